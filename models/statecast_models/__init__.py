@@ -1,0 +1,1 @@
+"""Forecasting, with no knowledge of Kafka or Prometheus. Internal: the public API is `statecast`."""

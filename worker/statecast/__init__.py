@@ -1,0 +1,1 @@
+"""Streaming LSTM forecasts for sensors on Kafka."""

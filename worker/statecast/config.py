@@ -1,0 +1,149 @@
+"""The worker's settings: a YAML file, overridden by `STATECAST_SECTION__KEY` variables."""
+
+import os
+import re
+import socket
+import uuid
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from statecast_models.durations import Duration
+from statecast_models.errors import InputError
+from statecast_models.settings import Section, explained, read_yaml
+
+_PREFIX = "STATECAST_"
+
+
+def _topic_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in {".", ".."}:
+        raise ValueError(f"{name!r} is not a topic name: use up to 249 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _addresses(servers: object) -> str:
+    parts = servers if isinstance(servers, list) else str(servers).split(",")
+    addresses = [str(part).strip() for part in parts]
+    matches = [re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?", address) for address in addresses]
+    if not matches or not all(match and int(match[1] or 0) < 65536 for match in matches):
+        raise ValueError("write host:port, with commas between several and no protocol in front")
+    return ",".join(addresses)
+
+
+TopicName = Annotated[str, AfterValidator(_topic_name)]
+
+
+class ModelConfig(Section):
+    path: Path
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+
+
+class KafkaConfig(Section):
+    bootstrap_servers: Annotated[str, BeforeValidator(_addresses)] = "127.0.0.1:9092"
+    group_id: str = Field("statecast", min_length=1, max_length=200)
+    client: Literal["kafka-python"] = "kafka-python"
+    instance_id: str = Field(
+        default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}", min_length=1, max_length=300
+    )
+    session_timeout: Duration = timedelta(seconds=10)
+    transaction_timeout: Duration = timedelta(seconds=10)
+
+
+class InputConfig(Section):
+    topic: TopicName = "readings"
+    start: Literal["earliest", "latest"] = "earliest"
+    format: Literal["json"] = "json"
+
+
+class OutputConfig(Section):
+    topic: TopicName = "forecasts"
+    dead_letter_topic: TopicName | None = None
+    commit_interval: Duration = timedelta(milliseconds=100)
+
+
+class CheckpointConfig(Section):
+    topic: TopicName | None = None
+    interval: Duration = timedelta(seconds=60)
+    max_messages: int = Field(1_000_000, ge=1)
+
+
+class LimitsConfig(Section):
+    max_series: int = Field(1_000_000, ge=1)
+    series_expiry: Duration = timedelta(days=30)
+    max_message_bytes: int = Field(262_144, ge=64)
+    max_fields: int = Field(1_000, ge=1)
+    max_depth: int = Field(16, ge=2, le=200)
+
+
+class MetricsConfig(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(9464, ge=0, le=65535)
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, enable_decoding=False
+    )
+
+    model: ModelConfig
+    kafka: KafkaConfig = Field(default_factory=KafkaConfig)
+    input: InputConfig = InputConfig()
+    output: OutputConfig = OutputConfig()
+    checkpoint: CheckpointConfig = CheckpointConfig()
+    limits: LimitsConfig = LimitsConfig()
+    metrics: MetricsConfig = MetricsConfig()
+
+    @property
+    def state_topic(self) -> str:
+        return self.checkpoint.topic or f"{self.kafka.group_id}-state"
+
+    @property
+    def dead_letter_topic(self) -> str:
+        return self.output.dead_letter_topic or f"{self.kafka.group_id}-dead-letters"
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        topics = [self.input.topic, self.output.topic, self.state_topic, self.dead_letter_topic]
+        if len({_topic_name(topic) for topic in topics}) < len(topics):
+            raise ValueError(f"the input, output, state and dead-letter topics must differ, but are {topics}")
+        return self
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_config(path: Path) -> Config:
+    _refuse_unknown_variables()
+    content: dict[str, Any] = {"model": {}} | read_yaml(path)
+    if unknown := content.keys() - Config.model_fields.keys():
+        raise InputError(f"{path}: {min(unknown)}: unknown key; expected {', '.join(Config.model_fields)}")
+    try:
+        with explained(path):
+            config = Config(**content)
+    except SettingsError as error:
+        raise InputError(str(error)) from None
+    model = config.model.model_copy(update={"path": path.parent / config.model.path.expanduser()})
+    return config.model_copy(update={"model": model})
+
+
+def _refuse_unknown_variables() -> None:
+    """Only names with `__` are ours to judge: Kubernetes injects `STATECAST_PORT` and the like."""
+    known = {
+        f"{_PREFIX}{section}__{key}".upper()
+        for section, field in Config.model_fields.items()
+        for key in getattr(field.annotation, "model_fields", ())
+    }
+    for name in os.environ:
+        if name.upper().startswith(_PREFIX) and "__" in name and name.upper() not in known:
+            raise InputError(f"the environment variable {name} matches no config key: correct or unset it")

@@ -1,0 +1,1 @@
+"""What Statecast needs from Kafka (`client`), and the libraries that provide it."""

@@ -1,0 +1,185 @@
+"""The interface that a Kafka client library must provide.
+
+Group membership is apart from reading. A `Member` only learns which partitions are ours, and a `Reader`
+fetches them from offsets that we name. So no library moves a position behind our back, and a rebalance
+never mixes with records in flight.
+
+Every call returns or raises within a bounded time. No library's own exception escapes.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from statecast_models.errors import StatecastError
+
+
+class Unavailable(StatecastError):
+    """The cluster did not answer, or not in time. The same call may work later."""
+
+
+class Refused(StatecastError):
+    """The cluster said no, and will again until a person changes something."""
+
+
+class Aborted(StatecastError):
+    """A transaction failed, or its outcome is unknown."""
+
+
+class TopicPartition(NamedTuple):
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.partition}]"
+
+
+class OutOfRange(StatecastError):
+    """A reader's position lies outside the log. The reader has dropped that partition, and kept the rest."""
+
+    def __init__(self, source: TopicPartition, position: int) -> None:
+        super().__init__(f"offset {position} is not in {source}")
+        self.source = source
+        self.position = position
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    id: str
+    partitions: int
+    config: Mapping[str, str]  # defaults included; empty where we may not describe it
+
+
+class Watermarks(NamedTuple):
+    low: int
+    high: int  # the high watermark, which may lie beyond open transactions
+
+
+class Offset(NamedTuple):
+    position: int  # the next offset to read
+    token: str  # the commit's metadata
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Committed messages of one partition, as columns. It may be empty and only move `position`."""
+
+    source: TopicPartition
+    offsets: list[int]
+    timestamps: list[int]  # milliseconds
+    keys: list[bytes | None]
+    values: list[bytes | None]
+    position: int  # the next offset to read, past any transaction markers and aborted records
+    lag: int  # offsets from `position` to the high watermark, as of the last fetch
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    """Messages for one topic, as columns, each stamped with the wall clock."""
+
+    topic: str
+    partition: int | None  # None: by the hash of each key
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[list[tuple[str, bytes]]] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """The partitions of one generation of the group. Each generation has its own object."""
+
+    partitions: frozenset[TopicPartition]
+    generation: object  # the library's proof of membership, which fences a commit once it is stale
+
+
+class Member(Protocol):
+    """A place in the consumer group. It fetches no records and commits nothing."""
+
+    def poll(self) -> Assignment | None:
+        """Keeps the membership alive; None while the group rebalances or cannot be reached.
+
+        It is quick while the group is stable. The member rejoins only inside this call, so an assignment
+        stays good for a commit until the next call, unless the broker has evicted the member.
+        """
+
+    def close(self) -> None:
+        """Leaves the group."""
+
+
+class Reader(Protocol):
+    """Reads committed records, outside any group. It never resets an offset by itself."""
+
+    def follow(self, source: TopicPartition, position: int) -> None:
+        """Reads `source` from `position` on, whether or not it was followed before."""
+
+    def drop(self, source: TopicPartition) -> None:
+        """Stops reading `source`, if it was followed."""
+
+    def poll(self, timeout: float, max_messages: int) -> list[Batch]:
+        """What has arrived, waiting up to `timeout` seconds for something. Empty during an outage.
+
+        Partitions take turns, and what is fetched ahead is bounded. Raises `OutOfRange`.
+        """
+
+    def close(self) -> None: ...
+
+
+class Transactor(Protocol):
+    """A transactional producer. Its id is the group and `kafka.instance_id`."""
+
+    def prepare(self) -> None:
+        """Settles whatever transaction this id left open. Free when already prepared.
+
+        Raises `Unavailable` or `Refused`.
+        """
+
+    def commit(
+        self, messages: Iterable[Outgoing], offsets: Mapping[TopicPartition, Offset], assignment: Assignment
+    ) -> None:
+        """Writes all of it in one transaction, or none.
+
+        Raises `Aborted`, or `Refused` where trying again cannot help. Either way, `prepare` comes next.
+        """
+
+    def close(self) -> None: ...
+
+
+class Writer(Protocol):
+    """An idempotent producer without transactions."""
+
+    def write(self, messages: Iterable[Outgoing]) -> None:
+        """Returns when the cluster has acknowledged every message. Raises `Unavailable` or `Refused`."""
+
+    def close(self) -> None: ...
+
+
+class Cluster(Protocol):
+    """One cluster, as seen by the configured group. Any method may raise `Unavailable` or `Refused`."""
+
+    def topic(self, name: str) -> Topic | None:
+        """Asks the cluster afresh. None only when it answered that there is no such topic."""
+
+    def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> Topic:
+        """Creates it with the cluster's default replication, unless someone just did, and awaits leaders."""
+
+    def watermarks(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Watermarks]: ...
+
+    def stable_offsets(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Offset | None]:
+        """The group's offsets, None where it has none. One held by an open transaction is left out."""
+
+    def group_size(self) -> int:
+        """How many members the group has now."""
+
+    def delete_offsets(self, partitions: Collection[TopicPartition]) -> None:
+        """Makes the group, which must be empty, forget these offsets."""
+
+    def member(self, topics: Sequence[str]) -> Member: ...
+
+    def reader(self) -> Reader: ...
+
+    def transactor(self) -> Transactor: ...
+
+    def writer(self) -> Writer: ...
+
+    def close(self) -> None: ...

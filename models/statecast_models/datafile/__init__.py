@@ -1,0 +1,1 @@
+"""Reading data files and frames. Only `options` imports without pandas; the way in is `read`."""

@@ -1,0 +1,139 @@
+"""CSV and its relatives: the first lines show the dialect, and pandas' C parser reads the rest."""
+
+import csv
+import re
+import warnings
+from collections.abc import Sequence
+from itertools import islice
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+from statecast_models.datafile import names
+from statecast_models.datafile.header import Header, Row, filled_width, find_header, kind_of
+from statecast_models.datafile.numbers import BLANKS, ambiguous_number, marks_of, shown_mark
+from statecast_models.datafile.options import DataOptions, DecimalMark
+from statecast_models.datafile.report import Report
+from statecast_models.datafile.table import NotATable, Source, Table
+
+_HEAD_LINES = 200
+_CHUNK_CELLS = 2_000_000
+_SPARE = ""  # a column past the last, which catches rows that are too long
+# A float would change these: an id with a leading zero, a time in nanoseconds.
+_FRAGILE = re.compile(r"\s*(0\d+|\d{16,})\s*")
+
+
+def read_delimited(text: IO[str], source: Source, options: DataOptions, report: Report) -> Table:
+    lines = list(islice(text, _HEAD_LINES))
+    if any("\0" in line for line in lines[:5]):
+        raise NotATable(f"{source.label} is not UTF-8 text: save it as CSV in UTF-8")
+    separator = _separator(lines, options)
+    rows, starts = _split(lines, separator)
+    if not any(map(filled_width, rows)):
+        raise NotATable(f"{source.label} is empty")
+    header = find_header(rows)
+    body = [row for row in rows[header.body :] if filled_width(row)]
+    if not body:
+        raise NotATable(f"{source.label} has no rows with a time or a number")
+    if header.skipped:
+        report.note("Skipped around the header", *header.skipped)
+    body = body[: max(10, 5000 // len(header.columns))]
+    cells = {name: [row[at] for row in body if at < len(row)] for at, name in enumerate(header.columns)}
+    mark = options.decimal or shown_mark(cell for column in cells.values() for cell in column[:40])
+    if mark is None and separator == ";":
+        _refuse_thousands_points(cells, source)
+    text.seek(0)
+    for _ in range(starts[header.body]):
+        text.readline()
+    as_text = {name for name, column in cells.items() if _is_text(name, column, options)}
+    frame, too_long = _read_body(text, header, separator, mark, as_text, starts[header.body])
+    if too_long:
+        example = f"{source.label} line {min(too_long)}"
+        values = len(too_long) * (len(header.columns) - len(as_text))
+        report.lose("Rows with more cells than the header", len(too_long), example, values=values)
+    return Table(frame, [source], [len(frame)], mark)
+
+
+def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
+    """Rows, and the line at which each starts."""
+    if separator == " ":
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: list[Row] = []
+    starts = [0]
+    for row in reader:
+        rows.append(row)
+        starts.append(reader.line_num)
+    return rows, starts
+
+
+def _separator(lines: Sequence[str], options: DataOptions) -> str:
+    """The separator that cuts out the most dates and numbers."""
+    filled = [line[:2000] for line in lines if line.strip()]
+    tail = filled[len(filled) // 2 :][-10:]
+
+    def merit(separator: str) -> int:
+        rows = [row for row in _split(tail, separator)[0] if len(row) > 1]
+        return sum(kind_of(cell) in ("date", "number") for row in rows for cell in row[:20])
+
+    if filled and "," not in filled[0] and options.decimal == "," and all(map(marks_of, tail)):
+        return ";"
+    best = max("\t;|,", key=merit)
+    if merit(best):
+        return best
+    return " " if merit(" ") and any(kind_of(line) == "text" for line in tail) else ","
+
+
+def _refuse_thousands_points(cells: dict[str, list[str]], source: Source) -> None:
+    """Between semicolons, 950 beside 1.234 may be two whole numbers."""
+    for name, column in cells.items():
+        pointed = [cell for cell in column if "." in cell and len(marks_of(cell)) == 2]
+        if pointed and any(re.fullmatch(r"-?\d{3}", cell) for cell in column):
+            raise ambiguous_number(source.label, name, pointed[0])
+
+
+def _is_text(name: str, cells: Sequence[str], options: DataOptions) -> bool:
+    """Whether to keep the column as typed. Numbers can still be read from it, only more slowly."""
+    kinds = [kind_of(cell) for cell in cells[:20]]
+    wanted = names.fold(options.sensor_column or "")
+    return (
+        kinds.count("text") + kinds.count("date") > kinds.count("number")
+        or names.fold(name) in (wanted, *map(names.fold, wanted.split(",")))
+        or names.is_named(name, names.SENSOR, names.DEVICE, names.PLACE, names.FIELD)
+        or any(map(_FRAGILE.fullmatch, cells))
+    )
+
+
+def _read_body(
+    text: IO[str], header: Header, separator: str, mark: DecimalMark | None, as_text: set[str], above: int
+) -> tuple[pd.DataFrame, list[int]]:
+    """The rows by line number, and the lines that had too many cells."""
+    columns = [*header.columns, _SPARE]
+    blanks = list(BLANKS)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        chunks = pd.read_csv(
+            text,
+            sep=r"\s+" if separator == " " else separator,
+            names=columns,
+            index_col=False,
+            dtype=dict.fromkeys(as_text, "str"),
+            keep_default_na=False,
+            na_values={name: [""] if name in as_text else blanks for name in columns},
+            decimal="," if mark == "," and separator != "," else ".",
+            float_precision="round_trip",
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            on_bad_lines="warn",
+            low_memory=False,
+            chunksize=max(2000, _CHUNK_CELLS // len(columns)),
+        )
+        frame = pd.concat(chunks, ignore_index=True)
+    skipped = [int(line) for warning in caught for line in re.findall(r"line (\d+)", str(warning.message))]
+    if skipped:
+        frame.index = pd.Index(np.delete(np.arange(len(frame) + len(skipped)), np.array(skipped) - 1))
+    frame.index += above + 1
+    overflows = frame.pop(_SPARE).notna()
+    too_long = [above + line for line in skipped] + frame.index[overflows].tolist()
+    return frame[~overflows] if overflows.any() else frame, too_long

@@ -1,0 +1,93 @@
+"""Finding the column names among a file's first rows, below titles and above units."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from statecast_models.datafile import names
+from statecast_models.datafile.dates import is_date
+from statecast_models.datafile.numbers import BLANKS, marks_of
+
+Row = Sequence[str]
+
+_UNIT = re.compile(r"[\[(].*[\])]|.*[°%²³].*|-+|\w{1,3}/\w{1,3}|deg ?[cf]|[hkm]?pa|[km]?wh?|utc|yyyy.*", re.I)
+
+
+@dataclass(frozen=True)
+class Header:
+    columns: list[str]
+    body: int  # the first row of data
+    skipped: list[str]  # titles and units
+
+
+def kind_of(cell: str) -> str:
+    if cell.strip() in BLANKS:
+        return "blank"
+    return "date" if is_date(cell) else "number" if marks_of(cell) else "text"
+
+
+def filled_width(row: Row) -> int:
+    return next((at for at in range(len(row), 0, -1) if row[at - 1].strip()), 0)
+
+
+def find_header(rows: Sequence[Row]) -> Header:
+    filled = [at for at, row in enumerate(rows) if filled_width(row)]
+    sample = [rows[at] for at in filled[len(filled) // 2 :][-20:]]
+    width = Counter(map(filled_width, sample)).most_common(1)[0][0]
+    kinds = [_usual_kind([row[at] for row in sample if at < len(row)]) for at in range(min(width, 50))]
+    first = next((at for at in filled if _is_data(rows[at], kinds)), filled[-1] + 1)
+    above = [at for at in filled if at < first]
+    used = len(kinds) - kinds.count("blank")
+    candidates = [at for at in above if _count(rows[at]) >= min(2, used)]
+    if not candidates:
+        columns = ["time", "value"] if kinds == ["date", "number"] else [""] * max(map(len, sample))
+        return Header(names.distinct(columns), first, [_text(rows[at]) for at in above])
+    best = max(candidates, key=lambda at: (*_merit(rows[at], used), at))
+    # Rows of numbers stay in the body, where they are counted if they cannot be used.
+    body = next((at for at in above if at > best and "number" in map(kind_of, rows[at])), first)
+    columns = list(rows[best])
+    columns[0] = columns[0].lstrip("# ") or columns[0]
+    if len(columns) == width - 1 and _lacks_first_name(columns, kinds):
+        columns.insert(0, "")
+    columns += [""] * (width - len(columns))
+    return Header(names.distinct(columns), body, [_text(rows[at]) for at in above if best != at < body])
+
+
+def _count(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _text(row: Row) -> str:
+    return " ".join(" ".join(row).split())[:60]
+
+
+def _usual_kind(cells: Row) -> str:
+    kinds = Counter(kind for cell in cells if (kind := kind_of(cell)) != "blank")
+    return max(kinds, key=lambda kind: (kinds[kind], kind != "text"), default="blank")
+
+
+def _is_data(row: Row, kinds: Sequence[str]) -> bool:
+    """Whether the row has the body's shape. Names may be numbers, so one column that must fit is looked at."""
+    own = [kind_of(cell) for cell in row[: len(kinds)]] + ["blank"] * len(kinds)
+    if "date" in kinds:
+        return own[kinds.index("date")] == "date" and len(row) >= min(2, len(kinds))
+    cells = [mine for mine, usual in zip(own, kinds, strict=False) if usual == "number"]
+    return "number" in cells and cells[0] != "text" and 2 * cells.count("number") > cells.count("text")
+
+
+def _merit(row: Row, used: int) -> tuple[bool, bool, bool, int]:
+    return (
+        2 * _count(row) > used and not any(map(is_date, row[:50])),
+        any(names.is_named(cell, names.TIME, names.TIME_LIKE) for cell in row[:50]),
+        not any(_UNIT.fullmatch(cell.strip()) for cell in row[:50]),
+        min(len({cell for cell in row if cell.strip()}), used),
+    )
+
+
+def _lacks_first_name(columns: Row, kinds: Sequence[str]) -> bool:
+    """R and pandas leave out the name of the row labels. A time under its own name shows that none is."""
+    pairs = zip(columns, kinds, strict=False)
+    return not any(
+        kind == "date" and names.is_named(name, names.TIME_LIKE, names.TIME) for name, kind in pairs
+    )

@@ -1,0 +1,71 @@
+"""What column names suggest. The contents of a column have the last word."""
+
+import re
+from collections.abc import Collection, Iterable
+
+from statecast_models.datafile.report import listing, quote
+from statecast_models.errors import InputError
+
+_ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
+
+TIME = re.compile(
+    r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?"
+)
+TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|\bts\b| at$).*")
+SENSOR = re.compile(rf"sensor{_ID}")
+DEVICE = re.compile(
+    rf"(device|station|meter|series|host|node|machine|asset|logger|probe){_ID}|(unique|item) id"
+)
+PLACE = re.compile(rf"(site|location|room|building|entity|tag|source){_ID}|id|name")
+FIELD = re.compile(r"(field|variable|metric|parameter|param|measurement|measure|quantity)( name)?")
+VALUE = re.compile(r"value|val|reading")
+IDENTIFIER = re.compile(r"(.* )?(id|uuid|serial)")
+COUNTER = re.compile(r"|no|nr|n|index|idx|row( \w+)?|record|seq|sequence|sample|unnamed \d+|column 1")
+POSITION = re.compile(r"lat|latitude|lon|lng|long|longitude")
+CALENDAR = re.compile(r"weekday|week|day ?of ?(week|year)")
+TIME_PARTS = {
+    "year": re.compile(r"year|yr|yyyy|yy"),
+    "month": re.compile(r"month|mon|mo|mm"),
+    "day": re.compile(r"day|dy|dd"),
+    "hour": re.compile(r"hour|hr|hh"),
+    "minute": re.compile(r"minute|min|mn"),
+    "second": re.compile(r"second|sec|ss"),
+}
+
+
+def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
+    """Whether a pattern matches the name in plain words: `SensorID` and `sensor_id` are both `sensor id`."""
+    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()))
+    return any(pattern.fullmatch(words) for pattern in patterns)
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def respell(names: Collection[str], spellings: Iterable[str]) -> list[str]:
+    """The names, each in the given spelling that differs from it only in case or padding, if that is free."""
+    exact, taken = set(spellings), set(names)
+    free = {fold(spelling): spelling for spelling in sorted(exact - taken)}
+    return [name if name in exact else free.pop(fold(name), name) for name in names]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """Column names with blanks filled in and repeats numbered."""
+    result: dict[str, None] = {}
+    for number, name in enumerate(names, 1):
+        name = " ".join(name.split()) or f"column {number}"
+        while name in result:
+            name = f"{name} (column {number})"
+        result[name] = None
+    return list(result)
+
+
+def look_up(wanted: str, columns: Collection[str], option: str, file: str) -> list[str]:
+    """The columns that an option names: one, or several with commas between."""
+    spelled = {fold(column): column for column in columns} | {column: column for column in columns}
+    for parts in [wanted], wanted.split(","):
+        found = [spelled.get(part, spelled.get(fold(part), "")) for part in parts]
+        if all(found):
+            return found
+    raise InputError(f"{file} has no column {quote(wanted)} for {option}: choose from {listing(columns)}")

@@ -1,0 +1,119 @@
+"""Cells as numbers, however they were typed."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from statecast_models.arrays import Flags, Floats
+from statecast_models.datafile.options import DataOptions, DecimalMark
+from statecast_models.datafile.report import quote
+from statecast_models.datafile.table import Table
+from statecast_models.errors import InputError
+
+BLANKS = frozenset(["", "-", "--", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "NAN", "NULL", "None", r"\N"])
+BLANKS |= {blank.lower() for blank in BLANKS}
+
+_BLOCK = 500_000
+_DRESSED = re.compile(r"([-+(]?)[$€£]? ?([\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?) ?(?:[%$€£]|°[CF]?)?([-)]?)")
+_SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
+    ".": re.compile(r"-?((\d+|[1-9]\d{0,2}(([,' ]\d{3})+|(,\d\d)+,\d{3}))(\.\d*)?|\.\d+)([eE][-+]?\d+)?"),
+    ",": re.compile(r"-?((\d+|[1-9]\d{0,2}([.' ]\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?"),
+}
+_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
+_TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column as numbers. A cell that is not blank and not a finite number is `bad`; both kinds are NaN."""
+
+    values: Floats
+    bad: Flags
+
+    @property
+    def count(self) -> int:
+        return int(np.isfinite(self.values).sum())
+
+
+def _undress(text: str) -> str:
+    """Digits and marks after a plain sign, without typography, brackets or a symbol. Empty for other text."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    match = _DRESSED.fullmatch(text.strip()) if len(text) < 400 else None
+    sign = {"": "", "+": "", "-": "-", "()": "-"}.get(match[1] + match[3]) if match else None
+    return "" if match is None or sign is None else sign + match[2]
+
+
+def parse_number(text: str, mark: DecimalMark) -> float:
+    bare = _undress(text)
+    return float(bare.translate(_PLAIN[mark])) if _SPELLINGS[mark].fullmatch(bare) else math.nan
+
+
+def marks_of(text: str) -> list[DecimalMark]:
+    """The decimal marks under which the text is a number."""
+    bare = _undress(text)
+    return [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(bare)]
+
+
+def shown_mark(texts: Iterable[str]) -> DecimalMark | None:
+    """The decimal mark that nearly all telling cells show. `1,5` tells, `1,234` and `12` do not."""
+    shown = [marks[0] for text in texts if len(marks := marks_of(text)) == 1]
+    return next((mark for mark in _SPELLINGS if shown.count(mark) > 0.8 * len(shown)), None)
+
+
+def is_numeric(column: "pd.Series") -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def read_numbers(table: Table, name: str, options: DataOptions) -> Numbers:
+    column = table.frame[name]
+    if is_numeric(column):
+        values = column.to_numpy(np.float64, na_value=np.nan)
+        bad = np.isinf(values)
+    else:
+        blanks = BLANKS | {text.strip() for text in options.missing}
+        mark = options.decimal or _mark(table, name)
+        blocks = [_parse(column.iloc[at : at + _BLOCK], mark, blanks) for at in range(0, len(column), _BLOCK)]
+        values, bad = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
+    sentinels = [parse_number(text, (marks_of(text) or ["."])[0]) for text in options.missing]
+    drop = bad | np.isin(values, sentinels)
+    return Numbers(np.where(drop, np.nan, values) if drop.any() else values, bad)
+
+
+def _parse(cells: "pd.Series", mark: DecimalMark, blanks: Collection[str]) -> tuple[Floats, Flags]:
+    def parse(cell: object) -> float:
+        """Infinity stands for a bad cell."""
+        if isinstance(cell, Real):
+            return float(cell)
+        if (text := str(cell).strip()) in blanks:
+            return math.nan
+        return math.inf if math.isnan(number := parse_number(text, mark)) else number
+
+    codes, uniques = pd.factorize(cells)
+    values = np.array([*map(parse, uniques.tolist()), math.nan])[codes]
+    return values, np.isinf(values)
+
+
+def _mark(table: Table, name: str) -> DecimalMark:
+    """The column's own decimal mark, or else the file's. It is an error if one is needed and neither shows."""
+    column = table.frame[name]
+    texts = [cell for cell in column.drop_duplicates().tolist() if isinstance(cell, str)]
+    if mark := shown_mark(texts[:: 1 + len(texts) // 5000]) or table.decimal:
+        return mark
+    numbers = [text for text in texts if "," in text and marks_of(text)]
+    if not numbers or len(numbers) * 2 < sum(not marks_of(text) for text in texts):
+        return "."
+    raise ambiguous_number(table.where(int(np.argmax(column == numbers[0]))), name, numbers[0])
+
+
+def ambiguous_number(where: str, name: str, text: str) -> InputError:
+    return InputError(
+        f"{where}, column {quote(name)}: the mark in {quote(text)} may set off thousands or decimals: "
+        "name the decimal mark with --decimal . or --decimal ,"
+    )

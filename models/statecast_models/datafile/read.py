@@ -1,0 +1,136 @@
+"""Files, folders and frames as readings."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from statecast_models import clock
+from statecast_models.datafile import names
+from statecast_models.datafile.extract import Extract, extract
+from statecast_models.datafile.load import frame_table, load_tables
+from statecast_models.datafile.options import DataOptions
+from statecast_models.datafile.paths import find_files, sensor_names
+from statecast_models.datafile.report import Report, listing, quote
+from statecast_models.datafile.table import NotATable, Source, Table
+from statecast_models.datafile.times import AmbiguousDates, TimeReader
+from statecast_models.errors import InputError
+from statecast_models.readings import Readings
+
+
+@dataclass(frozen=True)
+class Dataset:
+    readings: Readings  # finite, in time order; equal times keep the order of files, rows and columns
+    report: Report
+
+
+def read_files(paths: Sequence[Path], options: DataOptions) -> Dataset:
+    """Read files, and the data files in folders. Whatever is wrong with them is an `InputError`."""
+    _check(options)
+    if not paths:
+        raise InputError("no data was given: name a file or a folder")
+    report = Report()
+    files = find_files(paths, report)
+    label = listing([str(path) for path in paths], 3)
+    return _read(_load(files, options, report), options, report, label)
+
+
+def read_frame(frame: pd.DataFrame, options: DataOptions) -> Dataset:
+    """Read a frame whose times are in its index or its columns. The frame is not changed."""
+    _check(options)
+    table = _respell(frame_table(frame, Source("the frame", "sensor", named=True)), options)
+    return _read([table], options, Report(), table.label)
+
+
+def _check(options: DataOptions) -> None:
+    clock.zone_info(options.timezone)
+    if options.start is not None:
+        clock.parse_time(options.start, options.timezone)
+        if options.step is None:
+            raise InputError("--start needs --step, the time between rows")
+
+
+def _load(files: dict[Path, bool], options: DataOptions, report: Report) -> list[Table]:
+    """Files with the same columns make one table, so that a quiet day is judged with the other days."""
+    alike = defaultdict(list)
+    refusals = []
+    for rank, (path, sensor) in enumerate(zip(files, sensor_names(list(files)), strict=True)):
+        try:
+            for table in load_tables(path, Source(quote(path), sensor, files[path], rank), options, report):
+                table = _respell(table, options)
+                alike[frozenset(table.columns)].append(table)
+        except NotATable as error:
+            if files[path]:
+                raise
+            refusals.append(error)
+            report.note("Skipped, no table", str(path))
+    if not alike:
+        raise refusals[0]
+    return [Table.join(tables) for tables in alike.values()]
+
+
+def _respell(table: Table, options: DataOptions) -> Table:
+    columns = names.respell(table.columns, [*options.fields, *options.known_fields])
+    return replace(table, frame=table.frame.set_axis(columns, axis=1))
+
+
+def _read(tables: list[Table], options: DataOptions, report: Report, label: str) -> Dataset:
+    pieces: list[tuple[int, Readings]] = []
+    offered: dict[str, None] = {}
+    for sources, part in _extract_all(tables, options, report):
+        offered |= dict.fromkeys(part.offered)
+        spans = pairwise(accumulate(part.sizes, initial=0))
+        pieces += [
+            (source.rank, part.readings[slice(*span)]) for source, span in zip(sources, spans, strict=True)
+        ]
+    if unknown := [name for name in options.fields if name not in offered]:
+        raise InputError(
+            f"{label} has no numbers under {listing(unknown)} for --fields: choose from {listing(offered)}"
+        )
+    readings = _merge([piece for _, piece in sorted(pieces, key=lambda pair: pair[0])])
+    if not len(readings):
+        raise InputError(f"{label} holds no usable reading. {report.lines()[-1]}")
+    report.note("Fields", *(series.field for series in readings.series))
+    return Dataset(readings, report)
+
+
+def _extract_all(
+    tables: list[Table], options: DataOptions, report: Report
+) -> Iterator[tuple[Sequence[Source], Extract]]:
+    """Empties `tables` as it goes, which frees their memory."""
+    reader = TimeReader(options.date_order, report)
+    retried: set[int] = set()
+    refusals = []
+    count = len(tables)
+    while tables:
+        table = tables.pop(0)
+        try:
+            yield table.sources, extract(table, options, reader, report)
+        except AmbiguousDates:
+            # By its second turn, every other file has shown its order.
+            if id(table) in retried:
+                raise
+            retried.add(id(table))
+            tables.append(table)
+        except NotATable as error:
+            refusals.append(error)
+            if any(source.named for source in table.sources) or len(refusals) == count:
+                raise
+            report.note("Skipped, no times or no numbers", *(source.sensor for source in table.sources))
+
+
+def _merge(pieces: Collection[Readings]) -> Readings:
+    # The pieces of one table share its list of series.
+    lists = {id(piece.series): piece.series for piece in pieces}
+    series = sorted({one for own in lists.values() for one in own})
+    place = {one: at for at, one in enumerate(series)}
+    places = {key: np.array([place[one] for one in own], np.int64) for key, own in lists.items()}
+    time = np.concatenate([piece.time for piece in pieces])
+    order = np.argsort(time, kind="stable")
+    time = time[order]
+    index = np.concatenate([places[id(piece.series)][piece.index] for piece in pieces])[order]
+    return Readings(series, index, time, np.concatenate([piece.value for piece in pieces])[order])

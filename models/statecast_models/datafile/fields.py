@@ -40,7 +40,9 @@ def _reason(name: str, values: Floats, sensor: Ints, order: Ints) -> str | None:
     known = order[np.isfinite(values[order])]
     steps = np.diff(values[known])[np.diff(sensor[known]) == 0]
     whole = not np.any(values[known] % 1)
-    if whole and names.is_named(name, names.IDENTIFIER):
+    # A sensor that is moved changes its place once; a column of readings called `meter` changes often.
+    labels = names.is_named(name, names.DEVICE, names.PLACE) and np.count_nonzero(steps) < len(steps) / 20
+    if whole and (labels or names.is_named(name, names.IDENTIFIER)):
         return "an id"
     if whole and names.is_named(name, names.CALENDAR, *list(names.TIME_PARTS.values())[:4]) and len(name) > 2:
         return "part of the date"

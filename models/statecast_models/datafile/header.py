@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from statecast_models.datafile import names
 from statecast_models.datafile.dates import is_date
@@ -21,6 +22,7 @@ class Header:
     skipped: list[str]  # titles and units
 
 
+@lru_cache(4096)
 def kind_of(cell: str) -> str:
     if cell.strip() in BLANKS:
         return "blank"

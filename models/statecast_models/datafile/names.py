@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 
 from statecast_models.datafile.report import listing, quote
 from statecast_models.errors import InputError
@@ -33,6 +34,7 @@ TIME_PARTS = {
 }
 
 
+@lru_cache(4096)
 def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
     """Whether a pattern matches the name in plain words: `SensorID` and `sensor_id` are both `sensor id`."""
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:100]).lower()))

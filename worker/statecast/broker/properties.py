@@ -22,7 +22,7 @@ class Ports(NamedTuple):
 
 
 def server_properties(node: int, ports: Sequence[Ports], data: Path) -> dict[str, object]:
-    """Every node is both broker and controller. The quorum is static, so its ports may change between runs."""
+    """Every node is broker and controller. The quorum is static, so its ports may change between runs."""
     own = ports[node]
     replicas = min(len(ports), 3)
     in_sync = replicas // 2 + 1

@@ -101,6 +101,7 @@ class Member(Protocol):
 
         It is quick while the group is stable. The member rejoins only inside this call, so an assignment
         stays good for a commit until the next call, unless the broker has evicted the member.
+        Raises `Refused`.
         """
 
     def close(self) -> None:
@@ -119,7 +120,8 @@ class Reader(Protocol):
     def poll(self, timeout: float, max_messages: int) -> list[Batch]:
         """What has arrived, waiting up to `timeout` seconds for something. Empty during an outage.
 
-        Partitions take turns, and what is fetched ahead is bounded. Raises `OutOfRange`.
+        Partitions take turns, and what is fetched ahead is bounded. Raises `OutOfRange`, also when the
+        topic was deleted and created again, and `Refused` where it may not be read or cannot be decoded.
         """
 
     def close(self) -> None: ...
@@ -139,6 +141,7 @@ class Transactor(Protocol):
     ) -> None:
         """Writes all of it in one transaction, or none.
 
+        A stale assignment is fenced through `offsets`, so a commit without any is not.
         Raises `Aborted`, or `Refused` where trying again cannot help. Either way, `prepare` comes next.
         """
 

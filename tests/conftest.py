@@ -1,0 +1,18 @@
+import pytest
+
+from statecast.broker import LocalKafka
+
+# A timed-out transaction is aborted, and a closed segment compacted, within a moment.
+QUICK_BROKER = {
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": "250",
+    "log.cleaner.backoff.ms": "250",
+    "log.retention.check.interval.ms": "1000",
+    "log.initial.task.delay.ms": "1000",
+}
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """One broker for the whole run. A test that stops it starts it again, and names its own topics."""
+    with LocalKafka(tmp_path_factory.mktemp("kafka"), settings=QUICK_BROKER) as broker:
+        yield broker

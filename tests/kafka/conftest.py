@@ -1,0 +1,28 @@
+import uuid
+from contextlib import ExitStack, closing
+from typing import get_args
+
+import pytest
+from kafka import KafkaAdminClient
+
+from statecast.config import KafkaConfig
+from tests.kafka.harness import Harness
+
+
+@pytest.fixture(params=get_args(KafkaConfig.model_fields["client"].annotation))
+def client(request):
+    return request.param
+
+
+@pytest.fixture
+def harness(kafka, client):
+    with ExitStack() as stack:
+        yield Harness(stack, kafka, client, f"test-{uuid.uuid4().hex[:8]}")
+
+
+@pytest.fixture(scope="session")
+def admin(kafka):
+    with closing(
+        KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers, reconnect_backoff_max_ms=100)
+    ) as admin:
+        yield admin

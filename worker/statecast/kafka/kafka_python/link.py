@@ -1,0 +1,102 @@
+"""The library's connections to a cluster, and the thread that serves them."""
+
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from kafka import errors
+from kafka.net.compat import KafkaNetClient
+from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
+
+from statecast.kafka.client import Refused
+from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.kafka_python.failures import check
+from statecast.kafka.kafka_python.settings import METADATA_SECONDS, REQUEST_SECONDS, Settings
+
+# How long one broker may be ignorant of a topic that another has created.
+_PROPAGATION_SECONDS = 1.0
+
+
+class Link:
+    """Connects in the background. After a failure that lasts, close it and make another.
+
+    The library consults the bootstrap addresses only once, so only a new link finds brokers that moved.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.client = KafkaNetClient(**settings.network)
+        self.manager = self.client._manager
+        self.metadata = self.client.cluster
+        # The library accepts these settings and never passes them on.
+        self.metadata.config.update(allow_auto_create_topics=False, retry_backoff_ms=50)
+        self._loop = self.client._net
+        self._born = time.monotonic()
+        self.connected = self.manager.bootstrap_async()
+        self._loop.start()
+
+    @property
+    def silent(self) -> bool:
+        """Whether no broker has answered for longer than the loss of one could explain."""
+        heard: float = max(self._born, self.metadata._last_successful_refresh_ms / 1000)
+        return time.monotonic() - heard > METADATA_SECONDS + 2 * REQUEST_SECONDS
+
+    def watch(self, topics: Collection[str]) -> None:
+        """Keeps the metadata of exactly these topics fresh. The library's `set_topics` never forgets one."""
+        if self.metadata._topics != set(topics):
+            self.metadata._topics = set(topics)
+            self.metadata.request_update()
+
+    def send(self, request: Any, node: int | None = None) -> Any:
+        """A future of the response of that broker, or of any."""
+        return self.manager.call_soon(self.manager.send, request, node)
+
+    def ask(self, request: Any, deadline: Deadline, node: int | None = None) -> Any:
+        deadline.result(self.connected)
+        return deadline.result(self.send(request, node))
+
+    def describe(self, topics: Collection[str], deadline: Deadline, node: int | None = None) -> Any:
+        """A fresh metadata response."""
+        wanted = [MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics]
+        return self.ask(MetadataRequest(topics=wanted, allow_auto_topic_creation=False), deadline, node)
+
+    def leaders(self, topic: str, deadline: Deadline) -> dict[int, int]:
+        """The broker that leads each partition, or -1. Raises `Refused` if there is no such topic."""
+        grace = Deadline(_PROPAGATION_SECONDS)
+        while True:
+            (found,) = self.describe([topic], deadline).topics
+            if found.error_code != errors.UnknownTopicOrPartitionError.errno:
+                check(found.error_code, topic)
+                return {partition.partition_index: partition.leader_id for partition in found.partitions}
+            if not grace.left:
+                raise Refused(f"the topic {topic} does not exist: create it, or correct its name")
+            time.sleep(0.1)
+
+    def coordinator(self, group: str, deadline: Deadline) -> int:
+        response = self.ask(FindCoordinatorRequest(key=group, key_type=0, max_version=3), deadline)
+        check(response.error_code, group)
+        return int(response.node_id)
+
+    def hand_over(self) -> Any:
+        """Ends our thread, and gives the client to a producer, whose own thread serves and closes it."""
+        self._loop.stop()
+        return self.client
+
+    def disconnect(self) -> None:
+        """Drops every connection. The library's own close waits for a peer to accept unsent bytes."""
+
+        def abort() -> None:
+            for connection in list(self.manager._conns.values()):
+                connection.close(errors.Cancelled())
+            self.manager.close()
+
+        with suppress(RuntimeError):  # already closed
+            self._loop.call_soon_threadsafe(abort)
+
+    def close(self) -> None:
+        self.disconnect()
+        # The library resolves names on its thread, which may therefore take any time to end.
+        closing = threading.Thread(target=self._loop.close, name="kafka-close", daemon=True)
+        closing.start()
+        closing.join(1)

@@ -1,0 +1,92 @@
+"""The library's producer, fed whole batches, with a deadline on every wait."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaProducer, errors
+from kafka.producer.future import FutureRecordMetadata
+
+from statecast.kafka.client import Outgoing
+from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.kafka_python.link import Link
+from statecast.kafka.kafka_python.packing import pack
+from statecast.kafka.kafka_python.settings import Settings
+
+
+class Producer:
+    """Raises the library's errors. After any of them it is only fit to be closed."""
+
+    def __init__(self, settings: Settings, config: dict[str, Any], deadline: Deadline) -> None:
+        self._link = Link(settings)
+        try:
+            # The library would connect on our thread, and leak its sockets if that failed.
+            deadline.result(self._link.connected)
+            self._producer = KafkaProducer(kafka_client=lambda **_: self._link.hand_over(), **config)
+        except BaseException:
+            self._link.close()
+            raise
+        self.transactions = self._producer._transaction_manager
+        self._sender = self._producer._sender
+        self._queue = self._producer._accumulator
+        split = self._queue.split_and_reenqueue
+        self._queue.split_and_reenqueue = lambda batch: split(_with_record_futures(batch))
+
+    def pack(self, messages: Iterable[Outgoing], deadline: Deadline) -> Iterator[Any]:
+        return pack(messages, lambda topic: self._count_partitions(topic, deadline))
+
+    def send(self, batches: Sequence[Any]) -> None:
+        if self.transactions.is_transactional():
+            with self.transactions._lock:  # so that one request adds them all
+                for batch in batches:
+                    self.transactions.maybe_add_partition_to_transaction(batch.topic_partition)
+        for batch in batches:
+            with self._queue._tp_lock(batch.topic_partition):
+                self._queue._incomplete.add(batch)
+                self._queue._batches[batch.topic_partition].append(batch)
+        self._sender.wakeup()
+
+    def confirm(self, batch: Any, deadline: Deadline) -> None:
+        """Returns only if the cluster has acknowledged every message of a sent batch."""
+        if not batch.produce_future.wait(deadline.left):
+            raise errors.KafkaTimeoutError(f"no acknowledgement from {batch.topic_partition.topic} in time")
+        if batch.produce_future.is_done:
+            # The library completes this future successfully even when the batch failed.
+            _, _, error_of_record = batch.produce_future.value
+            if error_of_record is not None:
+                failures = map(error_of_record, range(batch.record_count))
+                # Only the culprit's error names the cause.
+                raise next((e for e in failures if type(e) is not errors.KafkaError), error_of_record(0))
+        else:
+            for future in batch._record_futures:
+                deadline.result(future)
+
+    def complete(self, request: Any, deadline: Deadline) -> None:
+        """Awaits the result of a call on `transactions`. The producer's own methods would wait for ever."""
+        self._sender.wakeup()
+        if not request.wait(timeout_ms=deadline.left * 1000):
+            raise deadline.missed()
+
+    def close(self) -> None:
+        """Gives up whatever is unsent."""
+        self._link.disconnect()
+        self._sender.force_close()
+        self._sender.join(1)
+        with suppress(errors.KafkaError):
+            self._producer.close(timeout=0)
+
+    def _count_partitions(self, topic: str, deadline: Deadline) -> int:
+        if known := self._link.metadata.partitions_for_topic(topic):
+            return len(known)
+        self._link.leaders(topic, deadline)  # refuses a missing topic, for which the library would wait
+        return len(self._producer._wait_on_metadata(topic, deadline.left * 1000))
+
+
+def _with_record_futures(batch: Any) -> Any:
+    """A batch that is split is never completed itself. Only futures of its records follow the parts."""
+    if not batch._record_futures:
+        batch._record_futures = [
+            FutureRecordMetadata(batch.produce_future, index, None, None, -1, -1, -1)
+            for index in range(batch.record_count)
+        ]
+    return batch

@@ -6,8 +6,7 @@ from statecast.broker import LocalKafka
 QUICK_BROKER = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "250",
     "log.cleaner.backoff.ms": "250",
-    "log.retention.check.interval.ms": "1000",
-    "log.initial.task.delay.ms": "1000",
+    "log.retention.ms": "-1",  # or messages with old timestamps would vanish in the middle of a test
 }
 
 

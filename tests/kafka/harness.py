@@ -64,6 +64,15 @@ def frozen(broker, node=0):
         os.kill(broker.pid(node), signal.SIGCONT)
 
 
+@contextmanager
+def killed(broker, node=0):
+    broker.kill(node)
+    try:
+        yield
+    finally:
+        broker.start(node)
+
+
 class Harness:
     def __init__(self, stack, broker, client, group):
         self.broker = broker

@@ -338,3 +338,12 @@ class TestWriter:
     def test_a_partition_that_the_topic_lacks_is_refused(self, harness):
         with pytest.raises(Refused, match="none numbered 1"):
             harness.write(to(TopicPartition(harness.partition().topic, 1), b"a"))
+
+    def test_a_partition_that_was_just_added_is_written(self, harness, admin):
+        source, writer = harness.partition(), harness.own(harness.cluster.writer())
+        writer.write([to(source, b"a")])
+        admin.create_partitions({source.topic: NewPartitions(2)})
+        eventually(lambda: harness.cluster.topic(source.topic).partitions == 2)
+        added = TopicPartition(source.topic, 1)
+        writer.write([to(added, b"b")])
+        assert harness.committed(added) == [b"b"]

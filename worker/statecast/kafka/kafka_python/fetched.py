@@ -1,6 +1,7 @@
 """Turns one partition's part of a fetch response into columns of committed messages."""
 
 from bisect import bisect_left
+from functools import cache
 from typing import Any
 
 from kafka.errors import CorruptRecordError
@@ -73,24 +74,30 @@ class Fetched:
     def _append(self, batch: Any) -> None:
         """Reads the fields straight into the columns. The library would build two objects per record."""
         batch._maybe_uncompress()
+        short = _short_varints()
         data, at = bytes(batch._buffer), batch._pos
         base_offset, base_time, count = batch.base_offset, batch.first_timestamp, batch.records_count
         offsets, timestamps, keys, values = self._offsets, self._timestamps, self._keys, self._values
+        # A record is its size, a byte of attributes, time delta, offset delta, key, value and headers.
         for _ in range(count):
-            # size, attributes (one byte), time delta, offset delta, key size, key, value size, value, headers
-            size, at = decode_varint(data, at)
-            end = at + size
-            delta, at = decode_varint(data, at + 1)
+            size, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
+            end = at + width + size
+            at += width + 1
+            delta, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
             timestamps.append(base_time + delta)
-            delta, at = decode_varint(data, at)
+            at += width
+            delta, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
             offsets.append(base_offset + delta)
-            size, at = decode_varint(data, at)
+            at += width
+            size, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
+            at += width
             if size < 0:
                 keys.append(None)
             else:
                 keys.append(data[at : at + size])
                 at += size
-            size, at = decode_varint(data, at)
+            size, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
+            at += width
             values.append(None if size < 0 else data[at : at + size])
             at = end
         if count and batch.timestamp_type == batch.LOG_APPEND_TIME:
@@ -104,3 +111,19 @@ class Fetched:
             self._keys.append(record.key)
             self._values.append(record.value)
         return self._offsets[-1] + 1
+
+
+@cache
+def _short_varints() -> list[list[tuple[int, int] | None]]:
+    """Value and width by the first two bytes, or None for a longer one. A look-up is cheaper than a call."""
+    return [
+        [decode_varint([first])] * 256
+        if first < 128
+        else [decode_varint([first, second]) if second < 128 else None for second in range(256)]
+        for first in range(256)
+    ]
+
+
+def _long_varint(data: bytes, at: int) -> tuple[int, int]:
+    value, end = decode_varint(data, at)
+    return value, end - at

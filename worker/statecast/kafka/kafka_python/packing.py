@@ -19,7 +19,7 @@ _BATCH_BYTES = 512 << 10
 _CACHED_KEY_BYTES = 128
 
 
-def pack(messages: Iterable[Outgoing], count_partitions: Callable[[str], int]) -> Iterator[Any]:
+def pack(messages: Iterable[Outgoing], count_partitions: Callable[[Outgoing], int]) -> Iterator[Any]:
     """Batches in the order of each partition's messages.
 
     The library's `send` would check, lock and make a future for every message.
@@ -29,7 +29,7 @@ def pack(messages: Iterable[Outgoing], count_partitions: Callable[[str], int]) -
         if len(outgoing.keys) == len(outgoing.values) == 0:
             continue
         builders = filling.setdefault(outgoing.topic, {})
-        numbers = _partitions(outgoing, count_partitions(outgoing.topic))
+        numbers = _partitions(outgoing, count_partitions(outgoing))
         all_headers = repeat((), len(numbers)) if outgoing.headers is None else outgoing.headers
         now = time.time_ns() // 1_000_000
         for number, key, value, headers in zip(
@@ -52,7 +52,7 @@ def _partitions(outgoing: Outgoing, count: int) -> list[int]:
         return [unkeyed if key is None else _hash(key) % count for key in outgoing.keys]
     if not 0 <= outgoing.partition < count:
         raise Refused(
-            f"the topic {outgoing.topic} has {count} partitions, so none numbered {outgoing.partition}: add some"
+            f"the topic {outgoing.topic} has {count} partitions, so none numbered {outgoing.partition}"
         )
     return [outgoing.partition] * len(outgoing.keys)
 

@@ -18,6 +18,7 @@ class Producer:
     """Raises the library's errors. After any of them it is only fit to be closed."""
 
     def __init__(self, settings: Settings, config: dict[str, Any], deadline: Deadline) -> None:
+        self._topics: set[str] = set()
         self._link = Link(settings)
         try:
             # The library would connect on our thread, and leak its sockets if that failed.
@@ -33,7 +34,7 @@ class Producer:
         self._queue.split_and_reenqueue = lambda batch: split(_with_record_futures(batch))
 
     def pack(self, messages: Iterable[Outgoing], deadline: Deadline) -> Iterator[Any]:
-        return pack(messages, lambda topic: self._count_partitions(topic, deadline))
+        return pack(messages, lambda outgoing: self._count_partitions(outgoing, deadline))
 
     def send(self, batches: Sequence[Any]) -> None:
         if self.transactions.is_transactional():
@@ -75,11 +76,21 @@ class Producer:
         with suppress(errors.KafkaError):
             self._producer.close(timeout=0)
 
-    def _count_partitions(self, topic: str, deadline: Deadline) -> int:
-        if known := self._link.metadata.partitions_for_topic(topic):
-            return len(known)
-        self._link.leaders(topic, deadline)  # refuses a missing topic, for which the library would wait
-        return len(self._producer._wait_on_metadata(topic, deadline.left * 1000))
+    def _count_partitions(self, outgoing: Outgoing, deadline: Deadline) -> int:
+        metadata, topic = self._link.metadata, outgoing.topic
+        known = len(metadata.partitions_for_topic(topic) or ())
+        if known > (outgoing.partition or 0):
+            return known
+        # This refuses a missing topic, for which the library would wait.
+        count = len(self._link.leaders(topic, deadline))
+        self._topics.add(topic)
+        self._link.watch(self._topics)
+        while len(metadata.partitions_for_topic(topic) or ()) < count:
+            with suppress(errors.RetriableError):
+                deadline.result(metadata.request_update())
+            if not deadline.left:
+                raise deadline.missed()
+        return count
 
 
 def _with_record_futures(batch: Any) -> Any:

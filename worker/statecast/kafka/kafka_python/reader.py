@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 _PARTITION_BYTES = 1 << 20  # all that is held ahead for a partition, unless one batch is larger
 _RESPONSE_BYTES = 16 << 20
-_WAIT_MS = 100  # an idle fetch, and so the longest that a newly followed partition waits for its first
+_WAIT_MS = 250  # an idle fetch, and so the longest that a newly followed partition waits for its first
 _RETRY_SECONDS = 0.05
 
 

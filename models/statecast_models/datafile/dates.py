@@ -8,10 +8,13 @@ from statecast_models.datafile.options import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 # The date, then the time of day with all that follows it.
-HALVES = r"^(.*?)(?:(?:^|[T\s,_]+)(\d{1,2}:\d\d.*|\d{1,2} ?[AaPp][Mm])|[T\s_](\d{6}Z?|\d\d\.\d\d\.\d\d))?$"
+_HALVES = re.compile(
+    r"(.*?)(?:(?:^|[Tt\s,_]+)(\d{1,2}:\d\d.*|\d{1,2} ?[AaPp][Mm])"
+    r"|(?<=\d)[T\s_](\d{6}Z?|\d\d(?:[-.]\d\d){1,2})|(?<=\d)T(\d\d))?"
+)
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_OF = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
+MONTH_OF = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
 _NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d)|(\d\d)(\d\d)|年(\d\d?)月(\d\d?)日)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ")
@@ -22,8 +25,8 @@ _CLOCK = re.compile(
 
 
 def split_halves(text: str) -> tuple[str, str]:
-    match = re.match(HALVES, text.strip()[:100])
-    return (match[1], match[2] or match[3] or "") if match else (text, "")
+    match = _HALVES.fullmatch(text.strip()[:100])
+    return (match[1], match[2] or (match[3] or match[4] or "").replace("-", ":")) if match else (text, "")
 
 
 def parse_date(text: str, order: DateOrder) -> int | None:
@@ -36,7 +39,7 @@ def parse_date(text: str, order: DateOrder) -> int | None:
         year, month, day, *_ = *filter(None, match.groups()), "1"
     else:
         tokens = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
-        months = [str(_MONTH_OF[token]) for token in tokens if token in _MONTH_OF]
+        months = [str(MONTH_OF[token]) for token in tokens if token in MONTH_OF]
         digits = [token for token in tokens if token.isdecimal()]
         if len(months) != 1 or len(tokens) != len(digits) + 1 or not digits:
             return None
@@ -79,7 +82,8 @@ def is_date(text: str) -> bool:
 
 def is_clock(text: str) -> bool:
     day, clock = split_halves(text)
-    return bool(clock and not day or re.fullmatch(r"\d\d\.\d\d\.\d\d", day)) and bool(parse_clock(text))
+    dotted = re.fullmatch(r"\d\d\.\d\d\.\d\d", day)
+    return bool((clock and not day) or dotted) and parse_clock(text) is not None
 
 
 def likely_orders(texts: list[str]) -> list[DateOrder]:
@@ -88,10 +92,10 @@ def likely_orders(texts: list[str]) -> list[DateOrder]:
     orders = list(ORDERS)
     # A year changes less often than a day, which tells 24-03-10 from 10-03-24.
     firsts, lasts = ({match[n] for match in matches} for n in (1, 4))
-    if len(firsts) < len(lasts) - 1 and all(len(last) <= 2 for last in lasts) and len(firsts) == 1:
-        middles = {match[3] for match in matches}
-        orders = ["ymd"] if len(middles) < len(lasts) else orders
-    elif len(lasts) < len(firsts) or matches[0][2] != "-":
+    middles = {match[3] for match in matches}
+    if len(firsts) == 1 and len(lasts) > max(2, len(middles)) and all(len(last) <= 2 for last in lasts):
+        return ["ymd"]
+    if len(lasts) < len(firsts) or matches[0][2] != "-":
         orders.remove("ymd")
     fits = {order: sum(parse_date(text, order) is not None for text in texts) for order in orders}
     orders = [order for order in orders if fits[order] == max(fits.values())]

@@ -18,7 +18,7 @@ from statecast_models.datafile.report import Report
 from statecast_models.datafile.table import NotATable, Source, Table
 
 _HEAD_LINES = 200
-_CHUNK_CELLS = 2_000_000
+_CHUNK_CELLS = 500_000
 _SPARE = ""  # a column past the last, which catches rows that are too long
 # A float would change these: an id with a leading zero, a time in nanoseconds.
 _FRAGILE = re.compile(r"\s*(0\d+|\d{16,})\s*")
@@ -26,9 +26,9 @@ _FRAGILE = re.compile(r"\s*(0\d+|\d{16,})\s*")
 
 def read_delimited(text: IO[str], source: Source, options: DataOptions, report: Report) -> Table:
     lines = list(islice(text, _HEAD_LINES))
-    if any("\0" in line for line in lines[:5]):
+    if 4 * sum(line.count("\0") for line in lines[:5]) > sum(map(len, lines[:5])):
         raise NotATable(f"{source.label} is not UTF-8 text: save it as CSV in UTF-8")
-    separator = _separator(lines, options)
+    separator = _separator(lines)
     rows, starts = _split(lines, separator)
     if not any(map(filled_width, rows)):
         raise NotATable(f"{source.label} is empty")
@@ -38,11 +38,11 @@ def read_delimited(text: IO[str], source: Source, options: DataOptions, report: 
         raise NotATable(f"{source.label} has no rows with a time or a number")
     if header.skipped:
         report.note("Skipped around the header", *header.skipped)
-    body = body[: max(10, 5000 // len(header.columns))]
+    body = body[: max(10, 1000 // len(header.columns))]
     cells = {name: [row[at] for row in body if at < len(row)] for at, name in enumerate(header.columns)}
-    mark = options.decimal or shown_mark(cell for column in cells.values() for cell in column[:40])
+    mark = options.decimal or shown_mark(cell for column in cells.values() for cell in column)
     if mark is None and separator == ";":
-        _refuse_thousands_points(cells, source)
+        _refuse_thousands_points(header, rows, starts, source)
     text.seek(0)
     for _ in range(starts[header.body]):
         text.readline()
@@ -52,6 +52,8 @@ def read_delimited(text: IO[str], source: Source, options: DataOptions, report: 
         example = f"{source.label} line {min(too_long)}"
         values = len(too_long) * (len(header.columns) - len(as_text))
         report.lose("Rows with more cells than the header", len(too_long), example, values=values)
+    if frame.empty:
+        raise NotATable(f"{source.label} has no row that fits its header")
     return Table(frame, [source], [len(frame)], mark)
 
 
@@ -68,7 +70,7 @@ def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:
     return rows, starts
 
 
-def _separator(lines: Sequence[str], options: DataOptions) -> str:
+def _separator(lines: Sequence[str]) -> str:
     """The separator that cuts out the most dates and numbers."""
     filled = [line[:2000] for line in lines if line.strip()]
     tail = filled[len(filled) // 2 :][-10:]
@@ -77,20 +79,26 @@ def _separator(lines: Sequence[str], options: DataOptions) -> str:
         rows = [row for row in _split(tail, separator)[0] if len(row) > 1]
         return sum(kind_of(cell) in ("date", "number") for row in rows for cell in row[:20])
 
-    if filled and "," not in filled[0] and options.decimal == "," and all(map(marks_of, tail)):
+    # One name above 1,5 is one column.
+    if filled and "," not in filled[0] and all("," in marks_of(line) for line in tail):
         return ";"
     best = max("\t;|,", key=merit)
     if merit(best):
         return best
-    return " " if merit(" ") and any(kind_of(line) == "text" for line in tail) else ","
+    spaced = any(marks_of(line.split()[-1]) and not marks_of(line) for line in tail if line.split())
+    return " " if spaced else ","
 
 
-def _refuse_thousands_points(cells: dict[str, list[str]], source: Source) -> None:
-    """Between semicolons, 950 beside 1.234 may be two whole numbers."""
-    for name, column in cells.items():
-        pointed = [cell for cell in column if "." in cell and len(marks_of(cell)) == 2]
-        if pointed and any(re.fullmatch(r"-?\d{3}", cell) for cell in column):
-            raise ambiguous_number(source.label, name, pointed[0])
+def _refuse_thousands_points(header: Header, rows: list[Row], starts: list[int], source: Source) -> None:
+    """Between semicolons, 1.234 is as likely a whole number, unless another cell shows otherwise."""
+    for row, start in zip(rows[header.body :], starts[header.body :], strict=False):
+        for name, cell in zip(header.columns, row, strict=False):
+            if (
+                "." in cell
+                and len(marks_of(cell)) == 2
+                and not names.is_named(name, names.POSITION, *names.KEY)
+            ):
+                raise ambiguous_number(f"{source.label} line {start + 1}", name, cell)
 
 
 def _is_text(name: str, cells: Sequence[str], options: DataOptions) -> bool:
@@ -127,7 +135,7 @@ def _read_body(
             skip_blank_lines=False,
             on_bad_lines="warn",
             low_memory=False,
-            chunksize=max(2000, _CHUNK_CELLS // len(columns)),
+            chunksize=max(1000, _CHUNK_CELLS // len(columns)),
         )
         frame = pd.concat(chunks, ignore_index=True)
     skipped = [int(line) for warning in caught for line in re.findall(r"line (\d+)", str(warning.message))]

@@ -9,18 +9,23 @@ import pandas as pd
 from statecast_models import clock
 from statecast_models.arrays import Flags, Ints
 from statecast_models.datafile import names
-from statecast_models.datafile.fields import choose_fields
-from statecast_models.datafile.keys import KeyFinder, Labels, read_labels
+from statecast_models.datafile.fields import choose_fields, numeric_columns
+from statecast_models.datafile.instants import NO_TIME, Times
+from statecast_models.datafile.keys import KeyFinder
+from statecast_models.datafile.labels import Labels, read_labels
 from statecast_models.datafile.localtime import to_utc
-from statecast_models.datafile.numbers import Numbers, is_numeric, marks_of, read_numbers
+from statecast_models.datafile.numbers import Numbers
 from statecast_models.datafile.options import DataOptions
+from statecast_models.datafile.paths import without_years
 from statecast_models.datafile.report import Report, listing, quote
 from statecast_models.datafile.table import NotATable, Table
 from statecast_models.datafile.timecolumns import find_time_columns
-from statecast_models.datafile.times import NO_TIME, TimeReader, Times
+from statecast_models.datafile.times import TimeReader
 from statecast_models.durations import MICROSECOND, format_duration
 from statecast_models.errors import InputError
 from statecast_models.readings import Readings, Series
+
+_BLOCK = 500_000
 
 
 @dataclass(frozen=True)
@@ -30,65 +35,82 @@ class Extract:
     offered: list[str]  # the names that --fields may give
 
 
+@dataclass(frozen=True)
+class _Layout:
+    time: list[str]
+    sensor: list[str]
+    field: str | None  # in a file of triples
+    numbers: dict[str, Numbers]
+
+
 def extract(table: Table, options: DataOptions, reader: TimeReader, report: Report) -> Extract:
-    time_columns, other_times = find_time_columns(table, options)
-    times = _times(table, time_columns, options, reader, report)
-    wanted = {names.fold(name) for name in options.fields}
-    other_times = [
-        name for name in other_times if names.fold(name) not in wanted and name not in options.known_fields
-    ]
-    columns = [name for name in table.columns if name not in {*time_columns, *other_times}]
-    numbers, unused = _numeric_columns(table, columns, options)
-
-    files = _file_labels(table, options)
-    finder = KeyFinder(
-        table, times.time, files.codes, [name for name in columns if unused.get(name) != "empty"], numbers
-    )
-    sensor_columns, field_column = finder.find(options)
-    sensors = read_labels(table.frame, sensor_columns) if sensor_columns else files
-    if sensor_columns:
-        report.note("Sensor column", *sensor_columns)
+    layout, times, sensors = _survey(table, options, reader, report)
+    chosen, fields = _fields(table, layout, sensors, options, report)
+    stream = sensors.codes if len(fields.names) == 1 else sensors.codes * len(fields.names) + fields.codes
+    if layout.time:
+        time = to_utc(times, options.timezone, stream, table.spans())
     else:
-        report.note("Sensor" if options.sensor else "Sensors named after their source", *files.names)
-    numbers = {name: column for name, column in numbers.items() if name not in sensor_columns}
-    if not numbers:
-        raise NotATable(f"{table.label} has no column of numbers among {listing(table.columns)}")
-
-    keep = options.known_fields | table.declared
-    if field_column:
-        chosen = [name for name in numbers if names.is_named(name, names.VALUE)] or list(numbers)
-        fields = read_labels(table.frame, [field_column])
-        fields = Labels(fields.codes, names.respell(fields.names, [*options.fields, *options.known_fields]))
-        report.note("Field column", field_column)
-        unused |= {name: "not the value" for name in numbers if name not in chosen}
-        offered = fields.names
-    else:
-        offered = list(numbers)
-        if options.fields:
-            chosen = [name for name in numbers if name in options.fields]
-        else:
-            chosen = choose_fields(numbers, sensors.codes, keep, report)
-        fields = Labels(np.zeros(len(table.frame), np.int64), chosen)
-    for name, reason in (dict.fromkeys(other_times, "another time") | unused).items():
-        if name not in [*sensor_columns, field_column]:
-            report.note(f"Left out, {reason}", name)
-
-    stream = sensors.codes * len(fields.names) + fields.codes
-    if time_columns:
-        time = to_utc(times, options.timezone, stream * len(table.sizes) + table.source_of_rows())
-    else:
-        time = _counted_times(table, stream, options)
+        time = _counted_times(stream, options)
     checks = [
-        ("Rows with no usable time", time_columns, time != NO_TIME),
-        ("Rows with no sensor", sensor_columns, sensors.codes >= 0),
-        ("Rows with no field", [field_column or ""], fields.codes >= 0),
+        ("Rows with no usable time", layout.time, time != NO_TIME),
+        ("Rows with no sensor", layout.sensor, sensors.codes >= 0),
+        ("Rows with no field", [layout.field or ""], fields.codes >= 0),
     ]
     rows = np.ones(len(time), bool)
-    if field_column and options.fields:
+    if layout.field and options.fields:
         rows = np.isin(fields.codes, [at for at, name in enumerate(fields.names) if name in options.fields])
-    values = {name: numbers[name] for name in chosen}
+    values = {name: layout.numbers[name] for name in chosen}
     rows = _usable_rows(table, rows, checks, values, report)
-    return Extract(*_flatten(table, rows, time, stream, values, sensors.names, fields.names), offered)
+    readings, sizes = _flatten(table, rows, time, stream, values, sensors.names, fields.names)
+    return Extract(readings, sizes, fields.names if layout.field else list(layout.numbers))
+
+
+def _survey(
+    table: Table, options: DataOptions, reader: TimeReader, report: Report
+) -> tuple[_Layout, Times, Labels]:
+    """What each column is for, and each row's time and sensor."""
+    asked = {*options.fields, *options.known_fields, *table.declared}
+    time_columns, other_times = find_time_columns(table, options)
+    times = _times(table, time_columns, options, reader, report)
+    unused = {name: "another time" for name in other_times if name not in asked}
+    columns = [name for name in table.columns if name not in time_columns and name not in unused]
+    numbers, others = numeric_columns(table, columns, asked, options)
+    unused |= others
+
+    files = _file_labels(table, times.time, options)
+    spare = [name for name in columns if name not in asked and unused.get(name) != "empty"]
+    sensor, field = KeyFinder(table, times.time, files.codes, numbers).find(spare, options)
+    numbers = {name: column for name, column in numbers.items() if name not in sensor}
+    if not numbers:
+        raise NotATable(f"{table.label} has no column of numbers among {listing(table.columns)}")
+    if sensor:
+        report.note("Sensor column", *sensor)
+    else:
+        report.note("Sensor" if options.sensor else "Sensors named after their source", *files.names)
+    for name, reason in unused.items():
+        if name not in [*sensor, field]:
+            report.note(f"Left out, {reason}", name)
+    sensors = read_labels(table.frame, sensor) if sensor else files
+    return _Layout(time_columns, sensor, field, numbers), times, sensors
+
+
+def _fields(
+    table: Table, layout: _Layout, sensors: Labels, options: DataOptions, report: Report
+) -> tuple[list[str], Labels]:
+    """The columns to take values from, and the field of each row's first such column."""
+    if layout.field:
+        chosen = [name for name in layout.numbers if names.is_named(name, names.VALUE)] or [*layout.numbers]
+        report.note("Field column", layout.field)
+        if others := [name for name in layout.numbers if name not in chosen]:
+            report.note("Left out, not the value", *others)
+        fields = read_labels(table.frame, [layout.field])
+        spellings = [*options.fields, *options.known_fields]
+        return chosen, Labels(fields.codes, names.respell(fields.names, spellings))
+    if options.fields:
+        chosen = [name for name in layout.numbers if name in options.fields]
+    else:
+        chosen = choose_fields(layout.numbers, sensors.codes, options.known_fields | table.declared, report)
+    return chosen, Labels(np.broadcast_to(0, len(table.frame)), chosen)
 
 
 def _times(
@@ -108,8 +130,8 @@ def _times(
     bad = filled & (times.time == NO_TIME)
     if 2 * bad.sum() > filled.sum() or not filled.any():
         raise InputError(
-            f"{_example(table, int(np.argmax(bad)), columns)} is not a time: write it as 2026-03-01T10:00:00Z, "
-            "or see --time-column and --date-order"
+            f"{_example(table, int(np.argmax(bad)), columns)} is not a time: "
+            "write it as 2026-03-01T10:00:00Z, or see --time-column and --date-order"
         )
     zone = f" (in {options.timezone})" if times.local.any() else ""
     report.note(f"Time column{zone}", *columns)
@@ -118,7 +140,7 @@ def _times(
     return times
 
 
-def _counted_times(table: Table, stream: Ints, options: DataOptions) -> Ints:
+def _counted_times(stream: Ints, options: DataOptions) -> Ints:
     """Each series' rows, one step apart. An empty row takes its step, so that later rows keep theirs."""
     start = clock.parse_time(options.start or "", options.timezone)
     step = options.step // MICROSECOND if options.step else 0
@@ -126,34 +148,13 @@ def _counted_times(table: Table, stream: Ints, options: DataOptions) -> Ints:
     return np.where(start + count * float(step) > clock.LATEST, NO_TIME, start + count * step)
 
 
-def _numeric_columns(
-    table: Table, columns: Sequence[str], options: DataOptions
-) -> tuple[dict[str, Numbers], dict[str, str]]:
-    """The columns that hold mostly numbers, and for each other column the reason why not."""
-    numbers, unused = {}, {}
-    asked = {*options.fields, *options.known_fields, *table.declared}
-    for name in columns:
-        cells = table.frame[name]
-        wanted = name in asked or names.is_named(name, names.VALUE)
-        if not (is_numeric(cells) or wanted):
-            filled = cells.dropna()
-            sample = filled.iloc[:: 1 + len(filled) // 500].tolist()
-            if sample and not any(marks_of(str(cell)) for cell in sample):
-                unused[name] = "text"
-                continue
-        column = read_numbers(table, name, options)
-        if column.count and (wanted or column.count >= column.bad.sum()):
-            numbers[name] = column
-        else:
-            unused[name] = "text" if column.bad.any() else "empty"
-    return numbers, unused
-
-
-def _file_labels(table: Table, options: DataOptions) -> Labels:
-    codes, sensors = pd.factorize(
-        np.array([options.sensor or source.sensor for source in table.sources], object)
-    )
-    return Labels(np.repeat(codes, table.sizes), sensors.tolist())
+def _file_labels(table: Table, time: Ints, options: DataOptions) -> Labels:
+    middles = [time[(span.start + span.stop) // 2] for span in table.spans()]
+    years = np.array(middles, "datetime64[us]").astype("datetime64[Y]").astype(np.int64) + 1970
+    own = without_years([source.sensor for source in table.sources], years.tolist())
+    codes, sensors = pd.factorize(np.array([options.sensor or sensor for sensor in own], object))
+    rows = np.repeat(codes, table.sizes) if len(sensors) > 1 else np.broadcast_to(0, len(time))
+    return Labels(rows, sensors.tolist())
 
 
 def _example(table: Table, row: int, columns: Sequence[str]) -> str:
@@ -193,13 +194,22 @@ def _flatten(
     sensors: Sequence[str],
     fields: Sequence[str],
 ) -> tuple[Readings, list[int]]:
-    """Readings row by row, and how many each source gave. A series' code is its row's stream plus its column."""
+    """Readings row by row, and how many each source gave. A series' code is its stream plus its column."""
     if not values:
         return Readings([], time[:0], time[:0], np.empty(0)), [0] * len(table.sizes)
-    cells = np.stack([column.values for column in values.values()], axis=1)  # [rows, columns]
-    present = np.isfinite(cells) & rows[:, None]
-    per_row = present.sum(axis=1)
-    index, codes = pd.factorize((stream[:, None] + np.arange(len(values)))[present])
-    series = [Series(sensors[code // len(fields)], fields[code % len(fields)]) for code in codes.tolist()]
-    sizes = [int(per_row[span].sum()) for span in table.spans()]
-    return Readings(series, index, np.repeat(time, per_row), cells[present]), sizes
+    present = np.stack([np.isfinite(column.values) & rows for column in values.values()], axis=1)
+    size = int(present.sum())
+    index, times, value = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
+    places: dict[int, int] = {}
+    filled = 0
+    # Block by block, since whole temporaries would double the memory.
+    for start in range(0, len(rows), height := 1 + _BLOCK // len(values)):
+        block = slice(start, start + height)
+        row, column = np.nonzero(present[block])
+        into = slice(filled, filled := filled + len(row))
+        local, codes = pd.factorize(stream[block][row] + column)
+        index[into] = np.array([places.setdefault(code, len(places)) for code in codes.tolist()])[local]
+        times[into] = time[block][row]
+        value[into] = np.stack([own.values[block] for own in values.values()], axis=1)[row, column]
+    series = [Series(sensors[code // len(fields)], fields[code % len(fields)]) for code in places]
+    return Readings(series, index, times, value), [int(present[span].sum()) for span in table.spans()]

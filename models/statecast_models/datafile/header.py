@@ -43,7 +43,9 @@ def find_header(rows: Sequence[Row]) -> Header:
     used = len(kinds) - kinds.count("blank")
     candidates = [at for at in above if _count(rows[at]) >= min(2, used)]
     if not candidates:
-        columns = ["time", "value"] if kinds == ["date", "number"] else [""] * max(map(len, sample))
+        known = {"date": "time", "number": "value"}
+        columns = [known.get(kind, "") if kinds.count(kind) == 1 else "" for kind in kinds]
+        columns += [""] * (max(map(len, sample)) - len(columns))
         return Header(names.distinct(columns), first, [_text(rows[at]) for at in above])
     best = max(candidates, key=lambda at: (*_merit(rows[at], used), at))
     # Rows of numbers stay in the body, where they are counted if they cannot be used.
@@ -70,7 +72,7 @@ def _usual_kind(cells: Row) -> str:
 
 
 def _is_data(row: Row, kinds: Sequence[str]) -> bool:
-    """Whether the row has the body's shape. Names may be numbers, so one column that must fit is looked at."""
+    """Whether the row has the body's shape. Names may be numbers too, so a date tells best."""
     own = [kind_of(cell) for cell in row[: len(kinds)]] + ["blank"] * len(kinds)
     if "date" in kinds:
         return own[kinds.index("date")] == "date" and len(row) >= min(2, len(kinds))

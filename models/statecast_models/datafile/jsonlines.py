@@ -1,6 +1,8 @@
 """JSON Lines, or one JSON array of records. The worker's input messages are such records."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Any
 
@@ -32,16 +34,18 @@ def _load(text: str) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
-        return None
+        # Python writes NaN, which is no JSON, and lines cut from an array keep their commas.
+        with suppress(ValueError, TypeError, RecursionError):
+            return orjson.loads(orjson.dumps(json.loads(text.rstrip().removesuffix(","))))
+    return None
 
 
 def _records(text: IO[str], source: Source, report: Report) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each record with its line, or with its place in an array."""
     head = [line for line in islice(text, 20) if line.strip()]
     text.seek(0)
-    if not (
-        len(head) > 1 and head[0].strip() != "[" and any(isinstance(_load(line), dict) for line in head[:3])
-    ):
+    by_line = len(head) > 1 and any(line.startswith("{") and _load(line) for line in head)
+    if not by_line:
         whole = _load(text.read())
         if isinstance(whole, list):
             yield from ((at, item) for at, item in enumerate(whole, 1) if isinstance(item, dict))

@@ -20,6 +20,7 @@ from statecast_models.datafile import names, paths
 from statecast_models.datafile.delimited import read_delimited
 from statecast_models.datafile.header import filled_width, find_header
 from statecast_models.datafile.jsonlines import read_json
+from statecast_models.datafile.numbers import shown_mark
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.report import Report, quote
 from statecast_models.datafile.table import NotATable, Source, Table
@@ -28,6 +29,7 @@ from statecast_models.errors import InputError
 _DAMAGE = (
     OSError,
     EOFError,
+    RecursionError,
     ValueError,
     csv.Error,
     zlib.error,
@@ -53,7 +55,7 @@ def load_tables(path: Path, source: Source, options: DataOptions, report: Report
         with path.open("rb") as raw, io.TextIOWrapper(_unpack(raw, suffix), encoding="utf-8-sig") as text:
             start = "".join(text.read(4096).split())
             text.seek(0)
-            if start.startswith(("{", "[{")) or (start and paths.uncompressed(path).suffix == ".json"):
+            if start.startswith(("{", "[{")) or (start and paths.uncompressed(path).suffix in paths.JSON):
                 return [read_json(text, source, report)]
             return [read_delimited(text, source, options, report)]
     except InputError:
@@ -83,7 +85,7 @@ def _plain(column: "pd.Series") -> "pd.Series":
     """The column as numbers, times or text, indexed by position."""
     column = column.reset_index(drop=True)
     if isinstance(column.dtype, pd.PeriodDtype):
-        return column.dt.to_timestamp()
+        return pd.Series(pd.PeriodIndex(column).to_timestamp())
     return column if column.dtype.kind in "iufM" else column.astype("str")
 
 
@@ -137,7 +139,9 @@ def _read_workbook(path: Path, source: Source, report: Report) -> list[Table]:
             own = replace(
                 own, label=f"{source.label} sheet {quote(sheet)}", sensor=f"{source.sensor}/{sheet}"
             )
-        tables.append(Table(frame, [own], [len(frame)]))
+        typed = [cell for cell in frame.head(40).to_numpy().flat if isinstance(cell, str)]
+        mark = shown_mark(typed)
+        tables.append(Table(frame, [own], [len(frame)], mark))
     return tables
 
 

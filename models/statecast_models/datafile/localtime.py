@@ -1,17 +1,19 @@
 """Local times as UTC, through the hour that comes twice when clocks go back."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
 from statecast_models import clock
 from statecast_models.arrays import Ints
-from statecast_models.datafile.times import NO_TIME, Times
+from statecast_models.datafile.instants import NO_TIME, Times
 
 _BLOCK = 1_000_000
 
 
-def to_utc(times: Times, timezone: str, stream: Ints) -> Ints:
-    """Each row's instant. Rows of one `stream` were written one after another, forwards or backwards."""
+def to_utc(times: Times, timezone: str, stream: Ints, files: Iterable[slice]) -> Ints:
+    """Each row's instant. In each file, the rows of one `stream` follow each other forwards or backwards."""
     if timezone == "UTC":
         return times.time
     time, again = times.time.copy(), np.zeros_like(times.time)
@@ -19,10 +21,10 @@ def to_utc(times: Times, timezone: str, stream: Ints) -> Ints:
         block = slice(start, start + _BLOCK)
         rows = start + np.flatnonzero(times.local[block] & (time[block] != NO_TIME))
         time[rows], again[rows] = clock.zone(timezone).to_utc(time[rows])
-    twice = np.flatnonzero(again)
-    if len(twice):
-        second = _second_pass(times.time, stream, twice)
-        time[second] += again[second]
+    for file in files:
+        if len(twice := np.flatnonzero(again[file])):
+            second = file.start + _second_pass(times.time[file], stream[file], twice)
+            time[second] += again[second]
     return time
 
 
@@ -30,7 +32,7 @@ def _second_pass(local: Ints, stream: Ints, twice: Ints) -> Ints:
     """Those of the rows `twice` that come after the clock went back."""
     known = local != NO_TIME
     steps = pd.Series(local[known]).groupby(stream[known]).diff().clip(-1, 1)
-    descending = steps.groupby(stream[known]).sum().loc[stream[twice]].to_numpy() < 0
+    descending = steps.groupby(stream[known]).sum().reindex(stream[twice]).to_numpy() < 0
     twice = twice[np.argsort(np.where(descending, -twice, twice))]
     rows = pd.DataFrame({"stream": stream[twice], "time": local[twice]})
     # A repeated hour may span midnight, so nights are counted from noon.
@@ -40,4 +42,4 @@ def _second_pass(local: Ints, stream: Ints, twice: Ints) -> Ints:
     second = np.where(
         stepped_back.groupby(night).transform("any"), stepped_back.groupby(night).cummax(), rows.duplicated()
     )
-    return twice[second.astype(bool)]
+    return twice[np.flatnonzero(second)]

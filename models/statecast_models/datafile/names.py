@@ -12,6 +12,7 @@ _ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
 TIME = re.compile(
     r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?"
 )
+IN_UTC = re.compile(r".*\b(utc|gmt)\b.*")
 TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|\bts\b| at$).*")
 SENSOR = re.compile(rf"sensor{_ID}")
 DEVICE = re.compile(
@@ -23,13 +24,17 @@ VALUE = re.compile(r"value|val|reading")
 IDENTIFIER = re.compile(r"(.* )?(id|uuid|serial)")
 COUNTER = re.compile(r"|no|nr|n|index|idx|row( \w+)?|record|seq|sequence|sample|unnamed \d+|column 1")
 POSITION = re.compile(r"lat|latitude|lon|lng|long|longitude")
-CALENDAR = re.compile(r"weekday|week|day ?of ?(week|year)")
+CALENDAR = re.compile(r"year|month|week|day|hour|week ?day|dow|day ?(name|of ?(week|year))")
+SUBSECOND = re.compile(r"[mun]s|(milli|micro)(s|seconds?)")
+SUFFIXED = re.compile(r".+(id|name|no|nr|num|number|code|key|serial)")
+KEY = SENSOR, DEVICE, PLACE, IDENTIFIER
+NO_KEY = VALUE, POSITION, CALENDAR, SUBSECOND
 TIME_PARTS = {
     "year": re.compile(r"year|yr|yyyy|yy"),
     "month": re.compile(r"month|mon|mo|mm"),
     "day": re.compile(r"day|dy|dd"),
     "hour": re.compile(r"hour|hr|hh"),
-    "minute": re.compile(r"minute|min|mn"),
+    "minute": re.compile(r"minute|min|mn|mm"),
     "second": re.compile(r"second|sec|ss"),
 }
 
@@ -56,7 +61,7 @@ def distinct(names: Iterable[str]) -> list[str]:
     """Column names with blanks filled in and repeats numbered."""
     result: dict[str, None] = {}
     for number, name in enumerate(names, 1):
-        name = " ".join(name.split()) or f"column {number}"
+        name = name.strip() or f"column {number}"
         while name in result:
             name = f"{name} (column {number})"
         result[name] = None

@@ -51,8 +51,10 @@ def _undress(text: str) -> str:
 
 
 def parse_number(text: str, mark: DecimalMark) -> float:
+    """The number, or NaN if the text is no finite one."""
     bare = _undress(text)
-    return float(bare.translate(_PLAIN[mark])) if _SPELLINGS[mark].fullmatch(bare) else math.nan
+    number = float(bare.translate(_PLAIN[mark])) if _SPELLINGS[mark].fullmatch(bare) else math.nan
+    return number if math.isfinite(number) else math.nan
 
 
 def marks_of(text: str) -> list[DecimalMark]:
@@ -101,7 +103,7 @@ def _parse(cells: "pd.Series", mark: DecimalMark, blanks: Collection[str]) -> tu
 
 
 def _mark(table: Table, name: str) -> DecimalMark:
-    """The column's own decimal mark, or else the file's. It is an error if one is needed and neither shows."""
+    """The column's own decimal mark, or else the file's. An error if one is needed and neither shows."""
     column = table.frame[name]
     texts = [cell for cell in column.drop_duplicates().tolist() if isinstance(cell, str)]
     if mark := shown_mark(texts[:: 1 + len(texts) // 5000]) or table.decimal:

@@ -1,4 +1,4 @@
-"""What a person can say about their files. The command line's help imports this, so it must not need pandas."""
+"""What a person can say about their files. `--help` imports this, so it must not need pandas."""
 
 from dataclasses import dataclass
 from datetime import timedelta

@@ -11,11 +11,13 @@ from statecast_models.errors import InputError
 COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 PARQUET = {".parquet", ".pq"}
 WORKBOOK = {".xlsx", ".xlsm"}
-_DATA = {".csv", ".tsv", ".tab", ".txt", ".dat", ".json", ".jsonl", ".ndjson"} | PARQUET | WORKBOOK
+JSON = {".json", ".jsonl", ".ndjson"}
+_DATA = {".csv", ".tsv", ".tab", ".txt", ".dat"} | JSON | PARQUET | WORKBOOK
 _PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog)(?![a-z]).*|~\$.*", re.IGNORECASE)
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+_CLOCK = r"T\d\d|[-_T ]\d{4}Z|T\d{4}|[-_T ]?\d\d[-_:.]?\d\d[-_:.]?\d\dZ?"
 _DATE = re.compile(
-    rf"[-_. ]*(?<!\d)({_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}(T\d\d|[-_T ]?\d\d[-_:.]?\d\d([-_:.]?\d\d)Z?|T\d{{4}})?"
+    rf"[-_. ]*(?<!\d)({_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}({_CLOCK})?"
     rf"|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}|{_YEAR}[-_.]{_MONTH})(?!\d)"
 )
 _DATE_FOLDER = re.compile(rf"(year=)?{_YEAR}|(month=|day=)\d\d?|date=")
@@ -67,6 +69,15 @@ def sensor_names(files: Sequence[Path]) -> list[str]:
         while len({trail[-depth[stem] :] for trail in group}) < len(group):
             depth[stem] += 1
     return ["/".join(trail[-depth[trail[-1]] :]) for trail in trails]
+
+
+def without_years(sensors: Sequence[str], years: Sequence[int]) -> Sequence[str]:
+    """`pump_2023` and `pump_2024` are one sensor, if each file holds the year in its name."""
+    pairs = zip(sensors, years, strict=True)
+    bare = [re.sub(rf"[-_. ]*(?<!\d){year}(?!\d)", "", sensor).strip("-_. ") for sensor, year in pairs]
+    if all(short != sensor for short, sensor in zip(bare, sensors, strict=True)):
+        return [short or "sensor" for short in bare]
+    return sensors
 
 
 def _trail(file: Path) -> tuple[str, ...]:

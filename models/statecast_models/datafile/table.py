@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from statecast_models.arrays import Ints
 from statecast_models.datafile.options import DecimalMark
 from statecast_models.errors import InputError
 
@@ -58,9 +57,6 @@ class Table:
     def spans(self) -> Iterator[slice]:
         """The rows of each source."""
         return (slice(*ends) for ends in pairwise([0, *np.cumsum(self.sizes).tolist()]))
-
-    def source_of_rows(self) -> Ints:
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
     def where(self, row: int) -> str:
         source = self.sources[int(np.searchsorted(np.cumsum(self.sizes), row, side="right"))]

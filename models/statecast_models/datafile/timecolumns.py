@@ -7,11 +7,12 @@ import pandas as pd
 
 from statecast_models import clock
 from statecast_models.datafile import dates, names
+from statecast_models.datafile.instants import NO_TIME
 from statecast_models.datafile.numbers import BLANKS, is_numeric, marks_of, parse_number
 from statecast_models.datafile.options import DataOptions
-from statecast_models.datafile.report import Report, listing, quote
+from statecast_models.datafile.report import Report, listing
 from statecast_models.datafile.table import Table
-from statecast_models.datafile.times import NO_TIME, TimeReader
+from statecast_models.datafile.times import TimeReader
 from statecast_models.errors import InputError
 
 _SAMPLE = 60
@@ -20,41 +21,36 @@ _SAMPLE = 60
 def find_time_columns(table: Table, options: DataOptions) -> tuple[list[str], list[str]]:
     """The columns that together give each row's time (none if there is none), and other columns of times."""
     sample = table.frame.iloc[:: 1 + len(table.frame) // _SAMPLE]
-    texts = {name: _texts(sample[name]) for name in table.columns if not is_numeric(sample[name])}
-    full = [name for name, cells in texts.items() if _mostly(dates.is_date, cells)]
-    clocks = [name for name, cells in texts.items() if _mostly(dates.is_clock, cells)]
-    # 10.03.24 could be either, and then its name decides.
-    if len(full) > 1:
-        full = [name for name in full if name not in clocks[len(clocks) > 1 :]] or full
-    clocks = [name for name in clocks if name not in full]
     named = [name for name in table.columns if names.is_named(name, names.TIME, names.TIME_LIKE)]
-    epochs = [name for name in named if name not in full and _mostly(_is_recent, _texts(sample[name]))]
+    texts = {name: _texts(cells) for name, cells in sample.items() if not is_numeric(cells) or name in named}
+    full = [str(name) for name, cells in texts.items() if _mostly(dates.is_date, cells)]
+    clocks = [str(name) for name, cells in texts.items() if _mostly(dates.is_clock, cells)]
+    # 10.03.24 could be either. The date comes first.
+    full = full[:1] + [name for name in full[1:] if name not in clocks]
+    clocks = [name for name in clocks if name not in full]
+    full += [name for name in named if name not in full and _mostly(_is_recent, texts[name])]
     if options.time_column is not None:
         chosen = names.look_up(options.time_column, table.columns, "--time-column", table.label)
+        chosen = parts if len(parts := _calendar(chosen)) == len(chosen) else chosen
         chosen.sort(key=lambda name: name in clocks)
     else:
-        parts = _parts(table.columns)
-        exact = [name for name in named if names.is_named(name, names.TIME) and name not in clocks]
-        counts = [name for name in exact if _mostly(marks_of, _texts(sample[name]))]
-        candidates = [[name] for name in full + epochs]
-        if "year" in parts and "month" in parts:
-            whole = list(parts.values())[
-                : next((n for n, part in enumerate(names.TIME_PARTS) if part not in parts), 6)
-            ]
-            candidates = candidates or [whole]
-        if not candidates and options.start is None:
-            first = table.columns[0]
-            unnamed = [first] if _mostly(_is_recent, _texts(sample[first])) and len(table.columns) > 1 else []
-            candidates = [[name] for name in counts[:1] or unnamed or exact[:1]]
-        hours = [parts[part] for part in ("hour", "minute", "second") if part in parts and "hour" in parts]
-        hours = hours or [name for name in counts if names.fold(name) == "time" and name not in epochs]
-        for columns in candidates:
-            if len(columns) == 1 and _is_whole_days(_texts(sample[columns[0]])):
-                columns += [
-                    name for name in _clock_for(columns[0], clocks, table) or hours if name != columns[0]
-                ]
-        chosen = _choose(table, candidates, options) if len(candidates) > 1 else next(iter(candidates), [])
-    return chosen, [name for name in full + clocks + epochs if name not in chosen]
+        singles = full or ([] if _calendar(table.columns) or options.start else _last_resort(table, clocks))
+        candidates = [[name, *_time_of_day(table, name, clocks)] for name in singles]
+        candidates = candidates or [_calendar(table.columns)]
+        chosen = _choose(table, candidates, options) if len(candidates) > 1 else candidates[0]
+    return chosen, [name for name in full + clocks if name not in chosen]
+
+
+def _last_resort(table: Table, clocks: list[str]) -> list[str]:
+    """A column called the time, unless it wanders as a temperature T does; or epoch times in front."""
+    for name in table.columns:
+        if names.is_named(name, names.TIME) and name not in clocks:
+            texts = _texts(table.frame[name].head(200))
+            steps = np.diff([parse_number(text, (marks_of(text) or ["."])[0]) for text in texts])
+            if texts and min((steps > 0).sum(), (steps < 0).sum()) <= len(steps) / 4:
+                return [name]
+    first = _texts(table.frame.iloc[:_SAMPLE, 0])
+    return table.columns[:1] if len(table.columns) > 1 and _mostly(_is_recent, first) else []
 
 
 def _texts(cells: "pd.Series") -> list[str]:
@@ -74,16 +70,22 @@ def _is_recent(text: str) -> bool:
     return bool(6.3e8 < seconds < 4.1e9 or 19e10 < number < 21e10 or 19e12 < number < 21e12)
 
 
-def _parts(columns: list[str]) -> dict[str, str]:
-    """The column for each of year, month, day, hour, minute and second that has one, in that order."""
-    parts: dict[str, str] = {}
-    for part, pattern in names.TIME_PARTS.items():
-        for name in columns:
-            # After hh, mm is the minute.
-            if part not in parts and name not in parts.values():
-                if names.is_named(name, pattern) or (part == "minute" and names.fold(name) == "mm"):
-                    parts[part] = name
-    return parts
+def _parts(columns: list[str], wanted: list[str]) -> list[str]:
+    """The columns for the `wanted` parts of a time, up to the first part that has none."""
+    found: list[str] = []
+    for part in wanted:
+        fitting = [
+            name for name in columns if names.is_named(name, names.TIME_PARTS[part]) and name not in found
+        ]
+        if not fitting:
+            break
+        found.append(fitting[0])
+    return found
+
+
+def _calendar(columns: list[str]) -> list[str]:
+    parts = _parts(columns, list(names.TIME_PARTS))
+    return parts if len(parts) > 1 else []
 
 
 def _is_whole_days(texts: list[str]) -> bool:
@@ -95,12 +97,22 @@ def _is_whole_days(texts: list[str]) -> bool:
     return sum(map(whole, texts)) > 0.9 * len(texts)
 
 
-def _clock_for(date: str, clocks: list[str], table: Table) -> list[str]:
-    """The nearest column of times of day, leaving aside those like sunrise that are not called a time."""
-    called = [name for name in clocks if names.is_named(name, names.TIME_LIKE, names.TIME_PARTS["hour"])]
+def _time_of_day(table: Table, date: str, clocks: list[str]) -> list[str]:
+    """The columns that complete a date. Beside a date that never repeats, `sunrise` and `HR` do not."""
+    cells = table.frame[date].dropna()
+    if not _is_whole_days(_texts(cells.iloc[:: 1 + len(cells) // _SAMPLE])):
+        return []
     at = table.columns.index
-    beside = [name for name in clocks if abs(at(name) - at(date)) == 1 and not table.frame[date].is_unique]
-    return sorted(called or beside, key=lambda name: abs(at(name) - at(date) - 0.1))[:1]
+    clocks = sorted(clocks, key=lambda name: (abs(at(name) - at(date)), -at(name)))
+    called = [name for name in clocks if names.is_named(name, names.TIME_LIKE, names.TIME_PARTS["hour"])]
+    if called or cells.is_unique:
+        return called[:1]
+    beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]
+    digits = [name for name in table.columns if names.fold(name) == "time" and name != date]
+    digits = [
+        name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))
+    ]
+    return beside or _parts(table.columns, ["hour", "minute", "second"]) or digits
 
 
 def _choose(table: Table, candidates: list[list[str]], options: DataOptions) -> list[str]:
@@ -117,7 +129,8 @@ def _choose(table: Table, candidates: list[list[str]], options: DataOptions) -> 
     known = first.time != NO_TIME
     if all(np.all(np.abs(other.time - first.time)[known] < clock.SECOND) for other in others):
         return candidates[0]
+    cells = listing([str(head[columns[0]].iloc[0]) for columns in candidates])
     raise InputError(
         f"{table.where(0)}: {listing([','.join(columns) for columns in candidates])} could each be the time "
-        f"({', '.join(quote(head[columns[0]].iloc[0]) for columns in candidates[:3])}): choose with --time-column"
+        f"({cells}): choose with --time-column"
     )

@@ -1,0 +1,279 @@
+"""Running statistics of each series, and the network's inputs made from them.
+
+Every average starts as a plain mean, until its weight has fallen to its rate. Inputs are distances from the
+level over the scale, so they are free of the series' unit and offset.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statecast_models.arrays import Floats, Ints, Records, Singles
+from statecast_models.clock import zone
+from statecast_models.durations import MICROSECOND
+from statecast_models.grid import Steps
+from statecast_models.kernels import kernel
+from statecast_models.spec import MAX_SEASONS, Grid, Spec
+
+MAX_BINS = 672  # per profile: a week in quarters of an hour
+_PROFILES = MAX_SEASONS + 1  # the shortest season has a quick profile beside its steady one
+_FAST, LEVEL, _SLOW, _LONG = range(4)
+
+# Doubles, because a float32 average of 1000 that is slow enough does not move for an input of 1020.
+AVERAGES = np.dtype(
+    [
+        ("count", "<f8"),
+        ("reading", "<f8"),  # the last one
+        ("change", "<f8"),  # from the one before it
+        ("jolt", "<f8"),  # its distance from the level
+        ("idle", "<f8"),  # steps since
+        ("levels", "<f8", 4),  # fast, level, slow, long
+        ("scale", "<f8"),  # average distance from the level
+        ("long_scale", "<f8"),
+        ("roughness", "<f8"),  # average change
+        ("turbulence", "<f8"),  # the same, lately
+        ("noise", "<f8"),  # average distance from the fast level
+        ("stillness", "<f8"),  # share of readings that repeat the one before
+        ("bases", "<f8", _PROFILES),  # the level that each profile is measured from
+        ("misses", "<f8", _PROFILES),  # average error of each profile's expectation
+        ("surprises", "<f8", _PROFILES),  # its last error
+        ("drifts", "<f8", _PROFILES),  # its recent signed error
+    ]
+)
+_PROFILE = np.dtype(
+    [
+        ("period", "i8"),
+        ("width", "i8"),
+        ("first", "i8"),
+        ("rate", "f8"),
+        ("base_rate", "f8"),
+        ("season", "i8"),
+    ]
+)
+
+_PLAIN_INPUTS, _PROFILE_INPUTS = 14, 7
+
+
+@dataclass(frozen=True)
+class Features:
+    inputs: Singles  # [n, inputs]
+    shapes: Singles  # [n, profiles, horizon]: what each profile expects, over the scale
+    level: Floats  # [n]
+    scale: Floats  # [n]
+
+
+def profile_layout(grid: Grid) -> tuple[Records, int]:
+    """The profiles of a grid, and the bins that they need in all."""
+    profiles, first = [], 0
+    for season, duration in enumerate(grid.seasons):
+        period = duration // MICROSECOND
+        steps = math.ceil(period / grid.step_us)
+        per_bin = math.ceil(steps / MAX_BINS)
+        for rate in (0.1, 0.4) if season == 0 else (0.25,):
+            base_rate = 1 / (steps if season == 0 else 2 * steps)
+            profiles.append((period, per_bin * grid.step_us, first, rate / per_bin, base_rate, season))
+            first += math.ceil(steps / per_bin)
+    return np.array(profiles, _PROFILE), first
+
+
+def profile_count(spec: Spec) -> int:
+    """How many profiles the network is shown."""
+    return int((profile_layout(spec.grid)[0]["season"] < spec.learned_seasons).sum())
+
+
+def input_count(spec: Spec) -> int:
+    return _PLAIN_INPUTS + _PROFILE_INPUTS * profile_count(spec)
+
+
+def gated_inputs(spec: Spec) -> list[int]:
+    """The inputs that the head may add to the level: the other levels, and how far off each profile is now."""
+    return [
+        0,
+        1,
+        2,
+        3,
+        *(_PLAIN_INPUTS + _PROFILE_INPUTS * j + 1 for j in range(profile_count(spec)) if j != 1),
+    ]
+
+
+def signed_inputs(spec: Spec) -> list[int]:
+    """The inputs that change sign when the series does. The others stay as they are."""
+    return [
+        *range(5),
+        *(_PLAIN_INPUTS + _PROFILE_INPUTS * j + i for j in range(profile_count(spec)) for i in range(3)),
+    ]
+
+
+class Statistics:
+    """Advances the statistics of a table's rows."""
+
+    def __init__(self, spec: Spec) -> None:
+        grid = spec.grid
+        self._horizon, self._shown, self._inputs = spec.horizon, profile_count(spec), input_count(spec)
+        self._profiles, _ = profile_layout(grid)
+        # The level spans one short season where that is a handy number of steps, so the season cancels out.
+        span = min(max(grid.seasons[0] / grid.step, 14.0), 48.0) if grid.seasons else 48.0
+        self._rates = 1 / np.array([4, span, 14 * span, 100 * span])
+        self._clock = grid.step_us, zone(grid.timezone).changes, zone(grid.timezone).offsets
+
+    def absorb(self, columns: dict[str, Any], steps: Steps, *, horizon: int | None = None) -> Features:
+        """`horizon=0` leaves out the shapes, which are most of the cost."""
+        n, horizon = len(steps.row), self._horizon if horizon is None else horizon
+        inputs, shapes = (
+            np.zeros((n, self._inputs), np.float32),
+            np.zeros((n, self._shown, horizon), np.float32),
+        )
+        out = inputs, shapes, np.empty(n), np.empty(n)
+        state = columns["averages"], columns["profiles"], columns["visits"]
+        _absorb(state, self._rates, self._profiles, self._clock, (steps.row, steps.step, steps.value), out)
+        return Features(*out)
+
+
+@kernel
+def _absorb(state: Any, rates: Floats, profiles: Records, clock: Any, steps: Any, out: Any) -> None:
+    averages, means, visits = state
+    rows, step, values = steps
+    inputs, shapes, level, scale = out
+    local = np.empty(max(shapes.shape[2], 1) + 1, np.int64)
+    for i in range(len(rows)):
+        row, own = rows[i], averages[rows[i]]
+        _local_times(clock, step[i], local)
+        if np.isnan(values[i]):
+            own["idle"] += 1
+        else:
+            tamed = _update_averages(own, rates, values[i])
+            _update_profiles(own, means[row], visits[row], profiles, local[0], tamed, rates[LEVEL])
+        level[i], scale[i] = own["levels"][LEVEL], _scale(own)
+        per_scale = 1 / scale[i] if scale[i] > 1e-300 else 0.0
+        _plain_inputs(own, per_scale, inputs[i])
+        _profile_inputs(own, means[row], visits[row], profiles, local, per_scale, inputs[i], shapes[i])
+
+
+@kernel
+def _local_times(clock: Any, step: int, local: Ints) -> None:
+    """The local clock at this step and the following ones."""
+    length, changes, offsets = clock
+    at = np.searchsorted(changes, step * length, side="right") - 1
+    for k in range(len(local)):
+        time = (step + k) * length
+        while at + 1 < len(changes) and changes[at + 1] <= time:
+            at += 1
+        local[k] = time + offsets[at]
+
+
+@kernel
+def _update_averages(own: Any, rates: Floats, value: float) -> float:
+    """Returns the reading as the averages took it: a lone spike is cut short, and a second one is believed."""
+    levels = own["levels"]
+    if own["count"] == 0:
+        levels[:], own["bases"][:], own["reading"] = value, value, value
+    distance = value - levels[LEVEL]
+    reach = 10 * _settled_scale(own) + 2 * own["jolt"] if own["count"] >= 8 else np.inf
+    tamed = value if abs(distance) <= reach else levels[LEVEL] + math.copysign(reach, distance)
+
+    own["count"] += 1
+    start = 1 / max(own["count"] - 1, 1)  # the first reading has no distance
+    steady = max(start, 2 * rates[_SLOW])
+    change = min(abs(value - own["reading"]), reach, 2 * abs(tamed - levels[LEVEL]) + 10 * own["scale"])
+    own["scale"] += steady * (abs(tamed - levels[LEVEL]) - own["scale"])
+    own["long_scale"] += max(start, rates[_LONG]) * (abs(tamed - levels[LEVEL]) - own["long_scale"])
+    own["roughness"] += steady * (change - own["roughness"])
+    own["turbulence"] += max(start, 2 * rates[LEVEL]) * (change - own["turbulence"])
+    own["noise"] += steady * (abs(tamed - levels[_FAST]) - own["noise"])
+    own["stillness"] += max(start, rates[LEVEL]) * ((value == own["reading"]) - own["stillness"])
+    for j in range(len(levels)):
+        levels[j] += max(1 / own["count"], rates[j]) * (tamed - levels[j])
+    own["change"], own["reading"], own["jolt"], own["idle"] = value - own["reading"], value, abs(distance), 0
+    return tamed
+
+
+@kernel
+def _update_profiles(
+    own: Any, means: Singles, visits: Any, profiles: Records, time: int, value: float, rate: float
+) -> None:
+    for j in range(len(profiles)):
+        profile = profiles[j]
+        at = profile["first"] + time % profile["period"] // profile["width"]
+        surprise = value - own["bases"][j] - means[at]
+        own["surprises"][j] = surprise
+        own["drifts"][j] += 4 * rate * (surprise - own["drifts"][j])
+        own["misses"][j] += max(1 / own["count"], rate / 4) * (abs(surprise) - own["misses"][j])
+        own["bases"][j] += max(1 / own["count"], profile["base_rate"]) * (value - own["bases"][j])
+        visits[at] = min(visits[at] + 1, 65535)
+        means[at] += max(1 / visits[at], profile["rate"]) * (value - own["bases"][j] - means[at])
+
+
+@kernel
+def _settled_scale(own: Any) -> float:
+    return float(max(own["scale"], 0.1 * own["long_scale"]))
+
+
+@kernel
+def _scale(own: Any) -> float:
+    """Zero only while the series has been constant. The floors are its own distances, so they have no unit."""
+    level = own["levels"][LEVEL]
+    return float(max(_settled_scale(own), abs(own["reading"] - level) / 10, abs(own["levels"][_SLOW] - level) / 50))
+
+
+@kernel
+def _bounded(ratio: float) -> float:
+    return min(max(ratio, -50.0), 50.0)
+
+
+@kernel
+def _log_ratio(ratio: float) -> float:
+    return math.log(min(ratio, 50.0) + 0.02) / 2
+
+
+@kernel
+def _plain_inputs(own: Any, per_scale: float, inputs: Singles) -> None:
+    levels = own["levels"]
+    inputs[0] = _bounded((own["reading"] - levels[LEVEL]) * per_scale)
+    inputs[1] = _bounded((levels[_FAST] - own["reading"]) * per_scale)
+    inputs[2] = _bounded((levels[_SLOW] - levels[LEVEL]) * per_scale)
+    inputs[3] = _bounded((levels[_LONG] - levels[_SLOW]) * per_scale)
+    inputs[4] = math.tanh(own["change"] * per_scale / (2 * own["roughness"] * per_scale + 0.01))
+    inputs[5] = own["idle"] > 0
+    inputs[6] = math.log1p(own["idle"]) / 3
+    inputs[7] = 1 / math.sqrt(max(own["count"], 1))
+    inputs[8] = _log_ratio(own["roughness"] * per_scale)
+    inputs[9] = _log_ratio(own["turbulence"] * per_scale)
+    inputs[10] = _log_ratio(own["noise"] * per_scale)
+    inputs[11] = _log_ratio(own["long_scale"] * per_scale)
+    inputs[12] = _log_ratio(own["scale"] * per_scale)
+    inputs[13] = own["stillness"]
+
+
+@kernel
+def _profile_inputs(
+    own: Any,
+    means: Singles,
+    visits: Any,
+    profiles: Records,
+    local: Ints,
+    per_scale: float,
+    inputs: Singles,
+    shapes: Any,
+) -> None:
+    """The first profile's shape is its expectation less the level. Each other's is what it would add to that."""
+    horizon = shapes.shape[1]
+    for j in range(shapes.shape[0]):
+        profile = profiles[j]
+        period, width = profile["period"], profile["width"]
+        base = own["bases"][j] - own["levels"][LEVEL]
+        at = profile["first"] + local[1] % period // width
+        column = _PLAIN_INPUTS + _PROFILE_INPUTS * j
+        inputs[column] = _bounded((base + means[at]) * per_scale)
+        inputs[column + 1] = _bounded(own["surprises"][j] * per_scale)
+        inputs[column + 2] = _bounded(own["drifts"][j] * per_scale)
+        inputs[column + 3] = _log_ratio(own["misses"][j] * per_scale)
+        inputs[column + 4] = 1 / (1 + visits[at] * profile["rate"] * 4)
+        if j != 1:
+            angle = 2 * math.pi * (local[0] % period) / period
+            inputs[column + 5], inputs[column + 6] = math.sin(angle), math.cos(angle)
+        for k in range(horizon):
+            at = profile["first"] + local[k + 1] % period // width
+            if visits[at]:
+                shapes[j, k] = _bounded((base + means[at]) * per_scale) - (shapes[0, k] if j else 0.0)

@@ -1,0 +1,1 @@
+"""Training: from readings and a recipe to a model."""

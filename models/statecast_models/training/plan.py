@@ -1,0 +1,87 @@
+"""Everything that is decided about a training run before the network is loaded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from statecast_models.arrays import Flags, Ints
+from statecast_models.clock import format_time
+from statecast_models.durations import format_duration
+from statecast_models.errors import InputError
+from statecast_models.history import History
+from statecast_models.readings import Readings
+from statecast_models.settings import explained
+from statecast_models.spec import Grid, Spec, usual_seasons
+from statecast_models.training.cadence import infer_step
+from statecast_models.training.recipe import Recipe
+
+_VALIDATION_SHARE = 0.15
+_MIN_STEPS = 16
+_SEASONS_TO_LEARN = 2  # a season that the training range holds less often is tracked, but not shown to the network
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    spec: Spec
+    readings: Readings  # all that training and validation may see
+    history: History
+    training: Flags  # for each step of the history
+    trained_until: int | None
+    updates: int
+
+    @property
+    def first_validation_steps(self) -> Ints:
+        starts, steps = self.history.starts[:-1], self.history.placed.step
+        count = self.history.count(self.training)
+        return np.where(count > 0, steps[starts + count - 1] + 1, steps.min())
+
+
+def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, validate_until: int | None) -> Plan:
+    """`readings` must be in time order."""
+    if train_until is not None and validate_until is not None and validate_until < train_until:
+        raise InputError("validation cannot end before training does: check --train-until and --validate-until")
+    for end in (train_until, validate_until):
+        if end is not None and end <= readings.time[0]:
+            raise InputError(
+                f"no reading is before {format_time(end)}: the first is at {format_time(readings.time[0])}"
+            )
+    if validate_until is not None:
+        readings = readings[: np.searchsorted(readings.time, validate_until)]
+    fields = {series.field for series in readings.series}
+    if unknown := {*recipe.counters, *recipe.bounds} - fields:
+        raise InputError(f"the recipe names the field {min(unknown)!r}, but the data has {sorted(fields)[:20]}")
+
+    step = recipe.step or infer_step(readings)
+    with explained("recipe"):
+        seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
+        grid = Grid(step=step, seasons=seasons, **recipe.model_dump(include={"timezone", "aggregate", "counters"}))
+    history = History.of(readings, grid)
+    placed = history.placed
+    if train_until is None:
+        rank = np.arange(len(placed)) - history.starts[placed.row]
+        training = rank < (1 - _VALIDATION_SHARE) * history.lengths[placed.row]
+    else:
+        training = placed.step * grid.step_us < train_until
+
+    counts = history.count(training)
+    if counts.max() < _MIN_STEPS:
+        raise InputError(
+            f"too little to train on: the longest series has {counts.max()} steps of {format_duration(step)}"
+            f" in the training range, and {_MIN_STEPS} is the least"
+        )
+    if (placed.restart[training]).all():
+        raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
+    network = recipe.model_dump(include={"horizon", "quantiles", "layers", "units", "bounds"})
+    spec = Spec(grid=grid, learned_seasons=_learnable_seasons(grid, history, training), **network)
+    updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
+    return Plan(recipe, spec, readings, history, training, train_until, updates)
+
+
+def _learnable_seasons(grid: Grid, history: History, training: Flags) -> int:
+    """Judged by the span of the series that the typical training step belongs to."""
+    counts, steps = history.count(training), history.placed.step
+    first = history.starts[:-1][counts > 0]
+    spans = steps[first + counts[counts > 0] - 1] - steps[first] + 1
+    typical = np.quantile(spans, 0.5, weights=counts[counts > 0], method="inverted_cdf")
+    return sum(int(typical >= _SEASONS_TO_LEARN * (season / grid.step)) for season in grid.seasons)

@@ -1,0 +1,38 @@
+"""The settings of `train`. Each has a default that suits most sensors."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import Field
+
+from statecast_models import spec
+from statecast_models.durations import Duration
+from statecast_models.settings import Section, explained, read_yaml
+
+
+class Recipe(Section):
+    step: Duration | None = None  # None: inferred from the data
+    timezone: spec.Timezone = "UTC"
+    aggregate: spec.Aggregate | None = None
+    seasons: spec.Seasons | None = None  # None: the usual ones for the step
+    counters: spec.Counters = ()
+    bounds: dict[str, spec.Bounds] = Field(default_factory=dict)
+
+    horizon: spec.Horizon = 24
+    quantiles: spec.Quantiles = (0.1, 0.9)
+    layers: spec.Layers = 1
+    units: spec.Units = 64
+
+    updates: int | None = Field(None, ge=1, le=100_000)  # None: by the amount of data
+    learning_rate: float = Field(3e-3, gt=0, le=1)
+    dropout: float = Field(0.1, ge=0, lt=1)
+    seed: int = Field(0, ge=0)
+
+
+def load_recipe(path: Path | None, overrides: Mapping[str, object]) -> Recipe:
+    """The file's settings, under those of `overrides` that are not None."""
+    settings = read_yaml(path) if path else {}
+    with explained(path):
+        Recipe.model_validate(settings)
+    with explained("options"):
+        return Recipe.model_validate(settings | {key: value for key, value in overrides.items() if value is not None})

@@ -1,0 +1,47 @@
+"""The network's variables: their names, shapes and first values."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from statecast_models.arrays import Singles
+from statecast_models.features import gated_inputs, input_count, profile_count
+from statecast_models.spec import Spec
+
+Weights = dict[str, Singles]
+
+
+def state_width(spec: Spec) -> int:
+    return spec.layers * 2 * spec.units
+
+
+def weight_shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for layer in range(spec.layers):
+        shapes[f"lstm_{layer}/kernel"] = (spec.units if layer else input_count(spec), 4 * spec.units)
+        shapes[f"lstm_{layer}/recurrent_kernel"] = (spec.units, 4 * spec.units)
+        shapes[f"lstm_{layer}/bias"] = (4 * spec.units,)
+    outputs = (1 + len(gated_inputs(spec)) + profile_count(spec) + len(spec.quantiles)) * spec.horizon
+    shapes["head/kernel"] = (spec.units, outputs)
+    shapes["head/bias"] = (outputs,)
+    shapes["head/linear"] = (input_count(spec), spec.horizon)
+    return shapes
+
+
+def initial_weights(spec: Spec, random: np.random.Generator) -> Weights:
+    """The head ignores the LSTM at first, and gives a sensible forecast from the statistics alone."""
+    weights = {name: np.zeros(shape, np.float32) for name, shape in weight_shapes(spec).items()}
+    for layer in range(spec.layers):
+        kernel = weights[f"lstm_{layer}/kernel"]
+        kernel[:] = random.uniform(-1, 1, kernel.shape) * np.sqrt(6 / sum(kernel.shape))
+        orthogonal, _ = np.linalg.qr(random.normal(size=(4 * spec.units, spec.units)))
+        weights[f"lstm_{layer}/recurrent_kernel"][:] = orthogonal.T
+        weights[f"lstm_{layer}/bias"][spec.units : 2 * spec.units] = 1  # the forget gate
+
+    gated, profiles = len(gated_inputs(spec)), profile_count(spec)
+    bias = weights["head/bias"].reshape(-1, spec.horizon)
+    bias[1] = 0.8 ** np.arange(1, spec.horizon + 1) * 0.5  # the reading fades into the level
+    bias[1 + gated : 1 + gated + profiles] = np.array([0.7, 0.0, 0.2, 0.0])[:profiles, None]
+    widths = np.diff([NormalDist().inv_cdf(level) for level in spec.levels])
+    bias[1 + gated + profiles :] = np.log(np.expm1(0.8 * widths))[:, None]
+    return weights

@@ -61,7 +61,8 @@ class InputConfig(Section):
 class OutputConfig(Section):
     topic: TopicName = "forecasts"
     dead_letter_topic: TopicName | None = None
-    commit_interval: Duration = timedelta(milliseconds=100)
+    # A rebalance or a stop may have to wait this long.
+    commit_interval: Duration = Field(timedelta(milliseconds=100), le=timedelta(seconds=5))
 
 
 class CheckpointConfig(Section):

@@ -166,6 +166,9 @@ class Cluster(Protocol):
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> Topic:
         """Creates it with the cluster's default replication, unless someone just did, and awaits leaders."""
 
+    def add_partitions(self, name: str, total: int) -> Topic:
+        """Grows it to `total` partitions, unless someone just did, and awaits leaders."""
+
     def watermarks(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Watermarks]: ...
 
     def stable_offsets(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Offset | None]:

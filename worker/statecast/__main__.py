@@ -1,0 +1,5 @@
+"""`python -m statecast`."""
+
+from statecast.cli import main
+
+main()

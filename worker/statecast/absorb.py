@@ -1,0 +1,179 @@
+"""From input messages to advanced states: live with forecasts and dead letters, or as a silent replay."""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+
+from statecast import batches
+from statecast.checkpoint import Checkpointer
+from statecast.config import Config
+from statecast.formats.decoded import Decoded, Rejection
+from statecast.formats.json_input import JsonDecoder
+from statecast.formats.json_output import JsonEncoder
+from statecast.kafka.client import Batch, Outgoing
+from statecast.logs import Throttle
+from statecast.partition import Partition
+from statecast.roster import Roster
+from statecast.topics import Topics
+from statecast.transaction import Transaction
+from statecast_models.arrays import Floats, Ints
+from statecast_models.grid import MISSING, Placed
+from statecast_models.readings import Series
+
+logger = logging.getLogger(__name__)
+
+MAX_TRANSACTION_BYTES = 12 << 20
+_MAX_REPLAYED = 20_000  # readings at once, so that other partitions get their turn
+_DEAD_LETTER_OVERHEAD = 300
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Readings whose series have rows."""
+
+    row: Ints
+    time: Ints
+    value: Floats
+    fold: Ints
+
+
+class Absorber:
+    def __init__(self, config: Config, topics: Topics, roster: Roster, checkpointer: Checkpointer) -> None:
+        model = roster.forecaster.model
+        self._config, self._topics, self._roster, self._checkpointer = config, topics, roster, checkpointer
+        self._decoder = JsonDecoder(model.spec.grid.timezone, config.limits)
+        self._encoder = JsonEncoder(model)
+        self._throttle = Throttle(logger)
+
+    def replay(self, batch: Batch, wall_ms: int) -> None:
+        """Advances the series that have a state record, and no other. Publishes nothing."""
+        while batch.offsets:
+            decoded = self._decoder.decode(batch, _MAX_REPLAYED)
+            rows = self._roster.find(batch.source.partition, decoded.series)
+            placed, _ = self._place([self._accept(batch, decoded, rows, wall_ms)])
+            for _ in self._roster.forecaster.advance(placed):
+                pass
+            batch = batches.split(batch, decoded.messages)[1]
+
+    def absorb(
+        self,
+        work: list[tuple[Partition, Batch]],
+        budget: int,
+        now: float,
+        wall_ms: int,
+        transaction: Transaction,
+    ) -> list[Batch]:
+        """Absorbs whole messages until they make about `budget` bytes of output. Returns the rest, in turn."""
+        accepted: list[_Rows] = []
+        created: list[tuple[Partition, Ints]] = []
+        untouched: list[Batch] = []
+        rests: list[Batch] = []
+        for partition, batch in work:
+            if budget <= 0:
+                untouched.append(batch)
+                continue
+            decoded, rows, cost = self._decode(batch, budget)
+            budget -= cost
+            batch, rest = batches.split(batch, decoded.messages)
+            if rest.offsets:
+                rests.append(rest)
+                budget = 0
+            new_rows, refused = self._create(partition, batch, decoded, rows)
+            created.append((partition, new_rows))
+            accepted.append(self._accept(batch, decoded, rows, wall_ms))
+            transaction.outcomes[MISSING] += np.isnan(decoded.value).sum()
+            self._dead_letter(batch, sorted(decoded.rejections + refused), transaction)
+            partition.move_to(batch.position, now)
+            partition.lag = batch.lag
+            if batch.timestamps:
+                partition.stream_time = batch.timestamps[-1]
+
+        if accepted:
+            self._publish(accepted, transaction)
+        for partition, rows in created:
+            self._checkpointer.write_states(partition, rows, transaction)
+        return untouched + rests
+
+    def _decode(self, batch: Batch, budget: int) -> tuple[Decoded, Ints, int]:
+        """As many messages as fit the budget and one at least, the rows of their readings, and their cost."""
+        decoded = self._decoder.decode(batch, max(budget // self._encoder.typical_size, 1))
+        rows = self._roster.find(batch.source.partition, decoded.series)
+        per_reading = self._encoder.typical_size + self._roster.codec.size * (rows < 0)
+        costs = np.bincount(decoded.message, per_reading, decoded.messages).astype(np.int64)
+        for rejection in decoded.rejections:
+            costs[rejection.message] = len(batch.values[rejection.message] or b"") + _DEAD_LETTER_OVERHEAD
+        messages = int(np.searchsorted(np.cumsum(costs), budget)) + 1
+        if messages < decoded.messages:
+            decoded = decoded.first(messages)
+        return decoded, rows[: len(decoded.series)], int(costs[:messages].sum())
+
+    def _create(self, partition: Partition, batch: Batch, decoded: Decoded, rows: Ints) -> tuple[Ints, list[Rejection]]:
+        """Gives new series their rows, in `rows` too. Returns those, and the messages refused for want of room."""
+        unknown = np.flatnonzero((rows < 0) & ~np.isnan(decoded.value))
+        if not len(unknown):
+            return unknown, []
+        first: dict[Series, int] = {}
+        for i in unknown.tolist():
+            first.setdefault(Series(*decoded.series[i]), i)
+        limit = self._config.limits.max_series
+        series = list(first)[: max(limit - len(self._roster), 0)]
+        places = [first[one] for one in series]
+        self._check_keying(partition, series, [batch.keys[message] for message in decoded.message[places]])
+        created = self._roster.create(partition.number, series, decoded.time[places])
+        rows[unknown] = self._roster.find(partition.number, [decoded.series[i] for i in unknown])
+
+        detail = f"this worker holds its limit of {limit} series: raise limits.max_series, or add workers"
+        refused = np.unique(decoded.message[unknown[rows[unknown] < 0]]).tolist()
+        return created, [Rejection(message, "series_limit", detail) for message in refused]
+
+    def _check_keying(self, partition: Partition, series: list[Series], keys: list[bytes | None]) -> None:
+        advice = "each sensor's readings must stay on one partition, so key them by sensor"
+        if None in keys and self._topics.input.partitions > 1:
+            self._throttle.error("keyless", "%s has messages without a key; %s", partition.source, advice)
+        for one in series:
+            if (other := self._roster.also_elsewhere(partition.number, one)) is not None:
+                text = "the sensor %r is on partitions %d and %d, and each forecasts from its share alone; %s"
+                self._throttle.error("spread", text, one.sensor, other, partition.number, advice)
+                break
+
+    def _accept(self, batch: Batch, decoded: Decoded, rows: Ints, wall_ms: int) -> _Rows:
+        """The readings that their series has not absorbed yet."""
+        entries = self._roster.entries
+        offsets = np.array(batch.offsets, np.int64)[decoded.message]
+        use = np.flatnonzero((rows >= 0) & ~np.isnan(decoded.value))
+        use = use[offsets[use] > entries["offset"][rows[use]]]
+        rows = rows[use]
+        np.maximum.at(entries["offset"], rows, offsets[use])
+        entries["changed"][rows], entries["seen"][rows] = True, wall_ms
+        return _Rows(rows, decoded.time[use], decoded.value[use], decoded.fold[use])
+
+    def _place(self, accepted: list[_Rows]) -> tuple[Placed, Ints]:
+        columns = zip(*(vars(rows).values() for rows in accepted), strict=True)
+        return self._roster.forecaster.place(*map(np.concatenate, columns))
+
+    def _publish(self, accepted: list[_Rows], transaction: Transaction) -> None:
+        placed, outcomes = self._place(accepted)
+        transaction.outcomes += outcomes
+        for forecasts in self._roster.forecaster.advance(placed):
+            values = self._encoder.encode(self._roster.prefixes[forecasts.row].tolist(), forecasts)
+            keys = self._roster.keys[forecasts.row].tolist()
+            transaction.messages.append(Outgoing(self._config.output.topic, None, keys, values))
+            transaction.forecasts += len(values)
+
+    def _dead_letter(self, batch: Batch, rejections: list[Rejection], transaction: Transaction) -> None:
+        keys, values, headers = [], [], []
+        for place, reason, detail in rejections:
+            key, value, offset = batch.keys[place], batch.values[place], batch.offsets[place]
+            facts = {"reason": reason, "detail": detail, **batch.source._asdict(), "offset": offset}
+            room = self._topics.dead_letter_room
+            if len(key or b"") + len(value or b"") > room:  # or the broker would refuse it, again and again
+                facts["truncated_from"] = len(value or b"")
+                key, value = key and key[: room // 8], value and value[: room - room // 8]
+            keys.append(key)
+            values.append(value)
+            headers.append([(name, str(fact).encode(errors="replace")) for name, fact in facts.items()])
+            transaction.dead_letters[reason] += 1
+            self._throttle.warning(reason, "dead letter at %s offset %d: %s", batch.source, offset, detail)
+        if rejections:
+            transaction.messages.append(Outgoing(self._config.dead_letter_topic, None, keys, values, headers))

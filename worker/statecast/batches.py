@@ -1,0 +1,21 @@
+"""Cutting and joining batches of one partition's messages."""
+
+from statecast.kafka.client import Batch
+
+
+def split(batch: Batch, count: int) -> tuple[Batch, Batch]:
+    """The first `count` messages, and the others."""
+
+    def part(which: slice, position: int) -> Batch:
+        lag = batch.lag + batch.position - position
+        offsets, timestamps = batch.offsets[which], batch.timestamps[which]
+        return Batch(batch.source, offsets, timestamps, batch.keys[which], batch.values[which], position, lag)
+
+    middle = batch.offsets[count] if count < len(batch.offsets) else batch.position
+    return part(slice(count), middle), part(slice(count, None), batch.position)
+
+
+def join(first: Batch, second: Batch) -> Batch:
+    offsets, timestamps = first.offsets + second.offsets, first.timestamps + second.timestamps
+    keys, values = first.keys + second.keys, first.values + second.values
+    return Batch(first.source, offsets, timestamps, keys, values, second.position, second.lag)

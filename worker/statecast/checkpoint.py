@@ -1,0 +1,85 @@
+"""Writing states to the state topic: first states, sweeps, tombstones and markers."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from statecast import records
+from statecast.config import Config
+from statecast.kafka.client import Outgoing
+from statecast.partition import Partition, Sweep
+from statecast.roster import Roster
+from statecast.transaction import Transaction
+from statecast_models.arrays import Ints
+
+_SLICE_BYTES = 8 << 20  # of swept states in one transaction
+_MIN_SLICE, _MAX_EXPIRED = 64, 5_000
+
+
+class Checkpointer:
+    def __init__(self, config: Config, roster: Roster, topic_id: str) -> None:
+        self._config, self._roster, self._topic_id = config, roster, topic_id
+        self._interval = config.checkpoint.interval.total_seconds()
+
+    def write_states(self, partition: Partition, rows: Ints, transaction: Transaction) -> None:
+        self._write(partition, self._keys(partition, rows), self._roster.checkpoint(rows), transaction)
+
+    def write_marker(self, partition: Partition, transaction: Transaction) -> None:
+        marker = records.Marker(partition.replay_from, partition.position, self._topic_id)
+        self._write(partition, [records.marker_key(partition.source)], [records.encode_marker(marker)], transaction)
+
+    def begin_sweep(self, partition: Partition, now: float, *, urgent: bool) -> None:
+        """Covers the series that have changed by now. It replaces a sweep that is under way."""
+        rows = self._roster.rows(partition.number)
+        rows = rows[self._roster.entries["changed"][rows]]
+        partition.sweep = Sweep(partition.position, now, rows, len(rows), urgent)
+
+    def sweep(self, partitions: Collection[Partition], now: float, transaction: Transaction) -> None:
+        """Begins the sweeps that are due, and writes a slice of each that is under way."""
+        for partition in partitions:
+            too_far = partition.position - partition.replay_from >= self._config.checkpoint.max_messages
+            too_old = partition.behind_since is not None and now - partition.behind_since >= self._interval
+            if partition.sweep is None and (too_far or too_old):
+                self.begin_sweep(partition, now, urgent=too_far)
+
+        sweeps = [(partition, partition.sweep) for partition in partitions if partition.sweep]
+        for partition, sweep in sweeps:
+            count = max(_SLICE_BYTES // (self._roster.codec.size * len(sweeps)), 1)
+            if not sweep.urgent:  # aim to end within a quarter of the interval
+                due = math.ceil(sweep.total * 4 * (now - sweep.began) / self._interval)
+                count = min(count, max(due - (sweep.total - len(sweep.rows)), _MIN_SLICE))
+            rows, sweep.rows = sweep.rows[:count], sweep.rows[count:]
+            entries = self._roster.entries[rows]  # a series may have expired since, and its row gone to another
+            self.write_states(
+                partition, rows[entries["changed"] & (entries["partition"] == partition.number)], transaction
+            )
+            if not len(sweep.rows):
+                partition.end_sweep(sweep)
+
+    def expire(self, partition: Partition, now: float, wall_ms: int, transaction: Transaction) -> None:
+        """Forgets series that have been idle too long. A backlog may hold their readings, so it stops the clock."""
+        if now < partition.next_expiry:
+            return
+        expiry = self._config.limits.series_expiry.total_seconds()
+        clock = min(wall_ms, partition.stream_time) if partition.lag else wall_ms
+        rows = self._roster.rows(partition.number)
+        rows = rows[self._roster.entries["seen"][rows] < clock - expiry * 1000][:_MAX_EXPIRED]
+        if len(rows) < _MAX_EXPIRED:
+            partition.next_expiry = now + min(expiry / 10, 60)
+        self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
+        self._roster.remove(partition.number, rows)
+        transaction.expired += len(rows)
+
+    def _keys(self, partition: Partition, rows: Ints) -> list[bytes]:
+        return [records.state_key(partition.source.topic, series) for series in self._roster.series[rows]]
+
+    def _write(
+        self,
+        partition: Partition,
+        keys: list[bytes],
+        values: Sequence[bytes | None],
+        transaction: Transaction,
+    ) -> None:
+        if keys:
+            transaction.messages.append(Outgoing(self._config.state_topic, partition.number, keys, values))
+            transaction.state_bytes += sum(len(value) for value in values if value)
+            partition.must_commit = True  # only an offset in the same transaction fences a zombie's write

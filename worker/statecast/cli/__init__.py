@@ -1,0 +1,45 @@
+"""The command line. Commands import what they need when they run, so that `--help` answers at once."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from statecast.cli import backtest, forecast, local, state, streams, train
+from statecast.cli.terminal import say
+from statecast_models.errors import InputError, StatecastError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for command in (local.demo, local.broker):
+    app.command(rich_help_panel="Try it")(command)
+for command in (train.train, forecast.forecast, backtest.backtest):
+    app.command(rich_help_panel="Models")(command)
+for command in (streams.run, streams.send, streams.tail):
+    app.command(rich_help_panel="Kafka")(command)
+app.add_typer(state.app, name="state", rich_help_panel="Kafka")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"statecast {version('statecast')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _statecast(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Streaming LSTM forecasts for sensors on Kafka, exactly once."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="statecast")
+    except StatecastError as error:
+        say(f"error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would fail again

@@ -1,0 +1,55 @@
+"""`statecast backtest`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from statecast.cli.options import (
+    DataFiles,
+    DataFlags,
+    DeviceChoice,
+    ModelFolder,
+    say_outcomes,
+    with_data_flags,
+)
+from statecast.cli.terminal import say
+
+
+@with_data_flags
+def backtest(
+    model: ModelFolder,
+    data: DataFiles,
+    flags: DataFlags,
+    since: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Score steps from this time on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Score steps before this time.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw some forecasts to a PNG, SVG or PDF.")] = None,
+    device: DeviceChoice = "auto",
+) -> None:
+    """Score a model on past readings, beside the last value and the same time a season ago."""
+    from statecast.cli import scores
+    from statecast_models import backtest, folder, plotting
+    from statecast_models.backends import open_backend
+    from statecast_models.clock import format_time, parse_time
+
+    loaded = folder.load(model)
+    timezone = flags.timezone or loaded.spec.grid.timezone
+    ends = [parse_time(text, timezone) if text else None for text in (since, until)]
+    if plot:
+        plotting.check_destination(plot)
+    readings = flags.read_for(loaded, data)
+    result = backtest.backtest(loaded, open_backend(device), readings, *ends)
+    say_outcomes(result.outcomes)
+    if result.includes_training and loaded.seen_until is not None:
+        say(f"Training saw readings up to {format_time(loaded.seen_until)}: for a fair test, pass a later --from.")
+
+    if as_json:
+        print(json.dumps(result.as_json()))
+    else:
+        scores.print_overall("Overall", result.scores)
+        scores.print_by_series(result.series, result.scores)
+        scores.print_by_horizon(result.scores)
+    if plot:
+        plotting.draw(result, plot)

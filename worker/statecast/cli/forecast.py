@@ -1,0 +1,31 @@
+"""`statecast forecast`."""
+
+import sys
+
+from statecast.cli.options import (
+    DataFiles,
+    DataFlags,
+    DeviceChoice,
+    ModelFolder,
+    say_outcomes,
+    with_data_flags,
+)
+
+
+@with_data_flags
+def forecast(model: ModelFolder, data: DataFiles, flags: DataFlags, device: DeviceChoice = "auto") -> None:
+    """Print the messages that a worker would publish for these readings, as JSON Lines."""
+    from statecast.formats.json_output import JsonEncoder, series_prefix
+    from statecast_models import folder
+    from statecast_models.backends import open_backend
+    from statecast_models.forecaster import OfflineRun
+
+    loaded = folder.load(model)
+    readings = flags.read_for(loaded, data)
+    encoder, prefixes = JsonEncoder(loaded), [series_prefix(series) for series in readings.series]
+    run = OfflineRun(loaded, open_backend(device), readings)
+    for series, forecasts in run:
+        messages = encoder.encode([prefixes[i] for i in series.tolist()], forecasts)
+        sys.stdout.buffer.write(b"\n".join([*messages, b""]))
+    sys.stdout.flush()
+    say_outcomes(run.outcomes)

@@ -1,0 +1,113 @@
+"""Arguments that several commands take."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from statecast.cli.terminal import say
+from statecast_models.backends import Device
+from statecast_models.datafile.options import DataOptions
+from statecast_models.durations import parse_duration
+
+if TYPE_CHECKING:
+    from statecast_models.arrays import Ints
+    from statecast_models.model import Model
+    from statecast_models.readings import Readings
+
+ConfigFile = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The worker's YAML config.")]
+DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files of readings, or folders of them.")]
+DeviceChoice = Annotated[Device, typer.Option(help="Where the network runs.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder.")]
+
+
+def _flag(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading files (an ordinary file needs none)")
+
+
+@dataclass(frozen=True)
+class DataFlags:
+    time_column: Annotated[str | None, _flag("The column of times, or several, as in Date,Time.", "NAME")] = None
+    sensor_column: Annotated[str | None, _flag("The column that names the sensor.", "NAME")] = None
+    sensor: Annotated[str | None, _flag("The sensor's name, instead of the file's.", "NAME")] = None
+    fields: Annotated[str | None, _flag("The columns to forecast.", "A,B")] = None
+    missing: Annotated[list[str] | None, _flag("A value that means no reading; may be repeated.", "VALUE")] = None
+    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _flag("Settles dates like 01/02/2026.")] = None
+    decimal: Annotated[Literal[".", ","] | None, _flag("Settles numbers like 1,234.")] = None
+    timezone: Annotated[str | None, _flag("The zone of times without an offset; else the model's, or UTC.", "ZONE")] = (
+        None
+    )
+    start: Annotated[str | None, _flag("The time of the first row, where there is no time column.", "TIME")] = None
+    step: Annotated[str | None, _flag("The time between readings, as in 1h. `train` infers it.", "DURATION")] = None
+
+    def read(
+        self,
+        paths: list[Path],
+        timezone: str,
+        step: timedelta | None,
+        known_fields: frozenset[str] = frozenset(),
+    ) -> "Readings":
+        """Says on stderr what was chosen. `timezone` and `step` hold where no flag says otherwise."""
+        from statecast_models.datafile.read import read_files
+
+        options = DataOptions(
+            time_column=self.time_column,
+            sensor_column=self.sensor_column,
+            sensor=self.sensor,
+            fields=tuple(name.strip() for name in (self.fields or "").split(",") if name.strip()),
+            missing=tuple(self.missing or ()),
+            date_order=self.date_order,
+            decimal=self.decimal,
+            start=self.start,
+            step=parse_duration(self.step) if self.step else step,
+            timezone=self.timezone or timezone,
+            known_fields=known_fields,
+        )
+        dataset = read_files(paths, options)
+        for line in dataset.report.lines():
+            say(line)
+        return dataset.readings
+
+    def read_for(self, model: "Model", paths: list[Path]) -> "Readings":
+        return self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields)
+
+
+def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `DataFlags` in place of the command's `flags` parameter."""
+    flags = inspect.signature(DataFlags).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags.values())]
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        chosen = DataFlags(**{name: arguments.pop(name) for name in flags})
+        command(flags=chosen, **arguments)
+
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper
+
+
+def say_outcomes(outcomes: "Ints") -> None:
+    """Tells what share of the readings the time grid could not use, and why."""
+    from statecast_models.grid import APPLIED, OUTCOMES
+
+    wording = {
+        "repeated": "on a step that already had one",
+        "earlier": "earlier than the one before",
+        "missing": "without a value",
+        "too_large": "too large",
+        "counter_start": "at the start of a counter",
+    }
+    total, lost = outcomes.sum(), outcomes.sum() - outcomes[APPLIED]
+    causes = [
+        f"{count:,} {wording[name]}"
+        for name, count in zip(OUTCOMES, outcomes, strict=True)
+        if count and name in wording
+    ]
+    say(f"Not used: {lost / max(total, 1):.2%} of {total:,} readings" + (f" ({', '.join(causes)})" if lost else ""))

@@ -1,0 +1,75 @@
+"""Scores as tables for a person."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from statecast.cli.terminal import print_table
+from statecast_models.readings import Series
+from statecast_models.scoring import METHODS, Scores, band
+
+_MOST_SERIES, _MOST_HORIZONS = 40, 8
+
+
+def print_overall(title: str, scores: Scores) -> None:
+    figures = scores.figures()
+    rows = [
+        [
+            method.replace("_", " "),
+            *(_number(figures[method].get(name)) for name in ("mae", "scaled_mae", "scaled_mse", "scaled_pinball")),
+            _share(figures[method].get("coverage")),
+        ]
+        for method in METHODS
+    ]
+    header = ["", "MAE", "scaled MAE", "scaled MSE", "scaled pinball", _band_name(scores)]
+    print_table(f"{title}: {scores.forecasts:,} forecasts of {scores.spec.horizon} steps", header, rows)
+
+
+def print_by_series(series: Sequence[Series], scores: Scores) -> None:
+    sums = scores.by_series
+    shown = np.flatnonzero(sums["count"])
+    title = "MAE by series"
+    if len(shown) > _MOST_SERIES:
+        title += f": the worst {_MOST_SERIES} of {len(shown):,} against the naive forecasts (--json has all)"
+        errors = sums["absolute"][shown]
+        shown = shown[np.argsort(-errors[:, 0] / (errors[:, 1:].min(axis=1) + 1e-300))[:_MOST_SERIES]]
+    rows = [[*series[i], *_comparison(scores, sums[i : i + 1], "")] for i in shown]
+    print_table(title, ["sensor", "field", *_comparison_header(scores)], rows, names=2)
+
+
+def print_by_horizon(scores: Scores) -> None:
+    horizon = scores.spec.horizon
+    edges = np.unique([0, *np.rint(np.geomspace(1, horizon, _MOST_HORIZONS)).astype(int)])
+    rows = [
+        [
+            str(high) if high == low + 1 else f"{low + 1}-{high}",
+            *_comparison(scores, scores.by_horizon[low:high], "scaled_"),
+        ]
+        for low, high in pairwise(edges)
+    ]
+    print_table("Scaled MAE by horizon", ["steps ahead", *_comparison_header(scores)], rows)
+
+
+def _comparison_header(scores: Scores) -> list[str]:
+    return [*(method.replace("_", " ") for method in METHODS), "pinball", _band_name(scores)]
+
+
+def _comparison(scores: Scores, sums: Any, prefix: str) -> list[str]:
+    figures = scores.figures(sums)
+    errors = [_number(figures[method][f"{prefix}mae"]) for method in METHODS]
+    return [*errors, _number(figures["model"][f"{prefix}pinball"]), _share(figures["model"]["coverage"])]
+
+
+def _band_name(scores: Scores) -> str:
+    levels = band(scores.spec)
+    return f"in {levels[1] - levels[0]:.0%} band" if levels else "in band"
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if 1000 <= value < 1e9 else f"{value:#.4g}"
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1%}"

@@ -1,0 +1,87 @@
+"""`statecast run`, `send` and `tail`."""
+
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from statecast.cli.options import ConfigFile, DataFiles, DataFlags, with_data_flags
+from statecast.cli.terminal import progress_bar, say, stop_event
+from statecast.logs import configure_logging
+
+
+def run(config: ConfigFile) -> None:
+    """Run the worker until SIGTERM or Ctrl-C."""
+    from statecast.config import load_config
+
+    stop = stop_event()
+    settings = load_config(config)
+    from statecast.service import run_worker
+
+    configure_logging()
+    run_worker(settings, stop)
+
+
+@with_data_flags
+def send(
+    data: DataFiles,
+    flags: DataFlags,
+    config: ConfigFile,
+    partitions: Annotated[int, typer.Option(min=1, metavar="N", help="Of the input topic, if it is missing.")] = 4,
+) -> None:
+    """Send files of readings to the input topic, keyed by sensor and in time order."""
+    from statecast.config import load_config
+
+    settings = load_config(config)
+    from statecast.kafka import connect
+    from statecast.sending import send_readings
+    from statecast_models import folder
+
+    if settings.model.path.exists():  # read the files as `forecast` would
+        readings = flags.read_for(folder.load(settings.model.path), data)
+    else:
+        readings = flags.read(data, "UTC", None)
+    topic = settings.input.topic
+    with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
+        if cluster.topic(topic) is None:
+            cluster.create_topic(topic, partitions, {})
+            say(f"Created the topic {topic} with {partitions} partitions.")
+        task = bar.add_task("Sending", total=len(readings))
+        with closing(cluster.writer()) as writer:
+            messages = send_readings(writer, settings, readings, lambda done: bar.update(task, completed=done))
+    print(f"Sent {len(readings):,} readings of {len(readings.series):,} series to {topic}, in {messages:,} messages.")
+
+
+def tail(
+    config: ConfigFile,
+    sensor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this sensor's forecasts.")] = None,
+    from_beginning: Annotated[bool, typer.Option("--from-beginning", help="All, not just the latest few.")] = False,
+    follow: Annotated[bool, typer.Option(help="Wait for new forecasts, until Ctrl-C.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the messages as they are.")] = False,
+) -> None:
+    """Show committed forecasts as they are published."""
+    from statecast.config import load_config
+
+    stop = stop_event()
+    settings = load_config(config)
+    from statecast.kafka import connect
+    from statecast.tailing import describe, read_topic
+    from statecast_models.errors import InputError
+
+    name, key = settings.output.topic, None if sensor is None else sensor.encode(errors="replace")
+    with closing(connect(settings.kafka)) as cluster:
+        if (topic := cluster.topic(name)) is None:
+            if not follow:
+                raise InputError(f"there is no topic {name} yet: a worker creates it when it starts")
+            say(f"Waiting for a worker to create the topic {name}.")
+        while topic is None:
+            if stop.wait(0.5):
+                return
+            topic = cluster.topic(name)
+        latest = None if from_beginning else 12 if key is None else 2000
+        for batch in read_topic(cluster, topic, stop, latest=latest, follow=follow):
+            for sender, value in zip(batch.keys, batch.values, strict=True):
+                if value and key in (None, sender):
+                    sys.stdout.buffer.write((value if as_json else describe(value).encode()) + b"\n")
+            sys.stdout.flush()

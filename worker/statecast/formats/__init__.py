@@ -1,0 +1,1 @@
+"""Messages as bytes: readings in, forecasts out."""

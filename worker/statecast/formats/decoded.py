@@ -1,0 +1,56 @@
+"""What decoding a batch of messages gives, whatever their format."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+from statecast_models.arrays import Floats, Ints
+
+Reason = Literal[
+    "too_large",
+    "too_deep",
+    "too_many_fields",
+    "malformed",
+    "bad_sensor",
+    "bad_time",
+    "bad_value",
+    "series_limit",
+]
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+
+class Unreadable(Exception):
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason: Reason = reason
+
+
+class Rejection(NamedTuple):
+    message: int  # its place in the batch
+    reason: Reason
+    detail: str
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """The `n` readings in the first `messages` messages of a batch."""
+
+    messages: int
+    message: Ints  # [n] the place in the batch that each came from
+    series: list[tuple[str, str]]  # [n] sensor and field
+    time: Ints  # [n]
+    fold: Ints  # [n] how much later an ambiguous local time comes round again
+    value: Floats  # [n] NaN for a null
+    rejections: list[Rejection]
+
+    def first(self, messages: int) -> "Decoded":
+        kept = slice(int(self.message.searchsorted(messages)))
+        rejections = [rejection for rejection in self.rejections if rejection.message < messages]
+        return Decoded(
+            messages,
+            self.message[kept],
+            self.series[kept],
+            self.time[kept],
+            self.fold[kept],
+            self.value[kept],
+            rejections,
+        )

@@ -1,0 +1,120 @@
+"""The worker's Prometheus metrics. docs/operations.md lists them."""
+
+import time
+from collections.abc import Collection
+from importlib.metadata import version
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Info,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from statecast.formats.decoded import REASONS
+from statecast.partition import Partition
+from statecast.transaction import Transaction
+from statecast_models.backends import Backend
+from statecast_models.forecaster import Forecaster
+from statecast_models.grid import APPLIED, OUTCOMES
+
+_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"statecast_{name}", text, labels, registry=registry)
+
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(f"statecast_{name}", text, labels, registry=registry)
+
+        def histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+            return Histogram(f"statecast_{name}", text, labels, registry=registry, buckets=buckets)
+
+        self._info = Info("statecast_worker", "The version, model, back end and device.", registry=registry)
+        self._readings = counter("readings", "Readings in committed input, applied or not.")
+        self._skipped = counter("readings_skipped", "Readings that were not applied, by reason.", "reason")
+        self._forecasts = counter("forecasts", "Forecasts committed.")
+        self._dead_letters = counter("dead_letters", "Dead letters committed, by reason.", "reason")
+        self._commits = counter("commits", "Transactions committed.")
+        self._state_bytes = counter("state_written_bytes", "Bytes of states and markers committed.")
+        self._expired = counter("series_expired", "Series forgotten after being idle.")
+        self._resets = counter("series_resets", "Series restarted because a forecast was not finite.")
+        self._compilations = counter("compilations", "Shapes of the step that XLA compiled.")
+        self.aborts = counter("aborts", "Transactions that failed, or whose outcome was unknown.")
+        self.rebalances = counter("rebalances", "Assignments received from the group.")
+        self.restores = counter("restores", "Partitions restored from the state topic.")
+        self.replayed = counter("replayed_messages", "Input messages replayed in silence.")
+        self.lost = counter("lost_offsets", "Input offsets that retention removed before they were needed.")
+        self.damaged_records = counter("damaged_records", "State records that could not be read in a restore.")
+
+        self._series = gauge("series", "Series held in memory.")
+        self._partitions = gauge("partitions", "Input partitions held, by phase.", "phase")
+        self._lag = gauge("lag_offsets", "Offsets not yet absorbed in the live partitions, as of the last fetch.")
+        self._to_restore = gauge("restore_remaining_offsets", "Offsets left in the current phase of each restore.")
+        age = gauge("checkpoint_age_seconds", "How long the oldest absorbed input has waited for a sweep.")
+        self._behind_since: float | None = None
+        age.set_function(lambda: 0 if (since := self._behind_since) is None else time.monotonic() - since)
+
+        sizes = tuple(4**power for power in range(9))
+        self._batch_size = histogram("inference_batch_size", "Steps in a call of the network, less padding.", sizes)
+        self._inference = histogram("inference_seconds", "Time of a call of the network.", _SECONDS, "device")
+        self.commit_seconds = histogram("commit_seconds", "Time to send and commit a transaction.", _SECONDS[3:])
+
+        for reason in OUTCOMES[APPLIED + 1 :]:
+            self._skipped.labels(reason)
+        for reason in REASONS:
+            self._dead_letters.labels(reason)
+        for phase in ("restoring", "live"):
+            self._partitions.labels(phase)
+        self._counted = (0, 0)
+
+    def watch(self, forecaster: Forecaster, backend: Backend) -> None:
+        model = forecaster.model.fingerprint
+        self._info.info(
+            {
+                "version": version("statecast"),
+                "model": model,
+                "backend": backend.name,
+                "device": backend.device,
+            }
+        )
+        seconds = self._inference.labels(backend.device)
+
+        def observe(steps: int, elapsed: float) -> None:
+            self._batch_size.observe(steps)
+            seconds.observe(elapsed)
+
+        forecaster.engine.observer = observe
+
+    def committed(self, transaction: Transaction) -> None:
+        self._commits.inc()
+        self._readings.inc(int(transaction.outcomes.sum()))
+        self._forecasts.inc(transaction.forecasts)
+        self._state_bytes.inc(transaction.state_bytes)
+        self._expired.inc(transaction.expired)
+        for reason, count in zip(OUTCOMES[APPLIED + 1 :], transaction.outcomes[APPLIED + 1 :].tolist(), strict=True):
+            if count:
+                self._skipped.labels(reason).inc(count)
+        for reason, count in transaction.dead_letters.items():
+            self._dead_letters.labels(reason).inc(count)
+
+    def holding(self, forecaster: Forecaster, live: Collection[Partition], to_restore: Collection[int]) -> None:
+        self._series.set(len(forecaster))
+        self._partitions.labels("live").set(len(live))
+        self._partitions.labels("restoring").set(len(to_restore))
+        self._lag.set(sum(partition.lag for partition in live))
+        self._to_restore.set(sum(to_restore))
+        self._behind_since = min((one.behind_since for one in live if one.behind_since is not None), default=None)
+        counted = forecaster.resets, forecaster.engine.compilations
+        self._resets.inc(counted[0] - self._counted[0])
+        self._compilations.inc(counted[1] - self._counted[1])
+        self._counted = counted

@@ -1,0 +1,155 @@
+"""What the state topic holds: a state record per series and a marker per partition."""
+
+import struct
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+from crc32c import crc32c
+
+from statecast.kafka.client import TopicPartition
+from statecast_models.arrays import Flags, Ints
+from statecast_models.errors import StatecastError
+from statecast_models.model import Model
+from statecast_models.readings import Series
+from statecast_models.states import NETWORK_VERSION, STATISTICS_VERSION, States
+
+FORMAT_VERSION = 1
+
+# Every value, of every version, starts with the checksum of what follows and then the format version.
+_ENVELOPE = struct.Struct("<IB")
+_HEADER = struct.Struct("<BB8s8sqqI")
+
+
+class Damaged(Exception):
+    """The bytes are not a record that any version wrote."""
+
+
+class TooNew(StatecastError):
+    def __init__(self, part: str, version: int) -> None:
+        super().__init__(
+            f"the state topic holds a record with {part} version {version}, written by a newer Statecast:"
+            " upgrade this worker, or give up the states with `statecast state reset`"
+        )
+
+
+class Marker(msgspec.Struct, frozen=True):
+    replay_from: Annotated[int, msgspec.Meta(ge=0)]  # every state holds all of its input before this offset
+    next: Annotated[int, msgspec.Meta(ge=0)]  # where publishing resumes
+    topic_id: str
+
+
+class Header(NamedTuple):
+    statistics_version: int
+    network_version: int
+    grid: bytes
+    model: bytes
+    offset: int  # of the last message absorbed
+    seen: int  # when that was absorbed, in milliseconds since the epoch
+    statistics_size: int
+
+
+@dataclass(frozen=True)
+class StateRecord:
+    header: Header
+    body: bytes  # the statistics, then the network part
+
+
+def marker_key(source: TopicPartition) -> bytes:
+    return msgspec.json.encode(source)
+
+
+def state_key(topic: str, series: Series) -> bytes:
+    return msgspec.json.encode((topic, *series))
+
+
+def parse_key(key: bytes | None) -> TopicPartition | tuple[str, Series]:
+    try:
+        match msgspec.json.decode(key or b"", type=list[str | int]):
+            case [str(topic), int(partition)]:
+                return TopicPartition(topic, partition)
+            case [str(topic), str(sensor), str(field)]:
+                return topic, Series(sensor, field)
+    except (msgspec.DecodeError, UnicodeError):
+        pass
+    raise Damaged("its key names neither a series nor a partition")
+
+
+def encode_marker(marker: Marker) -> bytes:
+    return _seal(msgspec.json.encode(marker))
+
+
+def decode_marker(value: bytes) -> Marker:
+    try:
+        return msgspec.json.decode(_unseal(value), type=Marker)
+    except msgspec.DecodeError as error:
+        raise Damaged(str(error)) from None
+
+
+def decode_state(value: bytes) -> StateRecord:
+    content = _unseal(value)
+    if len(content) < _HEADER.size:
+        raise Damaged("it is cut short")
+    header = Header(*_HEADER.unpack_from(content))
+    if header.statistics_version > STATISTICS_VERSION:
+        raise TooNew("statistics", header.statistics_version)
+    if header.network_version > NETWORK_VERSION:
+        raise TooNew("network", header.network_version)
+    return StateRecord(header, content[_HEADER.size :])
+
+
+class StateCodec:
+    """State records as one model writes and reads them."""
+
+    def __init__(self, model: Model) -> None:
+        self._spec = model.spec
+        self._grid, self._model = model.spec.grid.fingerprint.encode(), model.fingerprint.encode()
+        blank = States.blank(model.spec, 0)
+        self._statistics, self._network = blank.statistics.itemsize, blank.network.itemsize
+        self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network
+
+    def encode(self, states: States, offsets: Ints, seen: Ints) -> list[bytes]:
+        common = STATISTICS_VERSION, NETWORK_VERSION, self._grid, self._model
+        parts = zip(offsets.tolist(), seen.tolist(), *map(_as_bytes, vars(states).values()), strict=True)
+        return [
+            _seal(b"".join((_HEADER.pack(*common, offset, time, self._statistics), statistics, network)))
+            for offset, time, statistics, network in parts
+        ]
+
+    def checked(self, record: StateRecord) -> StateRecord:
+        header = record.header
+        if (header.grid == self._grid and not header.statistics_size == self._statistics <= len(record.body)) or (
+            header.model == self._model and len(record.body) != self._statistics + self._network
+        ):
+            raise Damaged("it has the wrong size")
+        return record
+
+    def states(self, records: list[StateRecord]) -> tuple[States, Flags, Flags]:
+        """What this model can use of each record, and whether that is its statistics and its network part."""
+        states = States.blank(self._spec, len(records))
+        same_grid = np.array([record.header.grid == self._grid for record in records], np.bool_)
+        same_model = same_grid & np.array([record.header.model == self._model for record in records], np.bool_)
+        for part, chosen, where in (
+            (states.statistics, same_grid, slice(self._statistics)),
+            (states.network, same_model, slice(self._statistics, None)),
+        ):
+            part[chosen] = np.frombuffer(b"".join(records[i].body[where] for i in np.flatnonzero(chosen)), part.dtype)
+        return states, same_grid, same_model
+
+
+def _as_bytes(records: np.ndarray) -> list[bytes]:
+    rows: list[bytes] = records.view(f"V{records.itemsize}").tolist()
+    return rows
+
+
+def _seal(content: bytes) -> bytes:
+    return _ENVELOPE.pack(crc32c(content, crc32c(bytes([FORMAT_VERSION]))), FORMAT_VERSION) + content
+
+
+def _unseal(value: bytes) -> bytes:
+    if len(value) < _ENVELOPE.size or _ENVELOPE.unpack_from(value)[0] != crc32c(value[4:]):
+        raise Damaged("its checksum is wrong")
+    if (version := _ENVELOPE.unpack_from(value)[1]) > FORMAT_VERSION:
+        raise TooNew("format", version)
+    return value[_ENVELOPE.size :]

@@ -1,0 +1,92 @@
+"""The series that a worker holds: whose each row of the forecaster is, and how far it has read."""
+
+import numpy as np
+
+from statecast.formats.json_output import series_prefix
+from statecast.records import StateCodec, StateRecord
+from statecast_models.arrays import Flags, Ints
+from statecast_models.forecaster import Forecaster
+from statecast_models.readings import Series
+
+_ENTRY = np.dtype(
+    [
+        ("partition", "i4"),  # -1 for a free row
+        ("changed", "?"),  # since its state was last written
+        ("offset", "i8"),  # of the last message absorbed
+        ("seen", "i8"),  # when that was, in milliseconds since the epoch
+    ]
+)
+
+
+class Roster:
+    """Series are told apart by partition, because each partition is checkpointed and recovered by itself."""
+
+    def __init__(self, forecaster: Forecaster) -> None:
+        self.forecaster = forecaster
+        self.codec = StateCodec(forecaster.model)
+        self.entries = np.zeros(0, _ENTRY)
+        self.series = np.zeros(0, object)
+        self.keys = np.zeros(0, object)  # of the series' forecast messages
+        self.prefixes = np.zeros(0, object)
+        self._rows: dict[int, dict[tuple[str, str], int]] = {}
+
+    def __len__(self) -> int:
+        return len(self.forecaster)
+
+    def find(self, partition: int, series: list[tuple[str, str]] | list[Series]) -> Ints:
+        """The row of each, or -1."""
+        rows = self._rows.get(partition, {})
+        return np.array([rows.get(one, -1) for one in series], np.int64)
+
+    def also_elsewhere(self, partition: int, series: Series) -> int | None:
+        """Another partition that holds this series too."""
+        return next((other for other, rows in self._rows.items() if other != partition and series in rows), None)
+
+    def create(self, partition: int, series: list[Series], first_times: Ints) -> Ints:
+        rows = self.forecaster.create(series, first_times)
+        self._enter(partition, series, rows)
+        return rows
+
+    def restore(self, partition: int, records: dict[Series, StateRecord]) -> tuple[Ints, Flags, Flags]:
+        """The rows of series not yet held, and whether each kept its statistics and its LSTM state."""
+        states, same_grid, same_model = self.codec.states(list(records.values()))
+        rows = self.forecaster.restore(list(records), states)
+        self._enter(partition, list(records), rows)
+        self.entries["offset"][rows] = [record.header.offset for record in records.values()]
+        self.entries["seen"][rows] = [record.header.seen for record in records.values()]
+        return rows, same_grid, same_model
+
+    def checkpoint(self, rows: Ints) -> list[bytes]:
+        """The rows' state records. They now count as unchanged."""
+        self.entries["changed"][rows] = False
+        entries = self.entries[rows]
+        return self.codec.encode(self.forecaster.export(rows), entries["offset"], entries["seen"])
+
+    def rows(self, partition: int) -> Ints:
+        rows = self._rows.get(partition, {})
+        return np.fromiter(rows.values(), np.int64, len(rows))
+
+    def remove(self, partition: int, rows: Ints) -> None:
+        for series in self.series[rows]:
+            del self._rows[partition][series]
+        if not self._rows.get(partition, True):
+            del self._rows[partition]
+        self.entries[rows] = (-1, False, -1, 0)
+        self.series[rows] = self.keys[rows] = self.prefixes[rows] = None
+        self.forecaster.release(rows)
+
+    def _enter(self, partition: int, series: list[Series], rows: Ints) -> None:
+        if (short := self.forecaster.capacity - len(self.entries)) > 0:
+            self.entries = np.append(self.entries, np.full(short, np.array((-1, False, -1, 0), _ENTRY)))
+            self.series, self.keys, self.prefixes = (
+                np.append(column, np.full(short, None)) for column in (self.series, self.keys, self.prefixes)
+            )
+        self.entries[rows] = (partition, False, -1, 0)
+        known = self._rows.setdefault(partition, {})
+        for one, row in zip(series, rows.tolist(), strict=True):
+            known[one] = row
+            self.series[row], self.keys[row], self.prefixes[row] = (
+                one,
+                one.sensor.encode(),
+                series_prefix(one),
+            )

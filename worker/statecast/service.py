@@ -1,0 +1,69 @@
+"""Starting a worker: the quick checks first, then the slow compilation, and only then the group."""
+
+import logging
+import threading
+from contextlib import closing
+
+from statecast.config import Config
+from statecast.health import Health, serve
+from statecast.kafka import connect
+from statecast.kafka.client import Cluster, Topic, Unavailable
+from statecast.logs import Throttle
+from statecast.metrics import Metrics
+from statecast.topics import Topics
+from statecast.worker import Worker
+from statecast_models import folder
+from statecast_models.backends import open_backend
+from statecast_models.forecaster import Forecaster
+
+logger = logging.getLogger(__name__)
+
+_FIRST_ROWS = 65_536
+
+
+def run_worker(config: Config, stop: threading.Event) -> None:
+    model = folder.load(config.model.path)
+    # Long enough for a few calls in a row to time out, which is how an outage looks.
+    metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.transaction_timeout.total_seconds())
+    with (
+        serve(config.metrics, metrics.registry, health) as address,
+        closing(connect(config.kafka)) as cluster,
+    ):
+        logger.info("serving %s/metrics", address)
+        found = _await_input(config, cluster, health, stop)
+        if found is None:
+            return
+        topics = Topics(config, cluster, found)
+
+        health.set_not_ready("compiling the model")
+        backend = open_backend(config.model.device)
+        forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
+        forecaster.warm()
+        metrics.watch(forecaster, backend)
+        logger.info(
+            "model %s (%s) is ready on %s, %s",
+            model.fingerprint,
+            model.spec.grid,
+            backend.name,
+            backend.device,
+        )
+        with closing(Worker(config, cluster, topics, forecaster, metrics, health)) as worker:
+            worker.run(stop)
+    logger.info("stopped")
+
+
+def _await_input(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topic | None:
+    """The input topic is its producers' to create, and they may start after the worker."""
+    throttle = Throttle(logger)
+    while not stop.is_set():
+        try:
+            if found := cluster.topic(config.input.topic):
+                return found
+            reason = f"waiting for the input topic {config.input.topic}, which does not exist"
+        except Unavailable as error:
+            reason = str(error)
+        throttle.warning("input", "%s", reason)
+        health.set_not_ready(reason)
+        health.beat()
+        stop.wait(0.5)
+    return None

@@ -1,0 +1,41 @@
+"""Stored states as plain values, for `statecast state`."""
+
+from typing import Any
+
+import numpy as np
+
+from statecast.records import Damaged, StateCodec
+from statecast.stored import Saved
+from statecast_models.bands import WARM_AFTER
+from statecast_models.clock import format_times
+from statecast_models.errors import StatecastError
+from statecast_models.features import LEVEL
+from statecast_models.model import Model
+
+
+def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
+    """One array per fact, with a row per series. What this model cannot read of a state is NaN or empty."""
+    spec, codec, headers = model.spec, StateCodec(model), [one.record.header for one in saved]
+    try:
+        states, same_grid, same_model = codec.states([codec.checked(one.record) for one in saved])
+    except Damaged as fault:
+        raise StatecastError(f"a state record cannot be shown, because {fault}") from None
+    position, averages = states.statistics["position"], states.statistics["averages"]
+    lstm = states.network["lstm"].reshape(len(saved), spec.layers, 2, spec.units)
+    lstm[~same_model] = np.nan
+    started = same_grid & (position["started"] > 0)
+    return {
+        "sensor": np.array([one.series.sensor for one in saved], str),
+        "field": np.array([one.series.field for one in saved], str),
+        "partition": np.array([one.partition for one in saved], np.int64),
+        "offset": np.array([header.offset for header in headers], np.int64),
+        "model": np.array([header.model.decode(errors="replace") for header in headers], str),
+        "origin": np.where(started, np.array(format_times(position["step"] * spec.grid.step_us), str), ""),
+        "readings": averages["count"].astype(np.int64),
+        "warm": states.network["warmth"] > WARM_AFTER,
+        "last_value": np.where(started, averages["reading"], np.nan),
+        "level": np.where(started, averages["levels"][:, LEVEL], np.nan),
+        "scale": np.where(started, averages["scale"], np.nan),
+        "h": lstm[:, :, 0],
+        "c": lstm[:, :, 1],
+    }

@@ -1,0 +1,20 @@
+"""What one commit will write, and what to count once it has."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from statecast.kafka.client import Outgoing
+from statecast_models.arrays import Ints
+from statecast_models.grid import OUTCOMES
+
+
+@dataclass
+class Transaction:
+    messages: list[Outgoing] = field(default_factory=list)
+    forecasts: int = 0
+    outcomes: Ints = field(default_factory=lambda: np.zeros(len(OUTCOMES), np.int64))
+    dead_letters: Counter[str] = field(default_factory=Counter)
+    state_bytes: int = 0
+    expired: int = 0

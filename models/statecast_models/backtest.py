@@ -87,7 +87,7 @@ def _deviations(model: Model, readings: Readings, history: History, first: int) 
     steps before the scored range, all its steps.
     """
     saved = np.array([model.trained.index.get(series, -1) for series in readings.series])
-    deviations = np.append(model.trained.deviations, np.nan)[saved]
+    deviations: Floats = np.append(model.trained.deviations, np.nan)[saved]
     trained = -NEVER if model.trained_until is None else -(-model.trained_until // model.spec.grid.step_us)
     for end in (trained, first, NEVER):
         if np.isnan(deviations).any():

@@ -43,9 +43,9 @@ class ModelConfig(Section):
 
 class KafkaConfig(Section):
     bootstrap_servers: Annotated[str, BeforeValidator(_addresses)] = "127.0.0.1:9092"
-    group_id: str = Field("statecast", min_length=1, max_length=200)
+    group_id: str = Field(default="statecast", min_length=1, max_length=200)
     client: Literal["kafka-python"] = "kafka-python"
-    instance_id: str = Field(
+    instance_id: str = Field(default=
         default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}", min_length=1, max_length=300
     )
     session_timeout: Duration = timedelta(seconds=10)
@@ -62,26 +62,26 @@ class OutputConfig(Section):
     topic: TopicName = "forecasts"
     dead_letter_topic: TopicName | None = None
     # A rebalance or a stop may have to wait this long.
-    commit_interval: Duration = Field(timedelta(milliseconds=100), le=timedelta(seconds=5))
+    commit_interval: Duration = Field(default=timedelta(milliseconds=100), le=timedelta(seconds=5))
 
 
 class CheckpointConfig(Section):
     topic: TopicName | None = None
     interval: Duration = timedelta(seconds=60)
-    max_messages: int = Field(1_000_000, ge=1)
+    max_messages: int = Field(default=1_000_000, ge=1)
 
 
 class LimitsConfig(Section):
-    max_series: int = Field(1_000_000, ge=1)
+    max_series: int = Field(default=1_000_000, ge=1)
     series_expiry: Duration = timedelta(days=30)
-    max_message_bytes: int = Field(262_144, ge=64)
-    max_fields: int = Field(1_000, ge=1)
-    max_depth: int = Field(16, ge=2, le=200)
+    max_message_bytes: int = Field(default=262_144, ge=64)
+    max_fields: int = Field(default=1_000, ge=1)
+    max_depth: int = Field(default=16, ge=2, le=200)
 
 
 class MetricsConfig(Section):
     host: str = "127.0.0.1"
-    port: int = Field(9464, ge=0, le=65535)
+    port: int = Field(default=9464, ge=0, le=65535)
 
 
 class Config(BaseSettings):

@@ -75,7 +75,7 @@ def serve(config: MetricsConfig, registry: CollectorRegistry, health: Health) ->
         server = _Server(config.host, config.port)
     except OSError as error:
         raise InputError(
-            f"cannot serve metrics on {config.host}:{config.port}: {error.strerror}; change metrics.host or metrics.port"
+            f"cannot serve metrics on {config.host}:{config.port}: {error.strerror}; change metrics.port or .host"
         ) from None
     server.set_app(application)
     threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()

@@ -13,15 +13,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from statecast_models.arrays import Flags, Floats, Ints, Singles
-from statecast_models.features import Statistics, X, signed_inputs
+from statecast_models.features import Statistics, signed_inputs
 from statecast_models.grid import PAD, RESTART, STEP, Steps
 from statecast_models.history import History
 from statecast_models.spec import Spec
 from statecast_models.states import States, StateTable
 
 LANES, WINDOW = 32, 48
-_MEAN_WINDOWS = X("MW", 6)
-_COLD_SHARE, _GAPPY_SHARE = 0.15, 0.1
+_MEAN_WINDOWS = 6
+_COLD_SHARE, _GAPPY_SHARE, _MIRRORED_SHARE = 0.15, 0.1, 0.5
 _VALIDATION_ROUNDS, _VALIDATION_WINDOWS = 4, 4
 
 
@@ -84,7 +84,7 @@ class Episodes:
         start = np.maximum(self._placed.position[picks] - WINDOW, self._begin[series])
         end, fresh = self._split[series], random.random(shape) < 1 / _MEAN_WINDOWS
         cold, gappy = random.random(shape) < _COLD_SHARE, random.random(shape) < _GAPPY_SHARE
-        mirrored = random.random(shape) < X("FLIP", 0)
+        mirrored = random.random(shape) < _MIRRORED_SHARE
         fresh[0] = True
         for update in range(1, updates):
             fresh[update] |= start[update - 1] + WINDOW + 1 >= end[update - 1]
@@ -171,5 +171,6 @@ class Episodes:
         """Lone readings and one outage a window, so that the network meets gaps even in perfect data."""
         random, times = self._random, np.arange(WINDOW)
         first, length = random.integers(1, WINDOW, (2, LANES, 1))
-        hidden = (random.random((LANES, WINDOW)) < 0.1) | ((first <= times) & (times < first + length // 2))
-        return hidden & gappy[:, None] & (times > 0)
+        hidden: Flags = (random.random((LANES, WINDOW)) < 0.1) | ((first <= times) & (times < first + length // 2))
+        hidden &= gappy[:, None] & (times > 0)
+        return hidden

@@ -1,7 +1,9 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import logging
 import os
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -13,12 +15,14 @@ from statecast_models.errors import InputError, StatecastError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for command in (local.demo, local.broker):
-    app.command(rich_help_panel="Try it")(command)
-for command in (train.train, forecast.forecast, backtest.backtest):
-    app.command(rich_help_panel="Models")(command)
-for command in (streams.run, streams.send, streams.tail):
-    app.command(rich_help_panel="Kafka")(command)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Try it": [local.demo, local.broker],
+    "Models": [train.train, forecast.forecast, backtest.backtest],
+    "Kafka": [streams.run, streams.send, streams.tail],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 app.add_typer(state.app, name="state", rich_help_panel="Kafka")
 
 
@@ -36,6 +40,7 @@ def _statecast(
 
 
 def main() -> None:
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it logs tracebacks for routine events
     try:
         app(prog_name="statecast")
     except StatecastError as error:

@@ -35,7 +35,7 @@ def print_by_series(series: Sequence[Series], scores: Scores) -> None:
         title += f": the worst {_MOST_SERIES} of {len(shown):,} against the naive forecasts (--json has all)"
         errors = sums["absolute"][shown]
         shown = shown[np.argsort(-errors[:, 0] / (errors[:, 1:].min(axis=1) + 1e-300))[:_MOST_SERIES]]
-    rows = [[*series[i], *_comparison(scores, sums[i : i + 1], "")] for i in shown]
+    rows = [[*series[i], *_comparison(scores, sums[i : i + 1], "")] for i in shown.tolist()]
     print_table(title, ["sensor", "field", *_comparison_header(scores)], rows, names=2)
 
 

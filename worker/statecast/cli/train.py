@@ -51,7 +51,8 @@ def train(
         say("Nothing was left to validate on, so this model's accuracy is unknown.")
     print(
         f"Saved model {trained.model.fingerprint} to {out} with the states of {len(trained.model.trained.series):,}"
-        f" series: the best of {trained.updates} updates, at {trained.best_update}, in {time.monotonic() - began:.0f} s."
+        f" series, after {time.monotonic() - began:.0f} s."
+        f" Update {trained.best_update} of {trained.updates} was the best."
     )
 
 

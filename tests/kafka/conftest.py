@@ -22,7 +22,5 @@ def harness(kafka, client):
 
 @pytest.fixture(scope="session")
 def admin(kafka):
-    with closing(
-        KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers, reconnect_backoff_max_ms=100)
-    ) as admin:
+    with closing(KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers, reconnect_backoff_max_ms=100)) as admin:
         yield admin

@@ -137,9 +137,7 @@ class Harness:
 
     def foreign_producer(self, **settings):
         """The library's own producer, as another program would use it."""
-        producer = KafkaProducer(
-            bootstrap_servers=self.broker.bootstrap_servers, retry_backoff_ms=10, **settings
-        )
+        producer = KafkaProducer(bootstrap_servers=self.broker.bootstrap_servers, retry_backoff_ms=10, **settings)
         self._stack.callback(producer.close, timeout=1)
         return producer
 

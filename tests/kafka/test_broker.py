@@ -103,9 +103,7 @@ def test_the_broker_dies_with_its_parent_and_another_carries_on_with_its_data(tm
         "broker = LocalKafka(pathlib.Path(sys.argv[1])); broker.start();"
         "print(broker.pid(), broker.bootstrap_servers, flush=True); broker.wait()"
     )
-    with subprocess.Popen(
-        [sys.executable, "-c", script, directory], stdout=subprocess.PIPE, text=True
-    ) as parent:
+    with subprocess.Popen([sys.executable, "-c", script, directory], stdout=subprocess.PIPE, text=True) as parent:
         try:
             pid, servers = parent.stdout.readline().split()
             jvm = psutil.Process(int(pid))

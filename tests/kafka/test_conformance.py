@@ -5,7 +5,6 @@ from collections import Counter
 
 import pytest
 from kafka import KafkaConsumer, structs
-from kafka.admin import NewPartitions
 
 from statecast.kafka.client import Aborted, Offset, Outgoing, OutOfRange, Refused, TopicPartition
 from tests.kafka.harness import eventually, read_to, settle, to, values_of
@@ -22,6 +21,12 @@ class TestCluster:
     def test_creating_a_topic_twice_keeps_the_first(self, harness):
         first = harness.cluster.create_topic(harness.name(), 2, {})
         assert harness.cluster.create_topic(first.name, 5, {}) == first
+
+    def test_a_topic_grows_and_never_shrinks(self, harness):
+        name = harness.partition().topic
+        assert harness.cluster.add_partitions(name, 3).partitions == 3
+        assert harness.cluster.add_partitions(name, 2).partitions == 3
+        assert harness.end(TopicPartition(name, 2)) == 0
 
     def test_a_bad_topic_setting_is_refused(self, harness):
         with pytest.raises(Refused, match=r"no\.such\.setting"):
@@ -93,11 +98,11 @@ class TestMember:
         again = settle(members, 6)
         assert all(after.partitions > before.partitions for before, after in zip(three, again, strict=False))
 
-    def test_added_partitions_are_assigned(self, harness, admin):
+    def test_added_partitions_are_assigned(self, harness):
         source = harness.partition()
         member = harness.member(source)
         settle([member], 1)
-        admin.create_partitions({source.topic: NewPartitions(3)})
+        harness.cluster.add_partitions(source.topic, 3)
         assert len(settle([member], 3)[0].partitions) == 3
 
     def test_a_member_can_leave_in_the_middle_of_a_join(self, harness):
@@ -295,9 +300,7 @@ class TestTransactor:
     def test_a_topic_with_a_small_limit_takes_many_small_messages(self, harness):
         source = harness.partition({"max.message.bytes": "1000"})
         values = [b"%0100d" % number for number in range(100)]
-        harness.transactor().commit(
-            [to(source, *values)], {source: Offset(1, "")}, harness.assignment(source)
-        )
+        harness.transactor().commit([to(source, *values)], {source: Offset(1, "")}, harness.assignment(source))
         assert harness.committed(source) == values
 
     def test_a_deleted_topic_ends_in_a_refusal(self, harness, admin):
@@ -339,11 +342,10 @@ class TestWriter:
         with pytest.raises(Refused, match="none numbered 1"):
             harness.write(to(TopicPartition(harness.partition().topic, 1), b"a"))
 
-    def test_a_partition_that_was_just_added_is_written(self, harness, admin):
+    def test_a_partition_that_was_just_added_is_written(self, harness):
         source, writer = harness.partition(), harness.own(harness.cluster.writer())
         writer.write([to(source, b"a")])
-        admin.create_partitions({source.topic: NewPartitions(2)})
-        eventually(lambda: harness.cluster.topic(source.topic).partitions == 2)
+        harness.cluster.add_partitions(source.topic, 2)
         added = TopicPartition(source.topic, 1)
         writer.write([to(added, b"b")])
         assert harness.committed(added) == [b"b"]

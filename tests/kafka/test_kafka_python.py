@@ -14,6 +14,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 
 from statecast.kafka.client import Aborted, Assignment, Offset, TopicPartition, Unavailable
 from statecast.kafka.kafka_python.fetched import Fetched
+from statecast.kafka.kafka_python.producer import Producer
 from tests.kafka.harness import eventually, frozen, read_to, settle, to, values_of
 
 
@@ -44,6 +45,21 @@ def test_offsets_of_a_failed_commit_stay_out_of_the_next(harness):
     transactor.prepare()
     transactor.commit([], {second: Offset(1, "")}, current)
     assert (harness.offset(first), harness.offset(second)) == (None, Offset(1, ""))
+
+
+def test_a_slow_transaction_is_not_blamed_on_a_twin(harness, monkeypatch):
+    source = harness.partition()
+    assignment = harness.assignment(source)
+    transactor = harness.transactor(harness.connect(transaction_timeout="500ms"))
+    confirm = Producer.confirm
+
+    def confirm_until_aborted(*arguments):
+        confirm(*arguments)
+        eventually(lambda: harness.end(source) == 2)  # the message, and the broker's abort marker
+
+    monkeypatch.setattr(Producer, "confirm", confirm_until_aborted)
+    with pytest.raises(Aborted, match=r"longer than kafka\.transaction_timeout"):
+        transactor.commit([to(source, b"a")], {source: Offset(1, "")}, assignment)
 
 
 def test_a_commit_without_a_generation_is_never_sent(harness):

@@ -1,6 +1,5 @@
 """What every client must do when brokers fail: give up in time, and recover by itself."""
 
-import gc
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -39,9 +38,7 @@ class Clients:
                 self.writer.write([to(self.source, b"written")])
                 self.transactor.prepare()
                 assignment = eventually(self.member.poll)
-                self.transactor.commit(
-                    [to(self.source, value)], {self.source: Offset(1, value.decode())}, assignment
-                )
+                self.transactor.commit([to(self.source, value)], {self.source: Offset(1, value.decode())}, assignment)
                 return self.cluster.watermarks([self.source])[self.source].high
             return None
 
@@ -55,14 +52,15 @@ def failures(*calls):
 
 
 def resources():
-    gc.collect()
     return threading.active_count(), psutil.Process().num_fds()
 
 
-def test_an_address_with_no_broker_is_named(client):
+def test_an_address_with_no_broker_is_named_and_costs_no_socket(client):
     address = f"127.0.0.1:{free_port()}"
+    files = psutil.Process().num_fds()
     with pytest.raises(Unavailable, match=f"no Kafka broker answers at {address}"):
         connect(KafkaConfig(bootstrap_servers=address, client=client, transaction_timeout="1s"))
+    assert psutil.Process().num_fds() <= files + 1  # the admin fixture may be reconnecting
 
 
 @pytest.mark.parametrize("outage", [killed, frozen])
@@ -108,9 +106,7 @@ def test_clients_given_up_during_an_outage_leave_no_thread_or_socket(harness):
             member.close,
             reader.close,
         ) == [Aborted, Aborted, Unavailable, Unavailable, type(None), type(None)]
-        assert eventually(
-            lambda: all(now <= then for now, then in zip(resources(), (threads, files), strict=True))
-        )
+        assert eventually(lambda: all(now <= then for now, then in zip(resources(), (threads, files), strict=True)))
 
 
 def test_an_interrupt_in_the_middle_of_a_commit_is_not_swallowed(harness):

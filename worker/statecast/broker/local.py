@@ -129,9 +129,7 @@ class LocalKafka:
             self._lock = (self._directory / "lock").open("ab")
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise InputError(
-                f"another broker is using {self._directory}: stop it, or choose another"
-            ) from None
+            raise InputError(f"another broker is using {self._directory}: stop it, or choose another") from None
         except OSError as error:
             raise InputError(f"cannot keep Kafka's data in {self._directory}: {error.strerror}") from None
         found = len(list(self._directory.glob("node-*/data/meta.properties")))

@@ -45,9 +45,7 @@ class Node:
         write_properties(server, properties)
         write_properties(self._directory / "log4j2.properties", LOGGING)
         if not (self.data / "meta.properties").exists():
-            formatter = self._java(
-                kafka, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", server
-            )
+            formatter = self._java(kafka, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", server)
             if formatter.wait():
                 raise self.failure("could not prepare its folder")
             self.kill()

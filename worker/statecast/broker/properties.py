@@ -60,6 +60,4 @@ def write_properties(path: Path, properties: Mapping[str, object]) -> None:
 def _escaped(text: str) -> str:
     """Java reads these files as Latin-1, with escapes for UTF-16 code units."""
     units = memoryview(text.encode("utf-16")).cast("H")[1:]
-    return "".join(
-        chr(unit) if 32 <= unit < 127 and unit != ord("\\") else f"\\u{unit:04x}" for unit in units
-    )
+    return "".join(chr(unit) if 32 <= unit < 127 and unit != ord("\\") else f"\\u{unit:04x}" for unit in units)

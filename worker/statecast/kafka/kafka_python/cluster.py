@@ -1,22 +1,19 @@
 """Topics, watermarks and the group's offsets."""
 
-import base64
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
 from kafka import errors
-from kafka.admin import ConfigResourceType
-from kafka.protocol.admin import CreateTopicsRequest, DescribeConfigsRequest, DescribeGroupsRequest
-from kafka.protocol.consumer import ListOffsetsRequest, OffsetDeleteRequest, OffsetFetchRequest, OffsetSpec
+from kafka.protocol.admin import DescribeGroupsRequest
+from kafka.protocol.consumer import OffsetDeleteRequest, OffsetFetchRequest
 
 from statecast.config import KafkaConfig
 from statecast.kafka.client import (
     Member,
     Offset,
     Reader,
-    Refused,
     Topic,
     TopicPartition,
     Transactor,
@@ -24,12 +21,13 @@ from statecast.kafka.client import (
     Watermarks,
     Writer,
 )
+from statecast.kafka.kafka_python import topics
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.failures import check, describe, raise_if_lasting
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.member import KafkaPythonMember
 from statecast.kafka.kafka_python.reader import KafkaPythonReader
-from statecast.kafka.kafka_python.settings import REQUEST_SECONDS, client_settings
+from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
 from statecast.kafka.kafka_python.writer import KafkaPythonWriter
 
@@ -58,34 +56,23 @@ class KafkaPythonCluster:
             raise
 
     def topic(self, name: str) -> Topic | None:
-        return self._retry(f"describe the topic {name}", lambda link, deadline: _topic(link, name, deadline))
+        return self._retry(f"describe the topic {name}", lambda link, deadline: topics.find(link, name, deadline))
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> Topic:
-        def create(link: Link, deadline: Deadline) -> Topic:
-            cluster = link.describe([name], deadline)
-            # Asking first spares a user who may not create topics a refusal.
-            if cluster.topics[0].error_code:
-                wanted = CreateTopicsRequest.CreatableTopic(
-                    name=name, num_partitions=partitions, replication_factor=-1, configs=list(config.items())
-                )
-                request = CreateTopicsRequest(topics=[wanted], timeout_ms=int(REQUEST_SECONDS * 1000))
-                (result,) = link.ask(request, deadline, cluster.controller_id).topics
-                if result.error_code != errors.TopicAlreadyExistsError.errno:
-                    check(result.error_code, result.error_message)
-            for broker in cluster.brokers:
-                check(link.describe([name], deadline, broker.node_id).topics[0].error_code, name)
-            if (topic := _topic(link, name, deadline)) is None:
-                raise errors.UnknownTopicOrPartitionError(name)
-            _watermarks(link, name, range(topic.partitions), deadline)  # a leader is named before it serves
-            return topic
+        return self._retry(
+            f"create the topic {name}", lambda link, deadline: topics.create(link, name, partitions, config, deadline)
+        )
 
-        return self._retry(f"create the topic {name}", create)
+    def add_partitions(self, name: str, total: int) -> Topic:
+        return self._retry(
+            f"add partitions to the topic {name}", lambda link, deadline: topics.grow(link, name, total, deadline)
+        )
 
     def watermarks(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Watermarks]:
         def fetch(link: Link, deadline: Deadline) -> dict[TopicPartition, Watermarks]:
             found: dict[TopicPartition, Watermarks] = {}
             for topic, numbers in _by_topic(partitions):
-                found |= _watermarks(link, topic, numbers, deadline)
+                found |= topics.watermarks(link, topic, numbers, deadline)
             return found
 
         return self._retry("list offsets", fetch)
@@ -125,8 +112,8 @@ class KafkaPythonCluster:
 
     def delete_offsets(self, partitions: Collection[TopicPartition]) -> None:
         def delete(link: Link, deadline: Deadline) -> None:
-            topics = [(topic, [(number,) for number in numbers]) for topic, numbers in _by_topic(partitions)]
-            request = OffsetDeleteRequest(group_id=self._group, topics=topics)
+            wanted = [(topic, [(number,) for number in numbers]) for topic, numbers in _by_topic(partitions)]
+            request = OffsetDeleteRequest(group_id=self._group, topics=wanted)
             response = self._ask_coordinator(link, request, deadline)
             codes = [partition.error_code for topic in response.topics for partition in topic.partitions]
             for code in [response.error_code, *codes]:
@@ -167,56 +154,9 @@ class KafkaPythonCluster:
                 # Giving up a little early keeps the cause, which a last try would turn into a timeout.
                 if deadline.left < 0.2:
                     self.close()
-                    raise Unavailable(
-                        f"Kafka at {self._servers} did not {action}: {describe(error)}"
-                    ) from error
+                    raise Unavailable(f"Kafka at {self._servers} did not {action}: {describe(error)}") from error
             link.metadata.request_update()
             time.sleep(0.05)
-
-
-def _topic(link: Link, name: str, deadline: Deadline) -> Topic | None:
-    (found,) = link.describe([name], deadline).topics
-    if found.error_code == errors.UnknownTopicOrPartitionError.errno:
-        return None
-    check(found.error_code, name)
-    request = DescribeConfigsRequest(resources=[(ConfigResourceType.TOPIC, name, None)])
-    (result,) = link.ask(request, deadline).results
-    if result.error_code != errors.TopicAuthorizationFailedError.errno:
-        check(result.error_code, name)
-    config = {entry.name: entry.value for entry in result.configs if entry.value is not None}
-    # As Kafka's own tools print it. Brokers before 2.8 have none.
-    identity = base64.urlsafe_b64encode(found.topic_id.bytes).decode().rstrip("=") if found.topic_id else ""
-    return Topic(name, identity, len(found.partitions), config)
-
-
-def _watermarks(
-    link: Link, topic: str, numbers: Collection[int], deadline: Deadline
-) -> dict[TopicPartition, Watermarks]:
-    leaders = link.leaders(topic, deadline)
-    led: defaultdict[int, list[int]] = defaultdict(list)
-    for number in numbers:
-        if number not in leaders:
-            raise Refused(f"the topic {topic} has {len(leaders)} partitions, so none numbered {number}")
-        if leaders[number] < 0:
-            raise errors.LeaderNotAvailableError(str(TopicPartition(topic, number)))
-        led[leaders[number]].append(number)
-
-    def offsets(which: int) -> dict[int, int]:
-        found = {}
-        for leader, its_numbers in led.items():
-            partition = ListOffsetsRequest.ListOffsetsTopic.ListOffsetsPartition
-            wanted = [partition(partition_index=number, timestamp=which) for number in its_numbers]
-            # Read uncommitted, or the latest offset is that of the first open transaction.
-            request = ListOffsetsRequest(
-                replica_id=-1, isolation_level=0, topics=[(topic, wanted)], max_version=7
-            )
-            for result in link.ask(request, deadline, leader).topics[0].partitions:
-                check(result.error_code, TopicPartition(topic, result.partition_index))
-                found[result.partition_index] = result.offset
-        return found
-
-    low, high = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
-    return {TopicPartition(topic, number): Watermarks(low[number], high[number]) for number in numbers}
 
 
 def _by_topic(partitions: Collection[TopicPartition]) -> list[tuple[str, list[int]]]:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import traceback
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
@@ -31,6 +32,7 @@ class Link:
         self.metadata = self.client.cluster
         # The library accepts these settings and never passes them on.
         self.metadata.config.update(allow_auto_create_topics=False, retry_backoff_ms=50)
+        self.manager._build_transport = _closing_on_failure(self.manager._build_transport)
         self._loop = self.client._net
         self._born = time.monotonic()
         self.connected = self.manager.bootstrap_async()
@@ -100,3 +102,19 @@ class Link:
         closing = threading.Thread(target=self._loop.close, name="kafka-close", daemon=True)
         closing.start()
         closing.join(1)
+
+
+def _closing_on_failure(connect: Any) -> Any:
+    """The library leaves a socket that did not connect to the cycle collector, which a large heap delays."""
+
+    async def guarded(*arguments: Any, **options: Any) -> Any:
+        try:
+            return await connect(*arguments, **options)
+        except errors.KafkaError as error:
+            cause: BaseException | None = error
+            while cause is not None:
+                traceback.clear_frames(cause.__traceback__)  # the frames hold the only reference
+                cause = cause.__context__
+            raise
+
+    return guarded

@@ -46,9 +46,7 @@ class KafkaPythonMember:
             self._session = None
             raise_if_lasting(error, f"admit us to the group {self._group}")
             if not self._lost:
-                log.warning(
-                    "lost touch with the group %s, and will keep trying: %s", self._group, describe(error)
-                )
+                log.warning("lost touch with the group %s, and will keep trying: %s", self._group, describe(error))
             self._lost = True
             time.sleep(_JOIN_WAIT_SECONDS)
             return None
@@ -63,9 +61,7 @@ class KafkaPythonMember:
             try:
                 session.leave()
             except errors.KafkaError as error:
-                log.warning(
-                    "could not leave the group %s, which will evict us: %s", self._group, describe(error)
-                )
+                log.warning("could not leave the group %s, which will evict us: %s", self._group, describe(error))
             finally:
                 session.link.close()
 
@@ -87,9 +83,7 @@ class _Session:
 
     @property
     def member_id(self) -> str:
-        return (
-            str(self._coordinator.group_metadata().member_id) if self._coordinator else self._first_member_id
-        )
+        return str(self._coordinator.group_metadata().member_id) if self._coordinator else self._first_member_id
 
     def poll(self) -> Assignment | None:
         if self._assignment is not None:
@@ -132,9 +126,7 @@ class _Session:
             await self.link.metadata.request_update()
         if self._coordinator is None:
             version = self.link.manager.broker_version
-            coordinator = ConsumerCoordinator(
-                self.link.client, self._subscription, api_version=version, **self._config
-            )
+            coordinator = ConsumerCoordinator(self.link.client, self._subscription, api_version=version, **self._config)
             coordinator.reset_generation(self._first_member_id)
             self._coordinator = coordinator
         # Without this, a join begun for changed metadata may be taken for done half way.
@@ -157,7 +149,5 @@ class _Session:
         current = self._coordinator and self._coordinator.coordinator_id
         alive = {f"coordinator-{broker.node_id}" for broker in self.link.metadata.brokers()}
         if current and current not in alive:
-            return bool(
-                self.link.metadata._last_successful_refresh_ms / 1000 > self._coordinator.heartbeat.last_reset
-            )
+            return bool(self.link.metadata._last_successful_refresh_ms / 1000 > self._coordinator.heartbeat.last_reset)
         return False

@@ -32,9 +32,7 @@ def pack(messages: Iterable[Outgoing], count_partitions: Callable[[Outgoing], in
         numbers = _partitions(outgoing, count_partitions(outgoing))
         all_headers = repeat((), len(numbers)) if outgoing.headers is None else outgoing.headers
         now = time.time_ns() // 1_000_000
-        for number, key, value, headers in zip(
-            numbers, outgoing.keys, outgoing.values, all_headers, strict=True
-        ):
+        for number, key, value, headers in zip(numbers, outgoing.keys, outgoing.values, all_headers, strict=True):
             builder = builders.get(number)
             if builder is None or builder.append(now, key, value, headers) is None:
                 if builder is not None:
@@ -51,9 +49,7 @@ def _partitions(outgoing: Outgoing, count: int) -> list[int]:
         unkeyed = random.randrange(count)
         return [unkeyed if key is None else _hash(key) % count for key in outgoing.keys]
     if not 0 <= outgoing.partition < count:
-        raise Refused(
-            f"the topic {outgoing.topic} has {count} partitions, so none numbered {outgoing.partition}"
-        )
+        raise Refused(f"the topic {outgoing.topic} has {count} partitions, so none numbered {outgoing.partition}")
     return [outgoing.partition] * len(outgoing.keys)
 
 

@@ -35,9 +35,7 @@ class KafkaPythonTransactor:
                 raise
             raise_if_lasting(error, "begin transactions")
             servers = self._settings.network["bootstrap_servers"]
-            raise Unavailable(
-                f"Kafka at {servers} is not ready for transactions: {describe(error)}"
-            ) from error
+            raise Unavailable(f"Kafka at {servers} is not ready for transactions: {describe(error)}") from error
 
     def commit(
         self, messages: Iterable[Outgoing], offsets: Mapping[TopicPartition, Offset], assignment: Assignment
@@ -103,8 +101,7 @@ def _transact(
         producer.confirm(batch, deadline)
     if offsets:
         positions = {
-            structs.TopicPartition(*source): structs.OffsetAndMetadata(*offset)
-            for source, offset in offsets.items()
+            structs.TopicPartition(*source): structs.OffsetAndMetadata(*offset) for source, offset in offsets.items()
         }
         producer.complete(transactions.send_offsets_to_transaction(positions, generation), deadline)
     producer.complete(transactions.begin_commit(), deadline)

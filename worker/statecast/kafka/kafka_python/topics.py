@@ -1,0 +1,95 @@
+"""Requests about topics. Each function is one attempt, and is safe to repeat."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from kafka import errors
+from kafka.admin import ConfigResourceType
+from kafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest
+from kafka.protocol.consumer import ListOffsetsRequest, OffsetSpec
+
+from statecast.kafka.client import Refused, Topic, TopicPartition, Watermarks
+from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.kafka_python.failures import check
+from statecast.kafka.kafka_python.link import Link
+from statecast.kafka.kafka_python.settings import REQUEST_SECONDS
+
+_TIMEOUT_MS = int(REQUEST_SECONDS * 1000)
+
+
+def create(link: Link, name: str, partitions: int, config: Mapping[str, str], deadline: Deadline) -> Topic:
+    cluster = link.describe([name], deadline)
+    # Asking first spares a user who may not create topics a refusal.
+    if cluster.topics[0].error_code:
+        wanted = CreateTopicsRequest.CreatableTopic(
+            name=name, num_partitions=partitions, replication_factor=-1, configs=list(config.items())
+        )
+        request = CreateTopicsRequest(topics=[wanted], timeout_ms=_TIMEOUT_MS)
+        (result,) = link.ask(request, deadline, cluster.controller_id).topics
+        if result.error_code != errors.TopicAlreadyExistsError.errno:
+            check(result.error_code, result.error_message)
+    return _served(link, name, 1, deadline)
+
+
+def grow(link: Link, name: str, total: int, deadline: Deadline) -> Topic:
+    if len(link.leaders(name, deadline)) < total:
+        wanted = CreatePartitionsRequest.CreatePartitionsTopic(name=name, count=total, assignments=None)
+        request = CreatePartitionsRequest(topics=[wanted], timeout_ms=_TIMEOUT_MS, validate_only=False)
+        (result,) = link.ask(request, deadline, link.describe([], deadline).controller_id).results
+        if result.error_code != errors.InvalidPartitionsError.errno:  # it has that many already
+            check(result.error_code, result.error_message)
+    return _served(link, name, total, deadline)
+
+
+def find(link: Link, name: str, deadline: Deadline) -> Topic | None:
+    (found,) = link.describe([name], deadline).topics
+    if found.error_code == errors.UnknownTopicOrPartitionError.errno:
+        return None
+    check(found.error_code, name)
+    request = DescribeConfigsRequest(resources=[(ConfigResourceType.TOPIC, name, None)])
+    (result,) = link.ask(request, deadline).results
+    if result.error_code != errors.TopicAuthorizationFailedError.errno:
+        check(result.error_code, name)
+    config = {entry.name: entry.value for entry in result.configs if entry.value is not None}
+    # As Kafka's own tools print it. Brokers before 2.8 have none.
+    identity = base64.urlsafe_b64encode(found.topic_id.bytes).decode().rstrip("=") if found.topic_id else ""
+    return Topic(name, identity, len(found.partitions), config)
+
+
+def watermarks(
+    link: Link, topic: str, numbers: Collection[int], deadline: Deadline
+) -> dict[TopicPartition, Watermarks]:
+    leaders = link.leaders(topic, deadline)
+    led: defaultdict[int, list[int]] = defaultdict(list)
+    for number in numbers:
+        if number not in leaders:
+            raise Refused(f"the topic {topic} has {len(leaders)} partitions, so none numbered {number}")
+        if leaders[number] < 0:
+            raise errors.LeaderNotAvailableError(str(TopicPartition(topic, number)))
+        led[leaders[number]].append(number)
+
+    def offsets(which: int) -> dict[int, int]:
+        found = {}
+        for leader, its_numbers in led.items():
+            partition = ListOffsetsRequest.ListOffsetsTopic.ListOffsetsPartition
+            wanted = [partition(partition_index=number, timestamp=which) for number in its_numbers]
+            # Read uncommitted, or the latest offset is that of the first open transaction.
+            request = ListOffsetsRequest(replica_id=-1, isolation_level=0, topics=[(topic, wanted)], max_version=7)
+            for result in link.ask(request, deadline, leader).topics[0].partitions:
+                check(result.error_code, TopicPartition(topic, result.partition_index))
+                found[result.partition_index] = result.offset
+        return found
+
+    low, high = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
+    return {TopicPartition(topic, number): Watermarks(low[number], high[number]) for number in numbers}
+
+
+def _served(link: Link, name: str, partitions: int, deadline: Deadline) -> Topic:
+    """The topic, if every broker knows at least that many partitions of it and all their leaders answer."""
+    views = [link.describe([name], deadline, broker.node_id).topics[0] for broker in link.metadata.brokers()]
+    topic = find(link, name, deadline)
+    if topic is None or any(len(view.partitions) < partitions for view in views):
+        raise errors.UnknownTopicOrPartitionError(name)
+    watermarks(link, name, range(topic.partitions), deadline)
+    return topic

@@ -1,9 +1,52 @@
 """`statecast broker` and `statecast demo`."""
 
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
 
-def demo() -> None:
-    """Watch live forecasts, on a local Kafka."""
+import typer
+
+from statecast.cli.options import DataFlags, with_data_flags
+from statecast.cli.terminal import say
+from statecast.demo.interrupt import Interrupt
+from statecast_models.errors import InputError, StatecastError
 
 
-def broker() -> None:
-    """Run Apache Kafka on loopback, in the foreground."""
+@with_data_flags
+def demo(
+    flags: DataFlags,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Train on the first part of this file, and stream the rest.")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(min=0, metavar="N", help="Stop this long after the first forecast.")
+    ] = None,
+) -> None:
+    """Watch live forecasts of a simulated plant, or of your own file, on a local Kafka."""
+    if data is None and flags != DataFlags():
+        raise InputError("the options for reading files need a file: add --data FILE")
+    with Interrupt() as interrupt:
+        from statecast.demo.run import run_demo
+
+        run_demo(data, flags, seconds, interrupt)
+
+
+def broker(
+    port: Annotated[int, typer.Option(min=1, max=65535, metavar="P", help="The port to listen on.")] = 9092,
+    directory: Annotated[
+        Path | None, typer.Option("--dir", metavar="D", help="Keep the data here. Without it, nothing is kept.")
+    ] = None,
+) -> None:
+    """Run Apache Kafka on loopback until SIGTERM or Ctrl-C. Prints its address when it is ready."""
+    with Interrupt() as interrupt:
+        from statecast.broker import LocalKafka
+        from statecast.demo.scratch import scratch_folder
+
+        with nullcontext(directory) if directory else scratch_folder() as folder:
+            say("Starting Apache Kafka, which the first run has to download.")
+            with LocalKafka(folder, port) as kafka:
+                interrupt.check()
+                print(kafka.bootstrap_servers, flush=True)
+                say(f"Ready. Ctrl-C stops it and {f'keeps its data in {folder}' if directory else 'deletes its data'}.")
+                kafka.wait()
+                raise StatecastError(f"Kafka stopped unexpectedly (see {folder / 'node-0' / 'kafka.log'})")

@@ -1,0 +1,150 @@
+"""The demo from start to end: prepare, train while Kafka starts, run a worker, stream and show."""
+
+import io
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, redirect_stderr
+from pathlib import Path
+
+import yaml
+
+from statecast.broker import LocalKafka, free_port
+from statecast.cli.options import DataFlags
+from statecast.cli.terminal import say
+from statecast.config import load_config
+from statecast.demo.board import Board
+from statecast.demo.child import Child
+from statecast.demo.display import Display, open_display
+from statecast.demo.feed import Feed, recorded, simulated
+from statecast.demo.interrupt import Interrupt
+from statecast.demo.scratch import scratch_folder
+from statecast.demo.stages import Stages
+from statecast.demo.stream import TICK_SECONDS, Stream
+from statecast.demo.trainer import Trainer
+from statecast.demo.view import Caption
+from statecast.tailing import ForecastMessage
+from statecast_models.durations import format_duration, parse_duration
+from statecast_models.errors import StatecastError
+
+_FIRST_FORECAST_SECONDS = 600
+_STRAGGLER_SECONDS = 20  # of overtime, for a series that has had no forecast yet
+_REFRESH_SECONDS = 0.25
+
+
+def run_demo(data: Path | None, flags: DataFlags, seconds: float | None, interrupt: Interrupt) -> None:
+    # These would override the config file, and could point the demo at a real cluster.
+    for name in [name for name in os.environ if name.upper().startswith("STATECAST_")]:
+        del os.environ[name]
+
+    with ExitStack() as stack:
+        stages = stack.enter_context(closing(Stages()))
+        # Not announced, so that a bad file is one line in all.
+        stage = stages.begin("Reading the data" if data else "Simulating a plant", announce=False)
+        feed = _read(data, flags) if data else simulated()
+        stages.finish(stage)
+        interrupt.check()
+
+        folder = stack.enter_context(scratch_folder())
+        kafka = LocalKafka(folder / "kafka")
+        stack.callback(kafka.kill)
+        _train_beside_kafka(feed, kafka, folder / "model", stages, interrupt)
+
+        stages.begin("Starting the worker", "it compiles the model first")
+        config_file = _write_config(folder, kafka)
+        config = load_config(config_file)
+        worker = stack.enter_context(closing(Child("worker", folder, "statecast", "run", "--config", config_file)))
+
+        def check() -> None:
+            interrupt.check()
+            if kafka.pid() is None:
+                raise StatecastError("Kafka stopped unexpectedly")
+            if worker.status is not None:
+                worker.fail()
+
+        stack.enter_context(interrupt.deferred())
+        grid = feed.plan.spec.grid
+        board = Board(feed.plan.readings, grid.step_us)
+        stream = stack.enter_context(closing(Stream(config, feed.ticks, board)))
+        stream.send()
+        deadline = time.monotonic() + _FIRST_FORECAST_SECONDS
+        while not (first := stream.receive()):
+            check()
+            if time.monotonic() > deadline:
+                worker.fail(f"published nothing in {_FIRST_FORECAST_SECONDS} s")
+        stages.close()
+
+        pace = f"{format_duration(grid.step)} every {TICK_SECONDS} s"
+        metrics = f"http://{config.metrics.host}:{config.metrics.port}/metrics"
+        caption = Caption(feed.title, pace, kafka.bootstrap_servers, metrics)
+        display = stack.enter_context(closing(open_display(board, caption)))
+        _show(stream, first, board, display, math.inf if seconds is None else seconds, check)
+
+
+def _read(data: Path, flags: DataFlags) -> Feed:
+    step, timezone = parse_duration(flags.step) if flags.step else None, flags.timezone or "UTC"
+    # What was made of the file is told only once it has proved usable.
+    with redirect_stderr(io.StringIO()) as report:
+        feed = recorded(data.name, flags.read([data], timezone, step), step, timezone)
+    sys.stderr.write(report.getvalue())
+    if feed.left_out:
+        say(f"The demo leaves out the {feed.left_out:,} shortest series. `statecast train` and `send` take them all.")
+    return feed
+
+
+def _train_beside_kafka(feed: Feed, kafka: LocalKafka, model: Path, stages: Stages, interrupt: Interrupt) -> None:
+    plan = feed.plan
+    with closing(Trainer(plan, model)) as trainer:
+        training = stages.begin(f"Training on {len(plan.readings):,} readings", "loading and compiling")
+        starting = stages.begin("Starting Apache Kafka", "the first run downloads it")
+        kafka.start()
+        stages.finish(starting)
+        while trainer.status is None:
+            interrupt.check()
+            if done := trainer.updates:
+                stages.detail(training, f"update {done} of {plan.updates}" if done < plan.updates else "saving states")
+            time.sleep(0.2)
+        if trainer.status:
+            trainer.fail()
+        stages.finish(training)
+
+
+def _write_config(folder: Path, kafka: LocalKafka) -> Path:
+    settings = {
+        "model": {"path": "model"},
+        "kafka": {"bootstrap_servers": kafka.bootstrap_servers},
+        "metrics": {"port": free_port()},
+    }
+    path = folder / "statecast.yaml"
+    path.write_text(yaml.safe_dump(settings))
+    return path
+
+
+def _show(
+    stream: Stream,
+    messages: list[ForecastMessage],
+    board: Board,
+    display: Display,
+    seconds: float,
+    check: Callable[[], None],
+) -> None:
+    """`messages` are the first forecasts, which start the clock."""
+    began, next_refresh, said_so = time.monotonic(), 0.0, False
+    while True:
+        for message in messages:
+            display.forecast(board.received(message), message)
+        if stream.has_run_out and board.forecasts >= board.readings and not said_so:
+            display.note("The data has run out. Ctrl-C stops the demo.")
+            said_so = True
+        elapsed = time.monotonic() - began
+        is_over = elapsed >= seconds + (0 if board.has_every_series else _STRAGGLER_SECONDS)
+        if is_over or elapsed >= next_refresh:
+            display.refresh(elapsed)
+            next_refresh = elapsed + _REFRESH_SECONDS
+        if is_over:
+            return
+        check()
+        stream.send()
+        messages = stream.receive()

@@ -1,0 +1,55 @@
+"""The demo's side of Kafka: readings in at a steady pace, and committed forecasts back out."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+
+import msgspec
+
+from statecast.config import Config
+from statecast.demo.board import Board
+from statecast.kafka import connect
+from statecast.kafka.client import TopicPartition
+from statecast.sending import send_readings
+from statecast.tailing import ForecastMessage
+from statecast_models.readings import Readings
+
+TICK_SECONDS = 0.5
+_PARTITIONS = 2
+
+
+class Stream:
+    def __init__(self, config: Config, ticks: Iterator[Readings], board: Board) -> None:
+        self.has_run_out = False
+        self._config, self._ticks, self._board = config, ticks, board
+        self._next_tick = 0.0
+        self._following = False
+        with ExitStack() as stack:
+            self._cluster = stack.enter_context(closing(connect(config.kafka)))
+            self._cluster.create_topic(config.input.topic, _PARTITIONS, {})
+            self._writer = stack.enter_context(closing(self._cluster.writer()))
+            self._reader = stack.enter_context(closing(self._cluster.reader()))
+            self.close = stack.pop_all().close
+
+    def send(self) -> None:
+        """Sends the next tick, if it is due."""
+        if time.monotonic() < self._next_tick:
+            return
+        self._next_tick = max(self._next_tick, time.monotonic() - TICK_SECONDS / 2) + TICK_SECONDS
+        if (readings := next(self._ticks, None)) is None:
+            self.has_run_out = True
+        else:
+            send_readings(self._writer, self._config, readings)
+            self._board.sent(readings)
+
+    def receive(self) -> list[ForecastMessage]:
+        """Waits a moment for forecasts."""
+        if not self._following:
+            if (topic := self._cluster.topic(self._config.output.topic)) is None:  # the worker creates it
+                time.sleep(0.2)
+                return []
+            for number in range(topic.partitions):
+                self._reader.follow(TopicPartition(topic.name, number), 0)
+            self._following = True
+        values = [value for batch in self._reader.poll(0.1, 5_000) for value in batch.values if value]
+        return [msgspec.json.decode(value, type=ForecastMessage) for value in values]

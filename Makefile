@@ -1,0 +1,41 @@
+# Each target installs what it needs into .venv. To choose the interpreter: make demo PYTHON=python3.12
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint chaos soak bench accuracy
+
+demo: $(VENV)/.installed-demo
+	@$(BIN)/statecast demo $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+chaos: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+soak: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.forecaster $(ARGS)
+
+accuracy: $(VENV)/.installed-dev
+	$(if $(DATA),,$(error name the data: make accuracy DATA=path))
+	$(BIN)/python -m benchmarks.accuracy $(DATA) $(ARGS)
+
+# The target is pip, because a venv that failed for want of Debian's python3-venv still has a python.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Statecast needs Python 3.11 or later: name one, as in PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra.
+$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into $(VENV). The first time takes a few minutes, mostly for TensorFlow."
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$*]"
+	@touch $@

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import zstandard
 
-from statecast_models.datafile import load
+from statecast_models.datafile import delimited, load
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
 from statecast_models.errors import InputError
@@ -37,6 +37,7 @@ DIALECTS = {
     "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "titles": lines("Time series export,,", "Exported,2024-04-01,", "", HEAD, ONE, TWO),
     "long preamble": lines(*[f"# setting {n}: on" for n in range(60)], HEAD, ONE, TWO),
+    "a table above": lines("latitude,longitude,timezone,height", "52.5,13.4,GMT,38", "", HEAD, ONE, TWO),
     "units": lines(HEAD, "UTC,°C,1/min", ONE, TWO),
     "logger": lines("TOA5,mast,CR1000,77", HEAD, "TS,degC,rpm", ",Avg,Avg", ONE, TWO),
     "commented header": lines("# " + HEAD, ONE, TWO),
@@ -146,9 +147,7 @@ def test_a_frame_is_read_and_left_as_it_was():
 
 
 def test_a_frames_index_may_hold_the_sensor_and_zoned_times():
-    given = pd.concat({"a": frame(), "b": frame()}, names=["device", "when"]).tz_localize(
-        "Etc/GMT+1", level=1
-    )
+    given = pd.concat({"a": frame(), "b": frame()}, names=["device", "when"]).tz_localize("Etc/GMT+1", level=1)
     dataset = read_frame(given.astype({"rpm": "Int64"}), DataOptions(timezone="Asia/Tokyo"))
     assert (sensors(dataset), times(dataset)[0], len(dataset.readings)) == (["a", "b"], hour(1), 8)
 
@@ -198,3 +197,15 @@ def test_damaged_rows_are_counted_with_their_line(tmp_path):
 def test_options_import_without_pandas():
     code = "import sys, statecast_models.datafile.options; print('pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_chunks_join_without_a_seam(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 1)
+    body = [f"{1710028800 + n},{'ba'[n // 1500]},{n / 2}" for n in range(3000)]
+    body[1000] += ",1,2"
+    body[2500] += ",1,2"
+    body[2600] += "x"
+    dataset = read(tmp_path, lines("time,sensor,value", *body))
+    kept = [n for n in range(3000) if n not in (1000, 2500, 2600)]
+    assert [(row[0], row[3]) for row in rows(dataset)] == [("ba"[n // 1500], n / 2) for n in kept]
+    assert all(f"line {line}" in report(dataset) for line in (1002, 2602))

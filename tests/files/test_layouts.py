@@ -21,9 +21,7 @@ NOISE = np.random.default_rng(0).normal(size=500).round(2).tolist()
 
 
 def long(header, keys, hours=30):
-    body = [
-        f"{hour(n)},{key},{NOISE[n * len(keys) + at]}" for n in range(hours) for at, key in enumerate(keys)
-    ]
+    body = [f"{hour(n)},{key},{NOISE[n * len(keys) + at]}" for n in range(hours) for at, key in enumerate(keys)]
     return lines(f"time,{header},level", *body)
 
 
@@ -160,3 +158,13 @@ def test_a_folders_other_files_are_skipped_and_named(tmp_path):
     dataset = read_folder(tmp_path, {"deep/a.csv": single(0, 1), **others})
     assert sensors(dataset) == ["a"]
     assert all(name.split(".")[0] in report(dataset) for name in others)
+
+
+def test_a_short_second_sensor_is_not_merged_into_the_first(tmp_path):
+    body = [f"{hour(n)},{key},{NOISE[n]}" for key, count in [("a", 100), ("b", 4)] for n in range(count)]
+    assert sensors(read(tmp_path, lines("time,rig,level", *body))) == ["a", "b"]
+
+
+def test_rows_copied_for_each_label_are_one_sensor(tmp_path):
+    body = [f"{hour(n)},sky {(n // 5 + copy) % 6},{NOISE[n]}" for n in range(60) for copy in range(2)]
+    assert sensors(read(tmp_path, lines("time,weather,level", *body))) == ["pump"]

@@ -111,9 +111,7 @@ def test_the_second_pass_through_a_repeated_hour_is_later(tmp_path, clocks, dire
 
 
 def test_impossible_times_are_counted(tmp_path):
-    dataset = read(
-        tmp_path, timed([hour(0), "9999-12-31", hour(1), "2024-02-30 10:00", hour(2), "7", hour(3)])
-    )
+    dataset = read(tmp_path, timed([hour(0), "9999-12-31", hour(1), "2024-02-30 10:00", hour(2), "7", hour(3)]))
     assert (values(dataset), dataset.report.unusable) == ([0, 2, 4, 6], 3)
     assert "'9999-12-31'" in report(dataset)
 

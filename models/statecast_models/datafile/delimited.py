@@ -93,11 +93,7 @@ def _refuse_thousands_points(header: Header, rows: list[Row], starts: list[int],
     """Between semicolons, 1.234 is as likely a whole number, unless another cell shows otherwise."""
     for row, start in zip(rows[header.body :], starts[header.body :], strict=False):
         for name, cell in zip(header.columns, row, strict=False):
-            if (
-                "." in cell
-                and len(marks_of(cell)) == 2
-                and not names.is_named(name, names.POSITION, *names.KEY)
-            ):
+            if "." in cell and len(marks_of(cell)) == 2 and not names.is_named(name, names.POSITION, *names.KEY):
                 raise ambiguous_number(f"{source.label} line {start + 1}", name, cell)
 
 
@@ -137,11 +133,28 @@ def _read_body(
             low_memory=False,
             chunksize=max(1000, _CHUNK_CELLS // len(columns)),
         )
-        frame = pd.concat(chunks, ignore_index=True)
+        labels = [name for name in as_text if names.is_named(name, names.SENSOR, names.DEVICE, names.FIELD)]
+        frame = _join([_compact(chunk, labels) for chunk in chunks], labels)
     skipped = [int(line) for warning in caught for line in re.findall(r"line (\d+)", str(warning.message))]
     if skipped:
         frame.index = pd.Index(np.delete(np.arange(len(frame) + len(skipped)), np.array(skipped) - 1))
     frame.index += above + 1
-    overflows = frame.pop(_SPARE).notna()
+    overflows = frame.pop(_SPARE)
     too_long = [above + line for line in skipped] + frame.index[overflows].tolist()
     return frame[~overflows] if overflows.any() else frame, too_long
+
+
+def _compact(chunk: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    chunk[_SPARE] = chunk[_SPARE].notna()
+    for name in labels:
+        chunk[name] = chunk[name].astype("category")
+    return chunk
+
+
+def _join(chunks: list[pd.DataFrame], labels: Sequence[str]) -> pd.DataFrame:
+    """pandas keeps a column of categories compact only if every chunk has the same ones."""
+    for name in labels:
+        shared = pd.CategoricalDtype(sorted({label for own in chunks for label in own[name].cat.categories}))
+        for chunk in chunks:
+            chunk[name] = chunk[name].astype(shared)
+    return pd.concat(chunks, ignore_index=True)

@@ -47,10 +47,8 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, report: Repo
     layout, times, sensors = _survey(table, options, reader, report)
     chosen, fields = _fields(table, layout, sensors, options, report)
     stream = sensors.codes if len(fields.names) == 1 else sensors.codes * len(fields.names) + fields.codes
-    if layout.time:
-        time = to_utc(times, options.timezone, stream, table.spans())
-    else:
-        time = _counted_times(stream, options)
+    spans = table.spans()
+    time = to_utc(times, options.timezone, stream, spans) if layout.time else _counted_times(stream, options)
     checks = [
         ("Rows with no usable time", layout.time, time != NO_TIME),
         ("Rows with no sensor", layout.sensor, sensors.codes >= 0),
@@ -65,9 +63,7 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, report: Repo
     return Extract(readings, sizes, fields.names if layout.field else list(layout.numbers))
 
 
-def _survey(
-    table: Table, options: DataOptions, reader: TimeReader, report: Report
-) -> tuple[_Layout, Times, Labels]:
+def _survey(table: Table, options: DataOptions, reader: TimeReader, report: Report) -> tuple[_Layout, Times, Labels]:
     """What each column is for, and each row's time and sensor."""
     asked = {*options.fields, *options.known_fields, *table.declared}
     time_columns, other_times = find_time_columns(table, options)
@@ -113,9 +109,7 @@ def _fields(
     return chosen, Labels(np.broadcast_to(0, len(table.frame)), chosen)
 
 
-def _times(
-    table: Table, columns: list[str], options: DataOptions, reader: TimeReader, report: Report
-) -> Times:
+def _times(table: Table, columns: list[str], options: DataOptions, reader: TimeReader, report: Report) -> Times:
     size = len(table.frame)
     if not columns:
         if options.start is None or options.step is None:

@@ -37,17 +37,14 @@ def numeric_columns(
     return numbers, unused
 
 
-def choose_fields(
-    numbers: Mapping[str, Numbers], sensor: Ints, keep: frozenset[str], report: Report
-) -> list[str]:
+def choose_fields(numbers: Mapping[str, Numbers], sensor: Ints, keep: frozenset[str], report: Report) -> list[str]:
     """Columns that describe the sensor or the row are left out, but never all columns."""
     keep |= {name for name in numbers if names.is_named(name, names.VALUE)}
     if len(numbers) == 1 or keep.issuperset(numbers):
         return list(numbers)
     order = np.argsort(sensor, kind="stable")
     reasons = {
-        name: None if name in keep else _reason(name, column.values, sensor, order)
-        for name, column in numbers.items()
+        name: None if name in keep else _reason(name, column.values, sensor, order) for name, column in numbers.items()
     }
     chosen: list[str] = []
     for tolerated in None, _CONSTANT, _COUNTER:

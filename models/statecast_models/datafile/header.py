@@ -12,7 +12,7 @@ from statecast_models.datafile.numbers import BLANKS, marks_of
 
 Row = Sequence[str]
 
-_UNIT = re.compile(r"[\[(].*[\])]|.*[°%²³].*|-+|\w{1,3}/\w{1,3}|deg ?[cf]|[hkm]?pa|[km]?wh?|utc|yyyy.*", re.I)
+_UNIT = re.compile(r"[\[(].*[\])]|\S{0,4}[°%²³]\w?|-+|\w{1,3}/\w{1,3}|deg ?[cf]|[hkm]?pa|[km]?wh?|utc|yyyy.*", re.I)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def find_header(rows: Sequence[Row]) -> Header:
         columns = [known.get(kind, "") if kinds.count(kind) == 1 else "" for kind in kinds]
         columns += [""] * (max(map(len, sample)) - len(columns))
         return Header(names.distinct(columns), first, [_text(rows[at]) for at in above])
-    best = max(candidates, key=lambda at: (*_merit(rows[at], used), at))
+    best = max(candidates, key=lambda at: (*_merit(rows[at], kinds), at))
     # Rows of numbers stay in the body, where they are counted if they cannot be used.
     body = next((at for at in above if at > best and "number" in map(kind_of, rows[at])), first)
     columns = list(rows[best])
@@ -80,10 +80,13 @@ def _is_data(row: Row, kinds: Sequence[str]) -> bool:
     return "number" in cells and cells[0] != "text" and 2 * cells.count("number") > cells.count("text")
 
 
-def _merit(row: Row, used: int) -> tuple[bool, bool, bool, int]:
+def _merit(row: Row, kinds: Sequence[str]) -> tuple[bool, bool, bool, int]:
+    """Names fill their row, call the time a time, are no units and differ from each other."""
+    used = len(kinds) - kinds.count("blank")
+    over_dates = [cell for cell, kind in zip(row, kinds, strict=False) if kind == "date" or "date" not in kinds]
     return (
         2 * _count(row) > used and not any(map(is_date, row[:50])),
-        any(names.is_named(cell, names.TIME, names.TIME_LIKE) for cell in row[:50]),
+        any(names.is_named(cell, names.TIME, names.TIME_LIKE) for cell in over_dates),
         not any(_UNIT.fullmatch(cell.strip()) for cell in row[:50]),
         min(len({cell for cell in row if cell.strip()}), used),
     )
@@ -92,6 +95,4 @@ def _merit(row: Row, used: int) -> tuple[bool, bool, bool, int]:
 def _lacks_first_name(columns: Row, kinds: Sequence[str]) -> bool:
     """R and pandas leave out the name of the row labels. A time under its own name shows that none is."""
     pairs = zip(columns, kinds, strict=False)
-    return not any(
-        kind == "date" and names.is_named(name, names.TIME_LIKE, names.TIME) for name, kind in pairs
-    )
+    return not any(kind == "date" and names.is_named(name, names.TIME_LIKE, names.TIME) for name, kind in pairs)

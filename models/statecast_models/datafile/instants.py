@@ -34,9 +34,7 @@ class Times:
 
     @classmethod
     def join(cls, parts: Sequence["Times"]) -> "Times":
-        return cls(
-            np.concatenate([part.time for part in parts]), np.concatenate([part.local for part in parts])
-        )
+        return cls(np.concatenate([part.time for part in parts]), np.concatenate([part.local for part in parts]))
 
     def put(self, where: Flags | Ints, other: "Times") -> None:
         self.time[where], self.local[where] = other.time, other.local
@@ -130,9 +128,7 @@ def from_numbers(cells: "pd.Series", report: Report) -> Times:
         seconds = (numbers[plausible] - _SERIAL_OF_EPOCH) * 86_400
         whole = np.abs(seconds - np.rint(seconds)).max() < 0.45
         micros = np.rint(seconds) * 1e6 if whole else np.rint(seconds * 1e3) * 1e3
-        times.put(
-            np.flatnonzero(known)[plausible], Times(micros.astype(np.int64), np.ones(len(micros), bool))
-        )
+        times.put(np.flatnonzero(known)[plausible], Times(micros.astype(np.int64), np.ones(len(micros), bool)))
         return times
     report.note("Times read as numbers since 1970-01-01 UTC")
     unit = clock.microseconds_per_unit(numbers)

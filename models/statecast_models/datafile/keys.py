@@ -30,9 +30,7 @@ class KeyFinder:
         rows = np.flatnonzero(early)
         self._rows = rows = rows[np.argsort(time[rows], kind="stable")]
         self._table, self._numbers = table, numbers
-        self._files = Split(
-            time[rows], [column.values[rows] for column in list(numbers.values())[:20]], files[rows]
-        )
+        self._files = Split(time[rows], [column.values[rows] for column in list(numbers.values())[:20]], files[rows])
         self._codes: dict[str, Ints] = {}
 
     def find(self, columns: Sequence[str], options: DataOptions) -> tuple[list[str], str | None]:
@@ -56,13 +54,7 @@ class KeyFinder:
         found = self._untangling(whole, texts) or self._untangling(whole, ids)
         if found and not sensor:
             return [self._only(found)], field
-        if (
-            found
-            and one_value
-            and not field
-            and found[0] in texts
-            and not names.is_named(found[0], *names.KEY)
-        ):
+        if found and one_value and not field and found[0] in texts and not names.is_named(found[0], *names.KEY):
             return sensor, found[0]
         if found and options.sensor_column is None:
             raise self._mixture(whole, f"give --sensor-column {quote(','.join([*sensor, found[0]]))}")
@@ -95,9 +87,7 @@ class KeyFinder:
                 name = self._only([name for name, split in splits.items() if split.repeats <= fewest + 0.1])
                 merged = Split(self._files.time, self._files.values, self._labels(name))
                 if merged.conflicting and not splits[name].crowded:
-                    mend = (
-                        f"name the value columns apart, or give --sensor-column {quote(name)} to merge them"
-                    )
+                    mend = f"name the value columns apart, or give --sensor-column {quote(name)} to merge them"
                     raise self._mixture(merged, mend)
                 return [name]
         return []
@@ -133,7 +123,17 @@ class KeyFinder:
         return bool(self._labels(name).max() < 1.5 * np.unique(self._files.time, return_counts=True)[1].max())
 
     def _untangling(self, whole: Split, columns: Sequence[str]) -> list[str]:
-        return [name for name in columns if whole.by(self._labels(name)).untangles(whole)]
+        found = [name for name in columns if whole.by(self._labels(name)).untangles(whole)]
+        return found or [name for name in columns if not whole.crowded and self._restarts_time(name, whole)]
+
+    def _restarts_time(self, name: str, whole: Split) -> bool:
+        """Whether the rows come label by label, with the time starting over at each."""
+        split, order = whole.by(self._labels(name)), np.argsort(self._rows)
+        changes = np.diff(split.codes[order]) != 0
+        within = changes & (np.diff(whole.codes[order]) == 0)
+        steps = np.sign(np.diff(whole.time[order]))
+        against = steps[within] * steps.sum() < 0
+        return bool(changes.sum() < split.count and 2 * against.sum() > len(against))
 
     def _only(self, columns: Sequence[str]) -> str:
         """The first column, if the others are mere other names for the same sensors."""

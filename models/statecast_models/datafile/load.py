@@ -49,9 +49,7 @@ def load_tables(path: Path, source: Source, options: DataOptions, report: Report
             _require("openpyxl", source)
             return _read_workbook(path, source, report)
         if suffix in (".xls", ".ods"):
-            raise InputError(
-                f"{source.label} is a kind of workbook that cannot be read: save it as xlsx or CSV"
-            )
+            raise InputError(f"{source.label} is a kind of workbook that cannot be read: save it as xlsx or CSV")
         with path.open("rb") as raw, io.TextIOWrapper(_unpack(raw, suffix), encoding="utf-8-sig") as text:
             start = "".join(text.read(4096).split())
             text.seek(0)
@@ -104,13 +102,9 @@ def _unpack(raw: IO[bytes], suffix: str) -> IO[bytes]:
             return io.BytesIO(zstandard.ZstdDecompressor().stream_reader(raw, read_across_frames=True).read())
         case ".zip":
             archive = zipfile.ZipFile(raw)
-            members = [
-                name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name
-            ]
+            members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
             if len(members) != 1 or archive.getinfo(members[0]).flag_bits & 1:
-                raise ValueError(
-                    "an archive must hold one file and no password: unpack it and give the folder"
-                )
+                raise ValueError("an archive must hold one file and no password: unpack it and give the folder")
             return archive.open(members[0])
     return raw
 
@@ -136,9 +130,7 @@ def _read_workbook(path: Path, source: Source, report: Report) -> list[Table]:
     for sheet, frame in frames.items():
         own = replace(source, row_word="row")
         if len(frames) > 1:
-            own = replace(
-                own, label=f"{source.label} sheet {quote(sheet)}", sensor=f"{source.sensor}/{sheet}"
-            )
+            own = replace(own, label=f"{source.label} sheet {quote(sheet)}", sensor=f"{source.sensor}/{sheet}")
         typed = [cell for cell in frame.head(40).to_numpy().flat if isinstance(cell, str)]
         mark = shown_mark(typed)
         tables.append(Table(frame, [own], [len(frame)], mark))

@@ -9,15 +9,11 @@ from statecast_models.errors import InputError
 
 _ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
 
-TIME = re.compile(
-    r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?"
-)
+TIME = re.compile(r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?")
 IN_UTC = re.compile(r".*\b(utc|gmt)\b.*")
 TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|\bts\b| at$).*")
 SENSOR = re.compile(rf"sensor{_ID}")
-DEVICE = re.compile(
-    rf"(device|station|meter|series|host|node|machine|asset|logger|probe){_ID}|(unique|item) id"
-)
+DEVICE = re.compile(rf"(device|station|meter|series|host|node|machine|asset|logger|probe){_ID}|(unique|item) id")
 PLACE = re.compile(rf"(site|location|room|building|entity|tag|source){_ID}|id|name")
 FIELD = re.compile(r"(field|variable|metric|parameter|param|measurement|measure|quantity)( name)?")
 VALUE = re.compile(r"value|val|reading")

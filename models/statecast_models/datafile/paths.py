@@ -47,9 +47,7 @@ def _data_files(folder: Path, report: Report) -> list[Path]:
         inside = path.relative_to(folder)
         if not path.is_file() or any(part.startswith(".") for part in inside.parts):
             continue
-        if (uncompressed(path).suffix.lower() or path.suffix) in _DATA | {".zip"} and not _PROSE.match(
-            path.name
-        ):
+        if (uncompressed(path).suffix.lower() or path.suffix) in _DATA | {".zip"} and not _PROSE.match(path.name):
             files.append(path)
         else:
             report.note("Skipped, not data", str(inside))

@@ -84,9 +84,7 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
     for sources, part in _extract_all(tables, options, report):
         offered |= dict.fromkeys(part.offered)
         spans = pairwise(accumulate(part.sizes, initial=0))
-        pieces += [
-            (source.rank, part.readings[slice(*span)]) for source, span in zip(sources, spans, strict=True)
-        ]
+        pieces += [(source.rank, part.readings[slice(*span)]) for source, span in zip(sources, spans, strict=True)]
     if unknown := [name for name in options.fields if name not in offered]:
         raise InputError(
             f"{label} has no numbers under {listing(unknown)} for --fields: choose from {listing(offered)}"

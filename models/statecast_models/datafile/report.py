@@ -34,6 +34,4 @@ class Report:
 
     def lines(self) -> list[str]:
         notes = [f"{topic}: {listing(names)}" if names else topic for topic, names in self._notes.items()]
-        return notes + [
-            f"{what}: {count:,} (first: {first})" for what, (count, first) in self._losses.items()
-        ]
+        return notes + [f"{what}: {count:,} (first: {first})" for what, (count, first) in self._losses.items()]

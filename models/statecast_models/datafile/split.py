@@ -9,8 +9,8 @@ import pandas as pd
 
 from statecast_models.arrays import Floats, Ints
 
-# Two sensors on one clock repeat half of their times.
-_MANY = 0.4
+# Shares of rows that repeat a time. Two sensors on one clock repeat half.
+_SOME, _MANY = 0.1, 0.4
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Split:
     @property
     def crowded(self) -> bool:
         """Whether times repeat too often for one series that stutters."""
-        return self.repeats >= _MANY or (self.repeats >= 0.1 and self._repeats_differ)
+        return self.repeats >= _MANY or (self.repeats >= _SOME and self._repeats_differ)
 
     @property
     def conflicting(self) -> bool:
@@ -53,9 +53,19 @@ class Split:
 
     @cached_property
     def _repeats_differ(self) -> bool:
-        """Whether times repeat with other values, as they do not where two exports overlap."""
-        differ = np.any([jumps[self.gaps == 0] > 0 for jumps in self._jumps], axis=0)
-        return bool(differ.sum() > max(2, differ.size / 2))
+        """Whether values change at a repeated time as they do between times. Copied rows do not."""
+        changes = np.sum([jumps > 0 for jumps in self._jumps], axis=0) + np.zeros(len(self.gaps))
+        same, other = changes[self.gaps == 0], changes[self.gaps > 0]
+        return bool(np.count_nonzero(same) > 2 and 2 * same.sum() * len(other) >= other.sum() * len(same))
+
+    @property
+    def _copies_a_field(self) -> bool:
+        """Whether a field that moves between times stands still within them, as in rows copied per label."""
+        same = self.gaps == 0
+        return any(
+            50 * np.count_nonzero(jumps[same]) < same.sum() and 2 * np.count_nonzero(jumps) > (~same).sum()
+            for jumps in self._jumps
+        )
 
     @property
     def regularity(self) -> float:
@@ -69,9 +79,12 @@ class Split:
 
     def untangles(self, whole: "Split") -> bool:
         """Whether `whole` is these series mixed up. A label such as the weather only cuts one to pieces."""
+        always_there = len(self.time) > 0.8 * self.count * len(pd.unique(self.time))
+        if whole.repeats >= _SOME and whole._copies_a_field and not always_there:
+            return False
         if whole.repeats >= _MANY:
             return self.repeats < whole.repeats / 4 and self.names_recur
-        if whole.crowded and self.repeats < whole.repeats / 20 and self.regularity > whole.regularity:
+        if whole.crowded and self.repeats < whole.repeats / 20 and self.names_recur:
             return True
         if self.regularity > max(whole.regularity + 0.25, 0.6):
             return True

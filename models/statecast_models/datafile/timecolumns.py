@@ -74,9 +74,7 @@ def _parts(columns: list[str], wanted: list[str]) -> list[str]:
     """The columns for the `wanted` parts of a time, up to the first part that has none."""
     found: list[str] = []
     for part in wanted:
-        fitting = [
-            name for name in columns if names.is_named(name, names.TIME_PARTS[part]) and name not in found
-        ]
+        fitting = [name for name in columns if names.is_named(name, names.TIME_PARTS[part]) and name not in found]
         if not fitting:
             break
         found.append(fitting[0])
@@ -109,9 +107,7 @@ def _time_of_day(table: Table, date: str, clocks: list[str]) -> list[str]:
         return called[:1]
     beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]
     digits = [name for name in table.columns if names.fold(name) == "time" and name != date]
-    digits = [
-        name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))
-    ]
+    digits = [name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))]
     return beside or _parts(table.columns, ["hour", "minute", "second"]) or digits
 
 

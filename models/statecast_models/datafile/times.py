@@ -46,9 +46,7 @@ class TimeReader:
             except AmbiguousDates:
                 parts.append(None)  # a later file may show the order
         spans = zip(parts, table.spans(), strict=True)
-        times = Times.join(
-            [part or self._source(table, frame.iloc[span], span.start) for part, span in spans]
-        )
+        times = Times.join([part or self._source(table, frame.iloc[span], span.start) for part, span in spans])
         if any(names.is_named(name, names.IN_UTC) for name in columns):
             times.local[:] = False
         times.time[(times.time < clock.EARLIEST) | (times.time > clock.LATEST)] = NO_TIME
@@ -92,9 +90,7 @@ class TimeReader:
     def _from_text(self, texts: "pd.Series[str]") -> Times:
         """Far fewer dates and times of day occur than pairs of them, so each half is parsed on its own."""
         blocks = (texts.iloc[at : at + _BLOCK] for at in range(0, len(texts), _BLOCK))
-        halves = pd.concat(
-            pd.DataFrame(map(dates.split_halves, block.tolist()), dtype="str") for block in blocks
-        )
+        halves = pd.concat(pd.DataFrame(map(dates.split_halves, block.tolist()), dtype="str") for block in blocks)
         codes, days = pd.factorize(halves[0])
         order = self._order([day for day in days if dates.needs_order(day)])
         starts = [dates.parse_date(day, order) for day in days]

@@ -36,6 +36,6 @@ $(BIN)/pip:
 
 # One stamp for each extra.
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing into $(VENV). The first time takes a few minutes, mostly for TensorFlow."
+	@echo "Installing into $(VENV). The first time takes a few minutes."
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$*]"
 	@touch $@

@@ -3,6 +3,8 @@
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from statecast.tailing import ForecastMessage
 from statecast_models.clock import parse_time
 from statecast_models.readings import Readings, Series
@@ -24,8 +26,8 @@ class Board:
         self.readings = self.forecasts = 0
         self.origin = ""  # of the latest step of any series
         self._step_us = step_us
-        for index, value in zip(past.index.tolist(), past.value.tolist(), strict=True):
-            self.tracks[past.series[index]].recent.append(value)
+        for index in np.unique(past.index).tolist():
+            self.tracks[past.series[index]].recent.extend(past.value[past.index == index].tolist())
 
     @property
     def has_every_series(self) -> bool:

@@ -87,7 +87,7 @@ def _read(data: Path, flags: DataFlags) -> Feed:
     step, timezone = parse_duration(flags.step) if flags.step else None, flags.timezone or "UTC"
     # What was made of the file is told only once it has proved usable.
     with redirect_stderr(io.StringIO()) as report:
-        feed = recorded(data.name, flags.read([data], timezone, step), step, timezone)
+        feed = recorded(data.absolute().name, flags.read([data], timezone, step), step, timezone)
     sys.stderr.write(report.getvalue())
     if feed.left_out:
         say(f"The demo leaves out the {feed.left_out:,} shortest series. `statecast train` and `send` take them all.")
@@ -135,7 +135,7 @@ def _show(
     while True:
         for message in messages:
             display.forecast(board.received(message), message)
-        if stream.has_run_out and board.forecasts >= board.readings and not said_so:
+        if stream.has_run_out and not said_so:
             display.note("The data has run out. Ctrl-C stops the demo.")
             said_so = True
         elapsed = time.monotonic() - began

@@ -73,8 +73,10 @@ def test_the_demo_forecasts_every_series_whatever_the_environment_says_and_leave
     demo = command.start("demo", "--seconds", 3, **variables)
     address = re.search(r"http://127\.0\.0\.1:\d+/metrics", demo.stdout.readline())
     assert address, demo.stderr.read()
+    demo.send_signal(signal.SIGSTOP)  # so that the worker is still there, however slowly it answers
     with build_opener(ProxyHandler({})).open(address[0], timeout=30) as response:
         assert b"statecast_forecasts_total" in response.read()
+    demo.send_signal(signal.SIGCONT)
 
     lines = demo.stdout.read().splitlines()
     assert demo.wait() == 0, demo.stderr.read()

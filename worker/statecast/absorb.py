@@ -10,7 +10,7 @@ from statecast.checkpoint import Checkpointer
 from statecast.config import Config
 from statecast.formats.decoded import Decoded, Rejection
 from statecast.formats.json_input import JsonDecoder
-from statecast.formats.json_output import JsonEncoder
+from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast.kafka.client import Batch, Outgoing
 from statecast.logs import Throttle
 from statecast.partition import Partition
@@ -99,10 +99,14 @@ class Absorber:
         """As many messages as fit the budget and one at least, the rows of their readings, and their cost."""
         decoded = self._decoder.decode(batch, max(budget // self._encoder.typical_size, 1))
         rows = self._roster.find(batch.source.partition, decoded.series)
-        per_reading = self._encoder.typical_size + self._roster.codec.size * (rows < 0)
+        known = rows >= 0
+        per_reading = np.full(len(rows), self._encoder.typical_size)
+        per_reading[known] += self._roster.entries["name_size"][rows[known]]
+        for i in np.flatnonzero(~known).tolist():  # its names go into a state's key, a forecast and that one's key
+            per_reading[i] += self._roster.codec.size + 3 * len(series_prefix(Series(*decoded.series[i])))
         costs = np.bincount(decoded.message, per_reading, decoded.messages).astype(np.int64)
-        for rejection in decoded.rejections:
-            costs[rejection.message] = len(batch.values[rejection.message] or b"") + _DEAD_LETTER_OVERHEAD
+        for place, _, _ in decoded.rejections:
+            costs[place] = len(batch.keys[place] or b"") + len(batch.values[place] or b"") + _DEAD_LETTER_OVERHEAD
         messages = int(np.searchsorted(np.cumsum(costs), budget)) + 1
         if messages < decoded.messages:
             decoded = decoded.first(messages)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from statecast import records
 from statecast.config import Config
 from statecast.kafka.client import Outgoing
@@ -12,7 +14,8 @@ from statecast.transaction import Transaction
 from statecast_models.arrays import Ints
 
 _SLICE_BYTES = 8 << 20  # of swept states in one transaction
-_MIN_SLICE, _MAX_EXPIRED = 64, 5_000
+_MIN_SLICE = 64
+_TOMBSTONE_COST = 1_500  # in bytes of the budget, for the time that one takes
 
 
 class Checkpointer:
@@ -33,8 +36,8 @@ class Checkpointer:
         rows = rows[self._roster.entries["changed"][rows]]
         partition.sweep = Sweep(partition.position, now, rows, len(rows), urgent)
 
-    def sweep(self, partitions: Collection[Partition], now: float, transaction: Transaction) -> None:
-        """Begins the sweeps that are due, and writes a slice of each that is under way."""
+    def sweep(self, partitions: Collection[Partition], budget: int, now: float, transaction: Transaction) -> None:
+        """Begins the sweeps that are due, and writes a slice of each that is under way, within `budget` bytes."""
         for partition in partitions:
             too_far = partition.position - partition.replay_from >= self._config.checkpoint.max_messages
             too_old = partition.behind_since is not None and now - partition.behind_since >= self._interval
@@ -43,7 +46,7 @@ class Checkpointer:
 
         sweeps = [(partition, partition.sweep) for partition in partitions if partition.sweep]
         for partition, sweep in sweeps:
-            count = max(_SLICE_BYTES // (self._roster.codec.size * len(sweeps)), 1)
+            count = self._count_within(sweep.rows, min(budget, _SLICE_BYTES) // len(sweeps), self._roster.codec.size)
             if not sweep.urgent:  # aim to end within a quarter of the interval
                 due = math.ceil(sweep.total * 4 * (now - sweep.began) / self._interval)
                 count = min(count, max(due - (sweep.total - len(sweep.rows)), _MIN_SLICE))
@@ -55,19 +58,26 @@ class Checkpointer:
             if not len(sweep.rows):
                 partition.end_sweep(sweep)
 
-    def expire(self, partition: Partition, now: float, wall_ms: int, transaction: Transaction) -> None:
+    def expire(self, partition: Partition, budget: int, now: float, wall_ms: int, transaction: Transaction) -> None:
         """Forgets series that have been idle too long. A backlog may hold their readings, so it stops the clock."""
         if now < partition.next_expiry:
             return
         expiry = self._config.limits.series_expiry.total_seconds()
         clock = min(wall_ms, partition.stream_time) if partition.lag else wall_ms
         rows = self._roster.rows(partition.number)
-        rows = rows[self._roster.entries["seen"][rows] < clock - expiry * 1000][:_MAX_EXPIRED]
-        if len(rows) < _MAX_EXPIRED:
+        rows = rows[self._roster.entries["seen"][rows] < clock - expiry * 1000]
+        count = self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)
+        if len(rows) <= count:
             partition.next_expiry = now + min(expiry / 10, 60)
+        rows = rows[:count]
         self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
         self._roster.remove(partition.number, rows)
         transaction.expired += len(rows)
+
+    def _count_within(self, rows: Ints, budget: int, value_size: int) -> int:
+        """How many of the first rows' records fit, and one at least."""
+        sizes = self._roster.entries["name_size"][rows[: budget // value_size]].astype(np.int64) + value_size
+        return max(int(np.searchsorted(np.cumsum(sizes), budget)), 1)
 
     def _keys(self, partition: Partition, rows: Ints) -> list[bytes]:
         return [records.state_key(partition.source.topic, series) for series in self._roster.series[rows]]

@@ -45,7 +45,7 @@ class Intake:
                 earlier = self._backlog.get(batch.source)
                 self._backlog[batch.source] = join(earlier, batch) if earlier else batch
                 messages += len(batch.offsets)
-                size += sum(map(len, filter(None, batch.values)))
+                size += sum(map(len, filter(None, batch.keys + batch.values)))
             if not timeout:
                 break
         work = [(self._followed[source], batch) for source, batch in self._backlog.items()]

@@ -55,9 +55,10 @@ class Ownership:
             self._confirmed.clear()
             self._intake.follow([])
             if assignment:
-                self._topics.refresh()
+                numbers = sorted(source.partition for source in assignment.partitions)
+                self._topics.refresh(max(numbers, default=-1) + 1)
                 self._metrics.rebalances.inc()
-                logger.info("assigned partitions %s", sorted(source.partition for source in assignment.partitions))
+                logger.info("assigned partitions %s", numbers)
                 for source in {*self.held, *self._restorer.active} - assignment.partitions:
                     self.drop(source)
             self.assignment = assignment

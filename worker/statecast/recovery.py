@@ -35,8 +35,11 @@ def decide(
     """`log` must have been asked for after the marker was read, or a newer owner's marker could lie beyond it."""
     if group_offset is not None:
         group_offset = min(group_offset, log.high)
+    if marker is None and group_offset is not None:
+        notice = f"the state topic has no marker for {source}; starting at the group's offset {group_offset}"
+        return Resume(group_offset, group_offset, notice=f"{notice}, with nothing replayed")
     if marker is None:
-        first = (log.low if start == "earliest" else log.high) if group_offset is None else group_offset
+        first = log.low if start == "earliest" else log.high
         return Resume(first, first)
 
     if marker.topic_id != topic_id:

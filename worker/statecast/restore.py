@@ -163,7 +163,9 @@ class Restorer:
             oldest = int(offsets.min()) if len(offsets) else None
             restore.marker = recovery.rebuild_marker(source, topic_id, offset, oldest)
 
-        resume = recovery.decide(source, topic_id, restore.marker, offset, log, self._config.input.start)
+        # Producers may find an added partition before the group does, and none of their messages there is history.
+        start = self._config.input.start if source.partition < self._topics.partitions_at_start else "earliest"
+        resume = recovery.decide(source, topic_id, restore.marker, offset, log, start)
         restore.partition = Partition(
             source,
             restore.stable,

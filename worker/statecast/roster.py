@@ -14,8 +14,10 @@ _ENTRY = np.dtype(
         ("changed", "?"),  # since its state was last written
         ("offset", "i8"),  # of the last message absorbed
         ("seen", "i8"),  # when that was, in milliseconds since the epoch
+        ("name_size", "i4"),  # about what its names add to a forecast or a state record, in bytes
     ]
 )
+_FREE = (-1, False, -1, 0, 0)
 
 
 class Roster:
@@ -71,22 +73,19 @@ class Roster:
             del self._rows[partition][series]
         if not self._rows.get(partition, True):
             del self._rows[partition]
-        self.entries[rows] = (-1, False, -1, 0)
+        self.entries[rows] = _FREE
         self.series[rows] = self.keys[rows] = self.prefixes[rows] = None
         self.forecaster.release(rows)
 
     def _enter(self, partition: int, series: list[Series], rows: Ints) -> None:
         if (short := self.forecaster.capacity - len(self.entries)) > 0:
-            self.entries = np.append(self.entries, np.full(short, np.array((-1, False, -1, 0), _ENTRY)))
+            self.entries = np.append(self.entries, np.full(short, np.array(_FREE, _ENTRY)))
             self.series, self.keys, self.prefixes = (
                 np.append(column, np.full(short, None)) for column in (self.series, self.keys, self.prefixes)
             )
-        self.entries[rows] = (partition, False, -1, 0)
         known = self._rows.setdefault(partition, {})
         for one, row in zip(series, rows.tolist(), strict=True):
             known[one] = row
-            self.series[row], self.keys[row], self.prefixes[row] = (
-                one,
-                one.sensor.encode(),
-                series_prefix(one),
-            )
+            self.series[row], self.keys[row], self.prefixes[row] = one, one.sensor.encode(), series_prefix(one)
+        self.entries["partition"][rows] = partition
+        self.entries["name_size"][rows] = [len(self.keys[row]) + len(self.prefixes[row]) for row in rows.tolist()]

@@ -7,7 +7,7 @@ from contextlib import closing
 from statecast.config import Config
 from statecast.health import Health, serve
 from statecast.kafka import connect
-from statecast.kafka.client import Cluster, Topic, Unavailable
+from statecast.kafka.client import Cluster, Unavailable
 from statecast.logs import Throttle
 from statecast.metrics import Metrics
 from statecast.topics import Topics
@@ -30,10 +30,9 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         closing(connect(config.kafka)) as cluster,
     ):
         logger.info("serving %s/metrics", address)
-        found = _await_input(config, cluster, health, stop)
-        if found is None:
+        topics = _await_topics(config, cluster, health, stop)
+        if topics is None:
             return
-        topics = Topics(config, cluster, found)
 
         health.set_not_ready("compiling the model")
         backend = open_backend(config.model.device)
@@ -52,13 +51,13 @@ def run_worker(config: Config, stop: threading.Event) -> None:
     logger.info("stopped")
 
 
-def _await_input(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topic | None:
+def _await_topics(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topics | None:
     """The input topic is its producers' to create, and they may start after the worker."""
     throttle = Throttle(logger)
     while not stop.is_set():
         try:
             if found := cluster.topic(config.input.topic):
-                return found
+                return Topics(config, cluster, found)
             reason = f"waiting for the input topic {config.input.topic}, which does not exist"
         except Unavailable as error:
             reason = str(error)

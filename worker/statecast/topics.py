@@ -30,6 +30,7 @@ class Topics:
                 " set its cleanup.policy to delete"
             )
         self.input = found
+        self.partitions_at_start = found.partitions
         self._cluster = cluster
         self._state = self._ensure(config.state_topic, STATE_SETTINGS)
         if (policy := self._state.config.get("cleanup.policy", "compact")) != "compact":
@@ -43,8 +44,8 @@ class Topics:
         dead_letters = self._ensure(config.dead_letter_topic, {"max.message.bytes": str(size)})
         self.dead_letter_room = max(min(_message_bytes(dead_letters), size) - _HEADROOM, 0)
 
-    def refresh(self) -> None:
-        """Notices what operators have done to the topics since the last look."""
+    def refresh(self, partitions: int = 0) -> None:
+        """Notices what operators have done to the topics. The input is known to have that many `partitions`."""
         found, state = self._cluster.topic(self.input.name), self._cluster.topic(self._state.name)
         if found is None or state is None:
             # A broker that has just started may not know it yet; if it is gone, its return settles the matter.
@@ -55,6 +56,8 @@ class Topics:
             raise StatecastError(f"the state topic {state.name} was recreated while in use: restart the worker")
         if found.partitions > self.input.partitions:
             self.input, self._state = found, state
+        if partitions > self.input.partitions:
+            raise Unavailable(f"not every broker knows of the new partitions of {found.name} yet")
         self._match_partitions()
 
     def resume_after(self, error: OutOfRange) -> int:

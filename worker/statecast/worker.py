@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 
 _TOPIC_CHECK_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
+_MAX_RESTORE_SECONDS = 1.0  # in one turn, where the commit interval is shorter
 
 
 class Worker:
@@ -52,7 +53,7 @@ class Worker:
             self.close = stack.pop_all().close
         self._throttle = Throttle(logger)
         self._budget = MAX_TRANSACTION_BYTES
-        self._next_commit = self._next_topic_check = 0.0
+        self._next_commit = self._next_topic_check = self._live_seconds = 0.0
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set. Then it sweeps, so that the next start has nothing to replay."""
@@ -74,7 +75,8 @@ class Worker:
         self._transactor.prepare()
         self._ownership.update()
         self._check_topics()
-        self._restore(self._next_commit)
+        # Restores get as much time as the live partitions took, or a busy worker would hardly get on with them.
+        self._restore(max(self._next_commit, time.monotonic() + min(self._live_seconds, _MAX_RESTORE_SECONDS)))
 
         live = self._ownership.live
         self._intake.follow(live)
@@ -84,9 +86,10 @@ class Worker:
         transaction = Transaction()
         self._intake.put_back(self._absorber.absorb(work, self._budget, now, wall_ms, transaction))
         for partition in live:
-            self._checkpointer.expire(partition, now, wall_ms, transaction)
-        self._checkpointer.sweep(live, now, transaction)
+            self._checkpointer.expire(partition, self._budget // len(live), now, wall_ms, transaction)
+        self._checkpointer.sweep(live, self._budget, now, transaction)
         self._commit(live, transaction)
+        self._live_seconds = time.monotonic() - now
 
     def _restore(self, deadline: float) -> None:
         while any(restore.is_unfinished for restore in self._restorer.active.values()):
@@ -137,7 +140,7 @@ class Worker:
         while any(partition.sweep for partition in live):
             self._transactor.prepare()
             transaction = Transaction()
-            self._checkpointer.sweep(live, time.monotonic(), transaction)
+            self._checkpointer.sweep(live, self._budget, time.monotonic(), transaction)
             self._commit(live, transaction)
             self._health.beat()
 

@@ -1,0 +1,1 @@
+"""A seeded fault harness: real worker processes and Apache Kafka, compared with `statecast forecast`."""

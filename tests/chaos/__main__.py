@@ -1,0 +1,33 @@
+"""`python -m tests.chaos`."""
+
+import argparse
+import logging
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.chaos.run import run
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description="Exactly once, under faults.")
+    parser.add_argument("--seed", type=int, default=1, help="picks the faults and the input; timing still varies")
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--brokers", type=int, choices=(1, 3), default=3)
+    options = parser.parse_args()
+    logging.getLogger("kafka").setLevel(logging.CRITICAL)
+    logging.getLogger("statecast").setLevel(logging.ERROR)
+
+    directory = Path(tempfile.mkdtemp(prefix="statecast-chaos-"))
+    print(f"Logs are in {directory}, which stays if the run fails.", flush=True)
+    report = run(directory, options.seed, options.faults, options.brokers)
+    print(report)
+    if not report.passed:
+        return 1
+    shutil.rmtree(directory)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

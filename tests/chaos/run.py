@@ -1,0 +1,128 @@
+"""One run: a deck of faults dealt to a fleet, and then the verdict."""
+
+import random
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+from statecast.broker import LocalKafka
+from statecast.topics import STATE_SETTINGS
+from statecast_models import folder
+from tests.chaos.feeder import Feeder
+from tests.chaos.fleet import SESSION_SECONDS, Fleet
+from tests.conftest import QUICK_BROKER
+from tests.support.models import random_model
+from tests.support.pipeline import Pipeline
+from tests.support.processes import Process, statecast_forecast
+from tests.support.verdict import EXACT, Verdict, compare
+
+# How many of each in a hundred faults.
+FAULTS = {
+    Fleet.kill: 8,
+    partial(Fleet.kill, phase="restoring"): 12,
+    partial(Fleet.kill, phase="replaying"): 12,
+    partial(Fleet.kill, phase="sweeping"): 12,
+    partial(Fleet.kill, phase="committing"): 8,
+    Fleet.freeze: 16,
+    Fleet.terminate: 12,
+    Fleet.scale: 14,
+    Fleet.kill_broker: 4,
+    Fleet.restart_brokers: 2,
+}
+
+
+@dataclass
+class Report:
+    landed: Counter
+    aborts: int
+    fenced: int
+    forecasts: int
+    verdict: Verdict
+    unreadable: list  # the partition and offset of each such message
+    dead_letters: list
+    seconds: float
+
+    @property
+    def passed(self):
+        return self.forecasts > 0 and self.verdict == EXACT and self.dead_letters == self.unreadable
+
+    def __str__(self):
+        return "\n".join(
+            [
+                *(f"{count:6}  {fault}" for fault, count in sorted(self.landed.items())),
+                f"{self.landed.total():6}  faults in {self.seconds / 60:.1f} minutes",
+                f"{self.aborts} transactions aborted, {self.fenced} of them fenced by the group's generation",
+                f"{len(self.dead_letters)} dead letters for {len(self.unreadable)} unreadable messages",
+                f"{self.forecasts} forecasts: "
+                + ", ".join(f"{n} {name}" for name, n in self.verdict._asdict().items()),
+                "PASSED" if self.passed else "FAILED",
+            ]
+        )
+
+
+def deck(seed, count):
+    """Every kind at least once, if there is room, and the rest by their shares."""
+    by_share = sorted((turn / share, i) for i, share in enumerate(FAULTS.values()) for turn in range(count))
+    faults = [list(FAULTS)[i] for _, i in by_share[:count]]
+    random.Random(seed).shuffle(faults)
+    return faults
+
+
+def run(directory, seed, faults, brokers):
+    with LocalKafka(directory / "kafka", nodes=brokers, settings=QUICK_BROKER) as kafka:
+        return run_on(kafka, brokers, directory, seed, deck(seed, faults))
+
+
+def run_on(kafka, brokers, directory, seed, faults):
+    began = time.monotonic()
+    Process(directory, _save_model, directory / "model", seed).output()
+    settings = {
+        "kafka": {"session_timeout": f"{SESSION_SECONDS}s", "transaction_timeout": "5s"},
+        "output": {"commit_interval": "300ms"},
+        "checkpoint": {"interval": "6s"},
+    }
+    with closing(Pipeline(kafka.bootstrap_servers, directory, 6, **settings).create_input()) as pipeline:
+        # Short segments, so that the log cleaner works on the states all the while.
+        compacting = STATE_SETTINGS | {"segment.ms": "10000", "min.cleanable.dirty.ratio": "0.1"}
+        pipeline.cluster.create_topic(pipeline.config.state_topic, pipeline.partitions, compacting)
+        with closing(Fleet(pipeline, kafka, brokers, seed)) as fleet:
+            feeder = Feeder(pipeline, seed)
+            try:
+                fleet.await_progress()
+                for done, fault in enumerate(faults, 1):
+                    fault(fleet)
+                    fleet.pause()
+                    if done % 10 == 0:
+                        print(f"{done} of {len(faults)} faults after {time.monotonic() - began:.0f} s", flush=True)
+                fleet.calm_down()
+                fleet.await_progress()
+            finally:
+                feeder.finish()
+            pipeline.drain(600)
+        return _report(pipeline, fleet, began)
+
+
+def _save_model(path, seed):
+    folder.save(random_model(seed), path)
+
+
+def _report(pipeline, fleet, began):
+    published = pipeline.published()
+    unreadable = [
+        (batch.source.partition, offset)
+        for batch in pipeline.batches(pipeline.input)
+        for offset, value in zip(batch.offsets, batch.values, strict=True)
+        if value.startswith(b"unreadable")
+    ]
+    return Report(
+        fleet.landed,
+        sum(worker.probe.aborts for worker in pipeline.workers),
+        sum(worker.probe.fenced for worker in pipeline.workers),
+        len(published),
+        compare(published, statecast_forecast(pipeline)),
+        sorted(unreadable),
+        [(int(headers["partition"]), int(headers["offset"])) for _, _, headers in pipeline.dead_letters()],
+        time.monotonic() - began,
+    )

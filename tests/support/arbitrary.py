@@ -1,0 +1,46 @@
+"""Hypothesis strategies for messages that no sensor should send."""
+
+import json
+
+from hypothesis import strategies as st
+
+from statecast.kafka.client import Batch, TopicPartition
+from tests.support.models import START
+
+_EDGES = [0.0, 5e-324, 1e-300, 1e-30, 1e29, 1e30, -1e30, 1e308, 2**63, 10**400]
+_YEARS = ["1000-01-01T00:00:00Z", "9000-01-01T00:00:00Z", "0999-12-31T23:59:59", "9999-12-31T23:59:59-23:59"]
+
+_anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
+    max_leaves=4,
+)
+numbers = st.floats(-1e30, 1e30) | st.floats() | st.sampled_from(_EDGES)
+_near = st.integers(-120, 120).map(lambda hours: START // 1_000_000 + 3600 * hours)
+times = _near | st.integers(-(2**64), 2**64) | st.floats() | st.datetimes().map(str) | st.sampled_from(_YEARS)
+_sensors = st.sampled_from(["wild0", "wild2"])
+_fields = st.dictionaries(st.text(st.characters(), max_size=2), numbers | _anything, max_size=3)
+
+_plausible = st.fixed_dictionaries({"sensor": _sensors, "time": times, "value": numbers})
+_odd = st.fixed_dictionaries(
+    {}, optional={"sensor": _sensors | _anything, "time": times | _anything, "value": _anything, "values": _fields}
+)
+_json = st.one_of(_plausible, _plausible, _odd).map(lambda message: json.dumps(message).encode())
+
+
+@st.composite
+def _mutated(draw):
+    payload = draw(_json)
+    at = draw(st.integers(0, len(payload)))
+    return payload[:at] + draw(st.binary(max_size=3)) + payload[at + draw(st.integers(0, 3)) :]
+
+
+payloads = st.one_of(_json, _json.map(bytes), _mutated(), st.none() | st.binary())
+# The key, value and timestamp of a Kafka record.
+records = st.tuples(st.none() | st.binary(max_size=4), payloads, st.integers(-1, 2**63 - 1))
+
+
+def batch_of(some, first=0):
+    keys, values, timestamps = ([record[i] for record in some] for i in range(3))
+    end = first + len(some)
+    return Batch(TopicPartition("readings", 0), list(range(first, end)), timestamps, keys, values, end, 0)

@@ -1,0 +1,67 @@
+"""What a worker process is doing, in memory that its parent shares and can still read after a SIGKILL."""
+
+import ctypes
+import os
+import signal
+
+from statecast import checkpoint, restore
+from statecast.kafka.client import Aborted
+from statecast.worker import Worker
+
+
+class Probe(ctypes.Structure):
+    _fields_ = (
+        ("turning", ctypes.c_bool),  # its loop has begun
+        ("restoring", ctypes.c_bool),  # some of a partition's states are loaded, and others are not
+        ("replaying", ctypes.c_bool),  # some of a partition's messages are replayed, and others are not
+        ("sweeping", ctypes.c_bool),  # some of a sweep is committed, and the rest is not
+        ("committing", ctypes.c_bool),  # a transaction with forecasts is under way
+        ("freeze_wanted", ctypes.c_bool),
+        ("frozen", ctypes.c_bool),
+        ("forecasts", ctypes.c_int64),
+        ("aborts", ctypes.c_int64),
+        ("fenced", ctypes.c_int64),  # aborts for a stale generation
+    )
+
+
+def attach(probe):
+    step, commit = restore.Restorer.step, Worker._commit
+
+    def note_restores(restorer):
+        restores = [one for one in restorer.active.values() if one.remaining]
+        probe.restoring = any(
+            not one.partition and len(restorer._roster.rows(one.source.partition)) for one in restores
+        )
+        probe.replaying = any(one.replayed for one in restores)
+
+    def watched_step(restorer, timeout):
+        step(restorer, timeout)
+        note_restores(restorer)
+
+    def watched_commit(worker, live, transaction):
+        probe.turning = True
+        note_restores(worker._restorer)
+        if probe.freeze_wanted and transaction.forecasts:
+            probe.frozen = True
+            os.kill(os.getpid(), signal.SIGSTOP)
+            probe.frozen = False
+        probe.committing = transaction.forecasts > 0
+        try:
+            commit(worker, live, transaction)
+        except Aborted as error:
+            probe.aborts += 1
+            probe.fenced += "new generation" in str(error)
+            raise
+        finally:
+            probe.committing = False
+            sweeps = [partition.sweep for partition in worker._ownership.live if partition.sweep]
+            probe.sweeping = any(len(sweep.rows) < sweep.total for sweep in sweeps)
+        probe.forecasts += transaction.forecasts
+
+    restore.Restorer.step, Worker._commit = watched_step, watched_commit
+
+
+def small_slices():
+    """Restores, replays and sweeps of a few series then take many turns, as those of a million do."""
+    restore._POLL_MESSAGES = 12
+    checkpoint._SLICE_BYTES = 12_000

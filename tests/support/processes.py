@@ -1,0 +1,125 @@
+"""The command line in real processes, forked from one that has only imported, which is most of a start's cost."""
+
+import contextlib
+import json
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import uuid
+
+from tests.support import probes
+from tests.support.pipeline import eventually
+from tests.support.threads import Endpoints
+
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["keras", "statecast.cli", "statecast.service", "statecast.kafka.kafka_python.cluster"])
+
+
+class Process:
+    """Calls `function(*arguments)`, with its output in files. It cannot outlive its parent."""
+
+    def __init__(self, directory, function, *arguments):
+        name = uuid.uuid4().hex[:8]
+        self.stdout, self.stderr = directory / f"{name}.out", directory / f"{name}.log"
+        self._process = _CONTEXT.Process(
+            target=_child, args=(self.stdout, self.stderr, function, arguments), daemon=True
+        )
+        self._process.start()
+
+    @property
+    def exit_code(self):
+        return self._process.exitcode
+
+    def signal(self, number):
+        if self.exit_code is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.pid, number)
+
+    def wait(self, seconds=120):
+        self._process.join(seconds)
+        assert self.exit_code is not None, f"the process hangs: see {self.stderr}"
+        return self.exit_code
+
+    def output(self):
+        assert self.wait(600) == 0, self.stderr.read_text()
+        return self.stdout.read_text()
+
+
+class WorkerProcess(Endpoints, Process):
+    """`statecast run`, after each of `patches` has been called in the new process."""
+
+    def __init__(self, pipeline, *patches, **settings):
+        Endpoints.__init__(self)
+        self.probe = _CONTEXT.RawValue(probes.Probe)
+        self._told_to_end = False
+        config = pipeline.config_file(**{"metrics": {"port": self.port}} | settings)
+        Process.__init__(self, pipeline.directory, _run_worker, config, self.probe, patches)
+        pipeline.workers.append(self)
+
+    def check(self):
+        assert self._told_to_end or self.exit_code is None, f"the worker ended by itself: {self.stderr.read_text()}"
+
+    def terminate(self):
+        self._told_to_end = True
+        self.signal(signal.SIGTERM)
+
+    def crash(self):
+        self._told_to_end = True
+        self.signal(signal.SIGKILL)
+        self.wait()
+
+    def freeze_before_commit(self):
+        """The worker stops itself with SIGSTOP, once it has forecasts that it has not begun to send."""
+        self.probe.freeze_wanted = True
+
+    def await_frozen(self):
+        eventually(lambda: self.probe.frozen)
+
+    def thaw(self):
+        self.probe.freeze_wanted = False
+        self.signal(signal.SIGCONT)
+
+
+def statecast_forecast(pipeline):
+    """What `statecast forecast` prints for the messages that were sent."""
+    readings = pipeline.directory / "readings.jsonl"
+    readings.write_bytes(b"\n".join(message.encode() for message in pipeline.sent))
+    process = Process(pipeline.directory, _statecast, "forecast", pipeline.config.model.path, readings)
+    return [json.loads(line) for line in process.output().splitlines()]
+
+
+def _child(stdout, stderr, function, arguments):
+    os.setsid()  # a service of its own, to the terminal and to the scheduler
+    for descriptor, path in ((1, stdout), (2, stderr)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+
+    def follow_parent():
+        multiprocessing.parent_process().join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+    function(*arguments)
+
+
+def _statecast(*arguments):
+    from statecast.cli import main
+
+    sys.argv = ["statecast", *map(str, arguments)]
+    main()
+
+
+def _run_worker(config, probe, patches):
+    from statecast import service
+    from statecast_models.engine import Shape
+    from statecast_models.forecaster import Forecaster
+
+    # One shape compiles in a fifth of the time.
+    service.Forecaster = lambda model, backend, _: Forecaster(model, backend, 1024, (Shape(16, 4),))
+    for patch in patches:
+        patch()
+    probes.attach(probe)
+    _statecast("run", "--config", config)

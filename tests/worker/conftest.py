@@ -1,0 +1,82 @@
+import io
+import logging
+import sys
+import threading
+from contextlib import ExitStack, closing
+
+import pytest
+from kafka import KafkaAdminClient
+
+from statecast import cli, service
+from statecast.cli import streams
+from statecast_models import folder
+from tests.support.models import random_model
+from tests.support.pipeline import Pipeline
+from tests.support.threads import ThreadWorker, Undisturbed
+from tests.support.verdict import compare
+
+
+@pytest.fixture(scope="session")
+def model():
+    return random_model()
+
+
+@pytest.fixture
+def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog):
+    """Makes pipelines with no input topic yet, and ends their workers after the test."""
+    monkeypatch.setattr(service, "Forecaster", ThreadWorker.lend)
+    monkeypatch.setattr(service, "Health", ThreadWorker.new_health)
+    caplog.set_level(logging.CRITICAL, "kafka")
+    caplog.set_level(logging.INFO, "statecast")
+    folder.save(model, tmp_path / "model")
+    with ExitStack() as stack:
+
+        def end_workers(pipeline):
+            with ExitStack() as workers:
+                for worker in pipeline.workers:
+                    workers.callback(worker.crash)
+
+        def new(broker=kafka, **settings):
+            pipeline = stack.enter_context(closing(Pipeline(broker.bootstrap_servers, tmp_path, **settings)))
+            stack.callback(end_workers, pipeline)
+            return pipeline
+
+        yield new
+
+
+@pytest.fixture
+def pipeline(new_pipeline):
+    return new_pipeline().create_input()
+
+
+@pytest.fixture
+def verdict(model):
+    """Waits for a pipeline's workers, and compares their output with an undisturbed run over `messages`."""
+
+    def judge(pipeline, messages=None):
+        pipeline.drain()
+        return compare(pipeline.published(), Undisturbed(model).forecast(messages or pipeline.sent))
+
+    return judge
+
+
+@pytest.fixture
+def admin(kafka):
+    with closing(KafkaAdminClient(bootstrap_servers=kafka.bootstrap_servers)) as admin:
+        yield admin
+
+
+@pytest.fixture
+def statecast(capfd, monkeypatch):
+    """Runs the command line in this process. Returns the exit code, stdout and stderr."""
+    monkeypatch.setattr(streams, "stop_event", threading.Event)  # pytest keeps its signal handlers
+
+    def run(*arguments, answer=""):
+        monkeypatch.setattr(sys, "argv", ["statecast", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code, *capfd.readouterr()
+
+    return run

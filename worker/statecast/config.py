@@ -44,7 +44,7 @@ class ModelConfig(Section):
 class KafkaConfig(Section):
     bootstrap_servers: Annotated[str, BeforeValidator(_addresses)] = "127.0.0.1:9092"
     group_id: str = Field(default="statecast", min_length=1, max_length=200)
-    client: Literal["kafka-python"] = "kafka-python"
+    client: Literal["kafka-python", "librdkafka"] = "kafka-python"
     instance_id: str = Field(
         default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}", min_length=1, max_length=300
     )

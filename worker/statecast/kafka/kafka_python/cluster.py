@@ -93,7 +93,8 @@ class KafkaPythonCluster:
                 for partition in topic.partitions:
                     if partition.error_code != errors.UnstableOffsetCommitError.errno:
                         check(partition.error_code, topic.name)
-                        offset = Offset(partition.committed_offset, partition.metadata or "")
+                        # confluent-kafka commits a token with its terminating zero.
+                        offset = Offset(partition.committed_offset, (partition.metadata or "").removesuffix("\0"))
                         source = TopicPartition(topic.name, partition.partition_index)
                         found[source] = offset if offset.position >= 0 else None
             return found

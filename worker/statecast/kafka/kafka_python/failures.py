@@ -2,7 +2,7 @@
 
 from kafka import errors
 
-from statecast.kafka.client import Refused
+from statecast.kafka.client import Refused, TopicPartition
 
 _MENDS = {
     "TopicAuthorizationFailedError": "grant access to the topic",
@@ -49,3 +49,18 @@ def raise_if_lasting(error: BaseException, action: str) -> None:
     for name, mend in _MENDS.items():
         if name in text:
             raise Refused(f"Kafka refused to {action} ({describe(error)}): {mend}") from error
+
+
+def no_such_topic(topic: str) -> Refused:
+    return Refused(f"the topic {topic} does not exist: create it, or correct its name")
+
+
+def no_such_partition(topic: str, partitions: int, number: int) -> Refused:
+    return Refused(f"the topic {topic} has {partitions} partitions, so none numbered {number}")
+
+
+def undecodable(source: TopicPartition, position: int, error: Exception) -> Refused:
+    return Refused(
+        f"cannot decode {source} after offset {position} ({describe(error)}): "
+        "repair the log, or move the group's offset past it"
+    )

@@ -11,13 +11,12 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
-from statecast.kafka.client import Refused
 from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check
+from statecast.kafka.kafka_python.failures import check, no_such_topic
 from statecast.kafka.kafka_python.settings import METADATA_SECONDS, REQUEST_SECONDS, Settings
 
 # How long one broker may be ignorant of a topic that another has created.
-_PROPAGATION_SECONDS = 1.0
+PROPAGATION_SECONDS = 1.0
 
 
 class Link:
@@ -65,14 +64,14 @@ class Link:
 
     def leaders(self, topic: str, deadline: Deadline) -> dict[int, int]:
         """The broker that leads each partition, or -1. Raises `Refused` if there is no such topic."""
-        grace = Deadline(_PROPAGATION_SECONDS)
+        grace = Deadline(PROPAGATION_SECONDS)
         while True:
             (found,) = self.describe([topic], deadline).topics
             if found.error_code != errors.UnknownTopicOrPartitionError.errno:
                 check(found.error_code, topic)
                 return {partition.partition_index: partition.leader_id for partition in found.partitions}
             if not grace.left:
-                raise Refused(f"the topic {topic} does not exist: create it, or correct its name")
+                raise no_such_topic(topic)
             time.sleep(0.1)
 
     def coordinator(self, group: str, deadline: Deadline) -> int:

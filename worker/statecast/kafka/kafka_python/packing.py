@@ -12,7 +12,8 @@ from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import TopicPartition
 
-from statecast.kafka.client import Outgoing, Refused
+from statecast.kafka.client import Outgoing
+from statecast.kafka.kafka_python.failures import no_such_partition
 
 # Half of a broker's default limit. The library splits a batch that a topic finds too large.
 _BATCH_BYTES = 512 << 10
@@ -49,7 +50,7 @@ def _partitions(outgoing: Outgoing, count: int) -> list[int]:
         unkeyed = random.randrange(count)
         return [unkeyed if key is None else _hash(key) % count for key in outgoing.keys]
     if not 0 <= outgoing.partition < count:
-        raise Refused(f"the topic {outgoing.topic} has {count} partitions, so none numbered {outgoing.partition}")
+        raise no_such_partition(outgoing.topic, count, outgoing.partition)
     return [outgoing.partition] * len(outgoing.keys)
 
 

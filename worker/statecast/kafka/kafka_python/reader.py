@@ -11,9 +11,9 @@ from uuid import UUID
 from kafka import errors
 from kafka.protocol.consumer import FetchRequest, IsolationLevel
 
-from statecast.kafka.client import Batch, OutOfRange, Refused, TopicPartition
+from statecast.kafka.client import Batch, OutOfRange, TopicPartition
 from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check, describe, raise_if_lasting
+from statecast.kafka.kafka_python.failures import check, describe, raise_if_lasting, undecodable
 from statecast.kafka.kafka_python.fetched import Fetched
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.settings import Settings
@@ -120,10 +120,7 @@ class KafkaPythonReader:
                 fetched.decode(share)
             except Exception as error:  # each codec raises its own
                 self.drop(cursor.source)
-                raise Refused(
-                    f"cannot decode {cursor.source} after offset {cursor.position} ({describe(error)}): "
-                    "repair the log, or move the group's offset past it"
-                ) from error
+                raise undecodable(cursor.source, cursor.position, error) from error
         batches = []
         for cursor, fetched in ready:
             if max_messages <= 0:

@@ -9,9 +9,9 @@ from kafka.admin import ConfigResourceType
 from kafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest
 from kafka.protocol.consumer import ListOffsetsRequest, OffsetSpec
 
-from statecast.kafka.client import Refused, Topic, TopicPartition, Watermarks
+from statecast.kafka.client import Topic, TopicPartition, Watermarks
 from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check
+from statecast.kafka.kafka_python.failures import check, no_such_partition
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.settings import REQUEST_SECONDS
 
@@ -64,7 +64,7 @@ def watermarks(
     led: defaultdict[int, list[int]] = defaultdict(list)
     for number in numbers:
         if number not in leaders:
-            raise Refused(f"the topic {topic} has {len(leaders)} partitions, so none numbered {number}")
+            raise no_such_partition(topic, len(leaders), number)
         if leaders[number] < 0:
             raise errors.LeaderNotAvailableError(str(TopicPartition(topic, number)))
         led[leaders[number]].append(number)

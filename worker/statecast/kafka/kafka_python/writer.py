@@ -4,39 +4,16 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from kafka import errors
-
-from statecast.kafka.client import Outgoing, Unavailable
+from statecast.kafka.client import Outgoing
 from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import describe, raise_if_lasting
 from statecast.kafka.kafka_python.producer import Producer
-from statecast.kafka.kafka_python.settings import Settings
+from statecast.kafka.producing import BaseWriter
 
 # The library's buffer has no bound, so this is it: 32 MiB of full batches.
 _UNCONFIRMED_BATCHES = 64
 
 
-class KafkaPythonWriter:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._producer: Producer | None = None
-
-    def write(self, messages: Iterable[Outgoing]) -> None:
-        try:
-            self._write(messages)
-        except BaseException as error:
-            self.close()
-            if not isinstance(error, errors.KafkaError):
-                raise
-            raise_if_lasting(error, "take the messages")
-            servers = self._settings.network["bootstrap_servers"]
-            raise Unavailable(f"Kafka at {servers} did not take all messages: {describe(error)}") from error
-
-    def close(self) -> None:
-        if producer := self._producer:
-            self._producer = None
-            producer.close()
-
+class KafkaPythonWriter(BaseWriter[Producer]):
     def _write(self, messages: Iterable[Outgoing]) -> None:
         """`messages` may go on for any time, so each step has its own deadline."""
         patience = self._settings.patience

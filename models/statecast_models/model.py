@@ -51,6 +51,10 @@ class Model:
     seen_until: int | None = None  # the last reading that training or validation saw
 
     @property
+    def sensors(self) -> frozenset[str]:
+        return frozenset(series.sensor for series in self.trained.series)
+
+    @property
     def fields(self) -> frozenset[str]:
         return frozenset(series.field for series in self.trained.series)
 

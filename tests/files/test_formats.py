@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import zstandard
 
-from statecast_models.datafile import delimited, load
+from statecast_models.datafile import delimited
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
 from statecast_models.errors import InputError
@@ -106,12 +106,6 @@ def test_a_workbook_is_read_below_its_title_with_date_and_time_cells(tmp_path):
     book.create_sheet("Notes").append(["Checked in March"])
     book.save(tmp_path / "pump.xlsx")
     assert rows(read_files([tmp_path / "pump.xlsx"], DataOptions())) == EXPECTED
-
-
-@pytest.mark.parametrize("name", ["pump.parquet", "pump.xlsx"])
-def test_a_missing_extra_is_named(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(load, "find_spec", lambda package: None)
-    assert "statecast[files]" in refusal(tmp_path, "x", name)
 
 
 def test_the_workers_messages_are_read_in_both_shapes(tmp_path):

@@ -168,3 +168,9 @@ def test_a_short_second_sensor_is_not_merged_into_the_first(tmp_path):
 def test_rows_copied_for_each_label_are_one_sensor(tmp_path):
     body = [f"{hour(n)},sky {(n // 5 + copy) % 6},{NOISE[n]}" for n in range(60) for copy in range(2)]
     assert sensors(read(tmp_path, lines("time,weather,level", *body))) == ["pump"]
+
+
+def test_a_column_of_a_models_sensors_names_the_sensor_in_a_file_of_one(tmp_path):
+    text = lines("Zeit,Kennung,temp", f"{hour(0)},B7,20.5", f"{hour(1)},B7,21")
+    assert sensors(read(tmp_path, text)) == ["pump"]
+    assert sensors(read(tmp_path, text, known_sensors=frozenset({"B7", "B8"}))) == ["B7"]

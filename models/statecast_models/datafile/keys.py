@@ -36,7 +36,7 @@ class KeyFinder:
     def find(self, columns: Sequence[str], options: DataOptions) -> tuple[list[str], str | None]:
         """Among `columns`, the sensor's (none if the file is the sensor) and the field's."""
         if options.sensor_column is None:
-            sensor = self._named_sensor(columns)
+            sensor = self._named_sensor(columns) or self._known_sensor(columns, options)
         else:
             table = self._table
             sensor = names.look_up(options.sensor_column, table.columns, "--sensor-column", table.label)
@@ -89,6 +89,14 @@ class KeyFinder:
                 if merged.conflicting and not splits[name].crowded:
                     mend = f"name the value columns apart, or give --sensor-column {quote(name)} to merge them"
                     raise self._mixture(merged, mend)
+                return [name]
+        return []
+
+    def _known_sensor(self, columns: Sequence[str], options: DataOptions) -> list[str]:
+        """In a file of one sensor, nothing else may show which column names it."""
+        early = self._table.frame.iloc[self._rows[:100]]
+        for name in columns if options.known_sensors and not options.sensor else ():
+            if name not in self._numbers and options.known_sensors.intersection(read_labels(early, [name]).names):
                 return [name]
         return []
 

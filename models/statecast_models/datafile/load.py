@@ -9,7 +9,6 @@ import warnings
 import zipfile
 import zlib
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, cast
 
@@ -43,10 +42,8 @@ def load_tables(path: Path, source: Source, options: DataOptions, report: Report
     suffix = path.suffix.lower()
     try:
         if suffix in paths.PARQUET:
-            _require("pyarrow", source)
             return [frame_table(pd.read_parquet(path), source)]
         if suffix in paths.WORKBOOK:
-            _require("openpyxl", source)
             return _read_workbook(path, source, report)
         if suffix in (".xls", ".ods"):
             raise InputError(f"{source.label} is a kind of workbook that cannot be read: save it as xlsx or CSV")
@@ -139,11 +136,6 @@ def _read_workbook(path: Path, source: Source, report: Report) -> list[Table]:
 
 def _cell(cell: object) -> object:
     return cell if type(cell) in (int, float) else str(cell) or None
-
-
-def _require(package: str, source: Source) -> None:
-    if find_spec(package) is None:
-        raise InputError(f"reading {source.label} needs {package}: pip install 'statecast[files]'")
 
 
 def _unreadable(source: Source, error: Exception) -> InputError:

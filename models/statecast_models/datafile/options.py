@@ -20,4 +20,5 @@ class DataOptions:
     start: str | None = None  # with `step`, for a file with no time column
     step: timedelta | None = None
     timezone: str = "UTC"  # reads times without an offset
+    known_sensors: frozenset[str] = frozenset()  # a model's sensors: a column of them is the sensor column
     known_fields: frozenset[str] = frozenset()  # a model's fields: kept whenever present, in its spelling

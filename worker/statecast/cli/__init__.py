@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` answers at once."""
 
+import io
 import logging
 import os
 import sys
@@ -41,6 +42,8 @@ def _statecast(
 
 def main() -> None:
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # it logs tracebacks for routine events
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     try:
         app(prog_name="statecast")
     except StatecastError as error:

@@ -51,6 +51,7 @@ class DataFlags:
         timezone: str,
         step: timedelta | None,
         known_fields: frozenset[str] = frozenset(),
+        known_sensors: frozenset[str] = frozenset(),
     ) -> "Readings":
         """Says on stderr what was chosen. `timezone` and `step` hold where no flag says otherwise."""
         from statecast_models.datafile.read import read_files
@@ -67,6 +68,7 @@ class DataFlags:
             step=parse_duration(self.step) if self.step else step,
             timezone=self.timezone or timezone,
             known_fields=known_fields,
+            known_sensors=known_sensors,
         )
         dataset = read_files(paths, options)
         for line in dataset.report.lines():
@@ -74,7 +76,12 @@ class DataFlags:
         return dataset.readings
 
     def read_for(self, model: "Model", paths: list[Path]) -> "Readings":
-        return self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields)
+        readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields, model.sensors)
+        if new := [series for series in readings.series if series not in model.trained.index]:
+            only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
+            hint = f" (if this is the sensor {min(model.sensors)!r}, --sensor says so)" if only else ""
+            say(f"New to the model, so starting cold: {len(new):,} of {len(readings.series):,} series{hint}")
+        return readings
 
 
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -23,6 +23,9 @@ WARM_AFTER = 24  # readings since the LSTM last restarted
 # between two batch shapes could flip a count, and a replay would give other bands.
 _SOFTNESS = 0.25
 _MAX_STRETCH = math.log(5.0)
+# Mostly the quantiles move together. A spell of forecasts that are all too low says little about the next one,
+# and would otherwise skew the band.
+_OWN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,8 +38,10 @@ class Finished:
 def finish(spec: Spec, columns: dict[str, Any], steps: Steps, features: Features, quantiles: Singles) -> Finished:
     n = len(steps.row)
     out = np.empty(quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_)
-    state = tuple(columns[name] for name in ("warmth", "stretch", "due", "due_median", "due_widths", "bounds"))
-    rate = min(0.04, 1 / spec.horizon)  # the test of a forecast comes up to a horizon late
+    state = tuple(
+        columns[name] for name in ("warmth", "untested", "stretch", "due", "due_median", "due_widths", "bounds")
+    )
+    rate = min(0.06, 1.2 / spec.horizon)  # the test of a forecast comes up to a horizon late
     made = features.level, features.scale, quantiles
     _finish(
         state,
@@ -52,7 +57,7 @@ def finish(spec: Spec, columns: dict[str, Any], steps: Steps, features: Features
 
 @kernel
 def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, made: Any, out: Any) -> None:
-    warmth, stretch, due, due_median, due_widths, bounds = state
+    warmth, untested, stretch, due, due_median, due_widths, bounds = state
     rows, step, readings, restart = steps
     level, scale, quantiles = made
     values, warm, finite = out
@@ -67,8 +72,13 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
         warm[i] = warmth[row] > WARM_AFTER
 
         slot = step[i] % horizon
-        if due[row, slot] == _tag(step[i]):
-            _learn(stretch[row], levels, median, rate, readings[i] - due_median[row, slot], due_widths[row, slot])
+        tests = due[row, slot] == _tag(step[i])
+        if warm[i]:
+            untested[row] += (1 - tests - untested[row]) / 100
+        if tests:
+            # Where gaps leave many readings with no forecast to test, each test counts for more.
+            own_rate = rate / max(1 - untested[row], 0.25)
+            _learn(stretch[row], levels, median, own_rate, readings[i] - due_median[row, slot], due_widths[row, slot])
         finite[i] = _widen(quantiles[i], stretch[row], median, level[i], scale[i], values[i])
         for k in range(horizon if warm[i] else 0):
             target = step[i] + 1 + k
@@ -96,11 +106,16 @@ def _distance(step: int, horizon: int) -> int:
 
 @kernel
 def _learn(stretch: Floats, levels: Floats, median: int, rate: float, error: float, widths: Singles) -> None:
+    if len(widths) == 0 or widths.min() <= 0:
+        return
+    shared = 0.0
     for j in range(len(stretch)):
-        if widths[j] > 0:
-            outward, expected = (-error, levels[j]) if j < median else (error, 1 - levels[j + 1])
-            crossed = min(max((outward / widths[j] - 1) / _SOFTNESS + 0.5, 0.0), 1.0)
-            stretch[j] = min(max(stretch[j] + rate * (crossed - expected), -_MAX_STRETCH), _MAX_STRETCH)
+        outward, expected = (-error, levels[j]) if j < median else (error, 1 - levels[j + 1])
+        excess = min(max((outward / widths[j] - 1) / _SOFTNESS + 0.5, 0.0), 1.0) - expected
+        stretch[j] += rate * _OWN_SHARE * excess
+        shared += rate * (1 - _OWN_SHARE) * excess / len(stretch)
+    for j in range(len(stretch)):
+        stretch[j] = min(max(stretch[j] + shared, -_MAX_STRETCH), _MAX_STRETCH)
 
 
 @kernel

@@ -74,10 +74,10 @@ def microseconds_per_unit(epoch: Floats) -> Floats:
     return np.array([1e6, 1e3, 1.0, 1e-3])[np.searchsorted([1e11, 1e14, 1e17], np.abs(epoch), side="right")]
 
 
-def parse_time(text: str | datetime, timezone: str) -> int:
+def parse_time(text: str, timezone: str) -> int:
     """An ISO 8601 date or time. One without an offset is read in `timezone`."""
     try:
-        moment = text if isinstance(text, datetime) else datetime.fromisoformat(text.strip().upper())
+        moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
         raise InputError(f"{text!r} is not a time: write it as 2026-03-01 or 2026-03-01T10:00:00Z") from None
     return (moment.replace(tzinfo=moment.tzinfo or zone_info(timezone)) - EPOCH) // MICROSECOND

@@ -27,7 +27,7 @@ AVERAGES = np.dtype(
         ("count", "<f8"),
         ("reading", "<f8"),  # the last one
         ("change", "<f8"),  # from the one before it
-        ("jolt", "<f8"),  # its distance from the level
+        ("jolt", "<f8"),  # the largest distance from the level, fading over days
         ("idle", "<f8"),  # steps since
         ("levels", "<f8", 4),  # fast, level, slow, long
         ("scale", "<f8"),  # average distance from the level
@@ -36,6 +36,11 @@ AVERAGES = np.dtype(
         ("turbulence", "<f8"),  # the same, lately
         ("noise", "<f8"),  # average distance from the fast level
         ("stillness", "<f8"),  # share of readings that repeat the one before
+        ("middle", "<f8"),  # tracks the median
+        ("lean", "<f8"),  # average sign of the distance from the level
+        ("rise", "<f8"),  # average sign of the change
+        ("low", "<f8"),  # the extremes, fading towards the level
+        ("high", "<f8"),
         ("bases", "<f8", _PROFILES),  # the level that each profile is measured from
         ("misses", "<f8", _PROFILES),  # average error of each profile's expectation
         ("surprises", "<f8", _PROFILES),  # its last error
@@ -53,7 +58,10 @@ _PROFILE = np.dtype(
     ]
 )
 
-_PLAIN_INPUTS, _PROFILE_INPUTS = 14, 7
+# The inputs are the plain ones, then those of each profile. In both, the signed ones come first.
+_PLAIN_INPUTS, _PLAIN_SIGNED, _PLAIN_GATED = 19, 9, 5
+_PROFILE_INPUTS, _PROFILE_SIGNED = 7, 3
+_QUICK = 1  # the profile that shares its season with the first
 
 
 @dataclass(frozen=True)
@@ -88,22 +96,15 @@ def input_count(spec: Spec) -> int:
 
 
 def gated_inputs(spec: Spec) -> list[int]:
-    """The inputs that the head may add to the level: the other levels, and how far off each profile is now."""
-    return [
-        0,
-        1,
-        2,
-        3,
-        *(_PLAIN_INPUTS + _PROFILE_INPUTS * j + 1 for j in range(profile_count(spec)) if j != 1),
-    ]
+    """The inputs that the head may add to the level: the other levels, and how far off each season is now."""
+    surprises = (_PLAIN_INPUTS + _PROFILE_INPUTS * j + 1 for j in range(profile_count(spec)) if j != _QUICK)
+    return [*range(_PLAIN_GATED), *surprises]
 
 
 def signed_inputs(spec: Spec) -> list[int]:
     """The inputs that change sign when the series does. The others stay as they are."""
-    return [
-        *range(5),
-        *(_PLAIN_INPUTS + _PROFILE_INPUTS * j + i for j in range(profile_count(spec)) for i in range(3)),
-    ]
+    firsts = range(_PLAIN_INPUTS, input_count(spec), _PROFILE_INPUTS)
+    return [*range(_PLAIN_SIGNED), *(first + i for first in firsts for i in range(_PROFILE_SIGNED))]
 
 
 class Statistics:
@@ -165,10 +166,11 @@ def _local_times(clock: Any, step: int, local: Ints) -> None:
 
 @kernel
 def _update_averages(own: Any, rates: Floats, value: float) -> float:
-    """Returns the reading as the averages took it: a lone spike is cut short, and a second one is believed."""
+    """Returns the reading as the averages took it: a first spike is cut short, and one that recurs is believed."""
     levels = own["levels"]
     if own["count"] == 0:
         levels[:], own["bases"][:], own["reading"] = value, value, value
+        own["middle"], own["low"], own["high"] = value, value, value
     distance = value - levels[LEVEL]
     reach = 10 * _settled_scale(own) + 2 * own["jolt"] if own["count"] >= 8 else np.inf
     tamed = value if abs(distance) <= reach else levels[LEVEL] + math.copysign(reach, distance)
@@ -183,9 +185,16 @@ def _update_averages(own: Any, rates: Floats, value: float) -> float:
     own["turbulence"] += max(start, 2 * rates[LEVEL]) * (change - own["turbulence"])
     own["noise"] += steady * (abs(tamed - levels[_FAST]) - own["noise"])
     own["stillness"] += max(start, rates[LEVEL]) * ((value == own["reading"]) - own["stillness"])
+    own["lean"] += steady * (_soft_sign(distance, _settled_scale(own)) - own["lean"])
+    own["rise"] += steady * (np.sign(value - own["reading"]) - own["rise"])
+    stride = max(start, rates[LEVEL] / 2) * own["scale"]
+    own["middle"] += min(max((tamed - own["middle"]) / 2, -stride), stride)
+    own["low"] = min(tamed, own["low"] + rates[_SLOW] * (levels[LEVEL] - own["low"]))
+    own["high"] = max(tamed, own["high"] + rates[_SLOW] * (levels[LEVEL] - own["high"]))
     for j in range(len(levels)):
         levels[j] += max(1 / own["count"], rates[j]) * (tamed - levels[j])
-    own["change"], own["reading"], own["jolt"], own["idle"] = value - own["reading"], value, abs(distance), 0
+    own["jolt"] = max(abs(distance), own["jolt"] * (1 - 3 * rates[_SLOW]))
+    own["change"], own["reading"], own["idle"] = value - own["reading"], value, 0
     return tamed
 
 
@@ -203,6 +212,12 @@ def _update_profiles(
         own["bases"][j] += max(1 / own["count"], profile["base_rate"]) * (value - own["bases"][j])
         visits[at] = min(visits[at] + 1, 65535)
         means[at] += max(1 / visits[at], profile["rate"]) * (value - own["bases"][j] - means[at])
+
+
+@kernel
+def _soft_sign(distance: float, scale: float) -> float:
+    """A level that has all but reached a resting series is off by rounding alone, which must not count."""
+    return distance / (abs(distance) + 0.01 * scale) if distance else 0.0
 
 
 @kernel
@@ -232,18 +247,26 @@ def _plain_inputs(own: Any, per_scale: float, inputs: Singles) -> None:
     levels = own["levels"]
     inputs[0] = _bounded((own["reading"] - levels[LEVEL]) * per_scale)
     inputs[1] = _bounded((levels[_FAST] - own["reading"]) * per_scale)
-    inputs[2] = _bounded((levels[_SLOW] - levels[LEVEL]) * per_scale)
-    inputs[3] = _bounded((levels[_LONG] - levels[_SLOW]) * per_scale)
-    inputs[4] = math.tanh(own["change"] * per_scale / (2 * own["roughness"] * per_scale + 0.01))
-    inputs[5] = own["idle"] > 0
-    inputs[6] = math.log1p(own["idle"]) / 3
-    inputs[7] = 1 / math.sqrt(max(own["count"], 1))
-    inputs[8] = _log_ratio(own["roughness"] * per_scale)
-    inputs[9] = _log_ratio(own["turbulence"] * per_scale)
-    inputs[10] = _log_ratio(own["noise"] * per_scale)
-    inputs[11] = _log_ratio(own["long_scale"] * per_scale)
-    inputs[12] = _log_ratio(own["scale"] * per_scale)
-    inputs[13] = own["stillness"]
+    # These two saturate: a series far from its old levels has moved on, and is no likelier to return for it.
+    inputs[2] = 3 * math.tanh((levels[_SLOW] - levels[LEVEL]) * per_scale / 3)
+    inputs[3] = 3 * math.tanh((levels[_LONG] - levels[_SLOW]) * per_scale / 3)
+    inputs[4] = _bounded((own["middle"] - levels[LEVEL]) * per_scale)
+    inputs[5] = math.tanh(own["change"] * per_scale / (2 * own["roughness"] * per_scale + 0.01))
+    inputs[6] = 3 * own["lean"]
+    inputs[7] = 3 * own["rise"]
+    span = (own["high"] - own["low"]) * per_scale
+    inputs[8] = _bounded((own["reading"] - own["high"] + (own["reading"] - own["low"])) * per_scale / (span + 0.01))
+
+    inputs[9] = own["idle"] > 0
+    inputs[10] = math.log1p(own["idle"]) / 3
+    inputs[11] = 1 / math.sqrt(max(own["count"], 1))
+    inputs[12] = _log_ratio(own["roughness"] * per_scale)
+    inputs[13] = _log_ratio(own["turbulence"] * per_scale)
+    inputs[14] = _log_ratio(own["noise"] * per_scale)
+    inputs[15] = _log_ratio(own["long_scale"] * per_scale)
+    inputs[16] = _log_ratio(own["scale"] * per_scale)
+    inputs[17] = _log_ratio(span / 6)
+    inputs[18] = own["stillness"]
 
 
 @kernel
@@ -270,7 +293,7 @@ def _profile_inputs(
         inputs[column + 2] = _bounded(own["drifts"][j] * per_scale)
         inputs[column + 3] = _log_ratio(own["misses"][j] * per_scale)
         inputs[column + 4] = 1 / (1 + visits[at] * profile["rate"] * 4)
-        if j != 1:
+        if j != _QUICK:
             angle = 2 * math.pi * (local[0] % period) / period
             inputs[column + 5], inputs[column + 6] = math.sin(angle), math.cos(angle)
         for k in range(horizon):

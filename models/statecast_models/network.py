@@ -54,25 +54,22 @@ def head(spec: Spec, weights: dict[str, Tensor], h: Tensor, inputs: Tensor, shap
     The median mixes the running averages and `shapes [..., profiles, horizon]`, by gates that h sets for each
     step of the horizon. The other quantiles are positive distances from it, added up, so they cannot cross.
     """
-    gated, profiles = gated_inputs(spec), shapes.shape[-2]
-    outputs = ops.matmul(h, weights["head/kernel"]) + weights["head/bias"]
-    outputs = ops.reshape(outputs, (*h.shape[:-1], -1, spec.horizon))
-    gates, widths = (
-        outputs[..., 1 : 1 + len(gated) + profiles, :],
-        outputs[..., 1 + len(gated) + profiles :, :],
-    )
 
-    median = outputs[..., 0, :] + ops.matmul(inputs, weights["head/linear"])
-    for j, column in enumerate(gated):
-        median += gates[..., j, :] * inputs[..., column, None]
-    for j in range(profiles):
-        median += gates[..., len(gated) + j, :] * shapes[..., j, :]
+    def outputs(name: str, count: int) -> Tensor:
+        return ops.split(ops.matmul(h, weights[f"{name}/kernel"]) + weights[f"{name}/bias"], count, axis=-1)
+
+    terms = [1.0, *(inputs[..., column, None] for column in gated_inputs(spec))]
+    terms += [shapes[..., j, :] for j in range(shapes.shape[-2])]
+    median = ops.matmul(squash(inputs), weights["linear/kernel"])
+    for gate, term in zip(outputs("gates", len(terms)), terms, strict=True):
+        median += gate * term
 
     levels = [median]
-    for j in reversed(range(spec.median)):
-        levels.insert(0, levels[0] - ops.softplus(widths[..., j, :]))
-    for j in range(spec.median, len(spec.quantiles)):
-        levels.append(levels[-1] + ops.softplus(widths[..., j, :]))
+    widths = [ops.softplus(width) for width in outputs("widths", len(spec.quantiles))] if spec.quantiles else []
+    for width in reversed(widths[: spec.median]):
+        levels.insert(0, levels[0] - width)
+    for width in widths[spec.median :]:
+        levels.append(levels[-1] + width)
     return ops.stack(levels, axis=-2)
 
 

@@ -37,6 +37,7 @@ def network_layout(spec: Spec) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("warmth", "<i8"),  # readings since the LSTM restarted, up to just past warm
+            ("untested", "<f8"),  # the share of readings that had no forecast waiting
             ("stretch", "<f8", (quantiles,)),  # the logarithm of each quantile's calibration
             ("due_median", "<f8", (spec.horizon,)),  # forecasts that wait for their reading
             ("due_widths", "<f4", (spec.horizon, quantiles)),

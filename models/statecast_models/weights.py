@@ -21,10 +21,11 @@ def weight_shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
         shapes[f"lstm_{layer}/kernel"] = (spec.units if layer else input_count(spec), 4 * spec.units)
         shapes[f"lstm_{layer}/recurrent_kernel"] = (spec.units, 4 * spec.units)
         shapes[f"lstm_{layer}/bias"] = (4 * spec.units,)
-    outputs = (1 + len(gated_inputs(spec)) + profile_count(spec) + len(spec.quantiles)) * spec.horizon
-    shapes["head/kernel"] = (spec.units, outputs)
-    shapes["head/bias"] = (outputs,)
-    shapes["head/linear"] = (input_count(spec), spec.horizon)
+    terms = 1 + len(gated_inputs(spec)) + profile_count(spec)
+    for name, count in (("gates", terms), ("widths", len(spec.quantiles))):
+        shapes[f"{name}/kernel"] = (spec.units, count * spec.horizon)
+        shapes[f"{name}/bias"] = (count * spec.horizon,)
+    shapes["linear/kernel"] = (input_count(spec), spec.horizon)
     return shapes
 
 
@@ -39,9 +40,9 @@ def initial_weights(spec: Spec, random: np.random.Generator) -> Weights:
         weights[f"lstm_{layer}/bias"][spec.units : 2 * spec.units] = 1  # the forget gate
 
     gated, profiles = len(gated_inputs(spec)), profile_count(spec)
-    bias = weights["head/bias"].reshape(-1, spec.horizon)
+    bias = weights["gates/bias"].reshape(-1, spec.horizon)
     bias[1] = 0.8 ** np.arange(1, spec.horizon + 1) * 0.5  # the reading fades into the level
     bias[1 + gated : 1 + gated + profiles] = np.array([0.7, 0.0, 0.2, 0.0])[:profiles, None]
     widths = np.diff([NormalDist().inv_cdf(level) for level in spec.levels])
-    bias[1 + gated + profiles :] = np.log(np.expm1(0.8 * widths))[:, None]
+    weights["widths/bias"][:] = np.log(np.expm1(0.8 * widths)).repeat(spec.horizon)
     return weights

@@ -22,7 +22,8 @@ def random_model(seed=0, step=timedelta(hours=1), grid=None, **spec):
     spec = Spec(**{"grid": grid, "horizon": 6, "units": 8, "learned_seasons": len(grid.seasons)} | spec)
     random = np.random.default_rng(seed)
     weights = initial_weights(spec, random)
-    weights["head/kernel"][:] = random.normal(0, 0.3, weights["head/kernel"].shape)
+    for name in ("gates/kernel", "widths/kernel"):
+        weights[name][:] = random.normal(0, 0.3, weights[name].shape)
     model = Model(spec, weights, fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec))
     wave = np.sin(np.arange(8.0))
     return replace(model, probe=Probe(wave, Forecaster(model, open_backend("cpu"), 1).probe(wave)))

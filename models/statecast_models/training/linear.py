@@ -18,7 +18,7 @@ def fit_gates(spec: Spec, weights: Weights, batches: list[Batch]) -> None:
     """
     _, _, _, scale, targets, known = (np.concatenate(column) for column in zip(*batches, strict=True))
     plain = np.concatenate([batch.inputs[..., gated_inputs(spec)] for batch in batches])
-    bias = weights["head/bias"].reshape(-1, spec.horizon)
+    bias = weights["gates/bias"].reshape(-1, spec.horizon)
     for k in range(spec.horizon):
         use = known[..., k] > 0
         shapes = np.concatenate([batch.shapes[..., k] for batch in batches])

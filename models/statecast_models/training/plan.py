@@ -49,7 +49,7 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
     if validate_until is not None:
         readings = readings[: np.searchsorted(readings.time, validate_until)]
     fields = {series.field for series in readings.series}
-    if unknown := {*recipe.counters, *recipe.bounds} - fields:
+    if unknown := recipe.named_fields - fields:
         raise InputError(f"the recipe names the field {min(unknown)!r}, but the data has {sorted(fields)[:20]}")
 
     step = recipe.step or infer_step(readings)

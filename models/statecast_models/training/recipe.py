@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -28,11 +29,15 @@ class Recipe(Section):
     dropout: float = Field(0.1, ge=0, lt=1)
     seed: int = Field(0, ge=0)
 
+    @property
+    def named_fields(self) -> frozenset[str]:
+        return frozenset({*self.counters, *self.bounds})
 
-def load_recipe(path: Path | None, overrides: Mapping[str, object]) -> Recipe:
-    """The file's settings, under those of `overrides` that are not None."""
-    settings = read_yaml(path) if path else {}
-    with explained(path):
+
+def load_recipe(source: Path | dict[str, Any] | None, overrides: Mapping[str, object]) -> Recipe:
+    """The settings of a file or a dict, under those of `overrides` that are not None."""
+    settings = read_yaml(source) if isinstance(source, Path) else source or {}
+    with explained(source if isinstance(source, Path) else "recipe"):
         Recipe.model_validate(settings)
     with explained("options"):
         return Recipe.model_validate(settings | {key: value for key, value in overrides.items() if value is not None})

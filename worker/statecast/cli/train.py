@@ -39,8 +39,7 @@ def train(
     settings = load_recipe(recipe, {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone})
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
-    named = frozenset({*settings.counters, *settings.bounds})
-    plan = make_plan(flags.read(data, settings.timezone, settings.step, named), settings, *ends)
+    plan = make_plan(flags.read(data, settings.timezone, settings.step, settings.named_fields), settings, *ends)
     _describe(plan)
 
     trained = fit_with_progress(plan, device)

@@ -1,0 +1,97 @@
+"""One suite for both back ends: `test_jax.py` runs it again under KERAS_BACKEND=jax."""
+
+import numpy as np
+import pytest
+
+from statecast_models.backends import open_backend
+from statecast_models.engine import SHAPES, Engine, Shape, plan
+from statecast_models.features import input_count, profile_count
+from tests.support.models import random_model
+
+SERIES = 300
+
+
+@pytest.fixture(scope="module")
+def model():
+    return random_model(layers=2, quantiles=(0.05, 0.25, 0.9))
+
+
+@pytest.fixture(scope="module")
+def engine(model):
+    engine = Engine(model.spec, model.weights, open_backend(), SERIES + 1)
+    engine.warm()
+    return engine
+
+
+def ragged_steps(spec, seed):
+    """Interleaved steps of series with very different lengths, each restarting at its first."""
+    random = np.random.default_rng(seed)
+    lengths = np.concatenate([[300, 150, 70], random.integers(1, 6, SERIES - 3)])
+    row = random.permutation(np.arange(1, SERIES + 1).repeat(lengths))
+    restart = np.zeros(len(row), bool)
+    restart[np.unique(row, return_index=True)[1]] = True
+    inputs = random.normal(size=(len(row), input_count(spec))).astype(np.float32)
+    shapes = random.normal(size=(len(row), profile_count(spec), spec.horizon)).astype(np.float32)
+    return row, inputs, shapes, restart
+
+
+def keras_reference(model, row, inputs, shapes):
+    """The quantiles of each step and the last state of each row, from `keras.layers.LSTM`."""
+    import keras
+
+    from statecast_models import network
+
+    position = np.array([np.sum(row[:i] == row[i]) for i in range(len(row))])
+    sequence = np.zeros((SERIES, position.max() + 1, inputs.shape[1]), np.float32)
+    mask = np.zeros(sequence.shape[:2], bool)
+    sequence[row - 1, position], mask[row - 1, position] = np.asarray(network.squash(inputs)), True
+    states = []
+    for layer in range(model.spec.layers):
+        lstm = keras.layers.LSTM(model.spec.units, return_sequences=True, return_state=True, use_cudnn=False)
+        lstm.build(sequence.shape)
+        lstm.set_weights([model.weights[f"lstm_{layer}/{name}"] for name in ("kernel", "recurrent_kernel", "bias")])
+        sequence, *state = lstm(sequence, mask=keras.ops.convert_to_tensor(mask))
+        states += state
+    h = np.asarray(sequence)[row - 1, position]
+    return np.asarray(network.head(model.spec, model.weights, h, inputs, shapes)), np.concatenate(states, axis=1)
+
+
+@pytest.mark.parametrize("polls", [1, 7, 400])
+def test_the_step_matches_keras_however_the_readings_are_cut_and_compiles_nothing(model, engine, polls):
+    row, inputs, shapes, restart = ragged_steps(model.spec, polls)
+    compilations = engine.compilations
+    cuts = np.sort(np.random.default_rng(polls).choice(np.arange(1, len(row)), polls - 1, replace=False))
+    parts = np.split(np.arange(len(row)), cuts)
+    quantiles = np.concatenate([engine.run(row[at], inputs[at], shapes[at], restart[at]) for at in parts])
+    states = engine.read(np.arange(1, SERIES + 1))
+    assert engine.compilations == compilations == len(SHAPES) + 2
+
+    expected, expected_states = keras_reference(model, row, inputs, shapes)
+    np.testing.assert_allclose(states, expected_states, atol=1e-5)
+    np.testing.assert_allclose(quantiles, expected, atol=3e-5)
+    assert (np.diff(quantiles, axis=1) > 0).all()
+
+
+def test_a_step_leaves_other_rows_alone_and_a_restart_clears_nan(model, engine):
+    rows = np.arange(1, SERIES + 1)
+    states = np.random.default_rng(0).normal(size=engine.read(rows).shape).astype(np.float32)
+    states[4] = np.nan
+    engine.write(rows, states)
+    _, inputs, shapes, _ = ragged_steps(model.spec, 0)
+    assert np.isfinite(engine.run(np.array([5]), inputs[:1], shapes[:1], np.array([True]))).all()
+    after = engine.read(rows)
+    assert np.isfinite(after[4]).all()
+    np.testing.assert_array_equal(np.delete(after, 4, 0), np.delete(states, 4, 0))
+
+
+def test_growing_the_table_keeps_its_states(model):
+    engine = Engine(model.spec, model.weights, open_backend(), 3)
+    states = np.arange(64, dtype=np.float32).reshape(2, 32)
+    engine.write(np.array([1, 2]), states)
+    engine.grow(50)
+    np.testing.assert_array_equal(engine.read(np.array([1, 2, 49])), [*states, np.zeros(32)])
+
+
+def test_one_busy_series_does_not_inflate_the_batch_of_the_quiet_ones():
+    groups = list(plan(np.array([1000] + [1] * 4000), SHAPES))
+    assert groups == [(Shape(1, 128), slice(0, 1)), (Shape(4096, 1), slice(1, 4097))]

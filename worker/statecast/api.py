@@ -1,0 +1,171 @@
+"""Training, forecasting and backtests on a DataFrame, for notebooks."""
+
+import logging
+import os
+from collections.abc import Sequence
+from datetime import date, timedelta
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from statecast_models import folder
+from statecast_models import model as trained
+from statecast_models.backends import Device, open_backend
+from statecast_models.backtest import backtest
+from statecast_models.clock import parse_time
+from statecast_models.datafile.options import DataOptions
+from statecast_models.datafile.read import read_files, read_frame
+from statecast_models.forecaster import OfflineRun
+from statecast_models.readings import Readings
+from statecast_models.training import run
+from statecast_models.training.plan import make_plan
+from statecast_models.training.recipe import load_recipe
+
+logger = logging.getLogger("statecast")
+
+Data = pd.DataFrame | str | os.PathLike[str]
+Time = str | date | None
+
+
+class Columns(TypedDict, total=False):
+    """How to read the data. An ordinary frame or file needs none of these."""
+
+    time_column: str
+    sensor_column: str
+    sensor: str
+    fields: Sequence[str]
+    missing: Sequence[str | float]
+    date_order: Literal["dmy", "mdy", "ymd"]
+    decimal: Literal[".", ","]
+    start: str
+
+
+class Model:
+    """A trained model. Get one from `train` or `load`."""
+
+    def __init__(self, model: trained.Model, device: Device) -> None:
+        self._model, self._device = model, device
+
+    def __repr__(self) -> str:
+        return f"<statecast.Model {self.fingerprint}: {self._model.spec.grid}, horizon {self.horizon}>"
+
+    @property
+    def fingerprint(self) -> str:
+        """The `model` of its forecast messages."""
+        return self._model.fingerprint
+
+    @property
+    def step(self) -> timedelta:
+        return self._model.spec.grid.step
+
+    @property
+    def horizon(self) -> int:
+        return self._model.spec.horizon
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        return self._model.spec.quantiles
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the folder that the worker and the command line read."""
+        folder.save(self._model, Path(path))
+
+    def forecast(
+        self, data: Data, *, origins: Literal["last", "all"] = "last", **columns: Unpack[Columns]
+    ) -> pd.DataFrame:
+        """Streams the readings, and returns the forecasts after each series' last one, or after all of them.
+
+        A row for each step ahead: `sensor`, `field`, `origin`, `time`, `warm`, `forecast`, and a column for each
+        quantile, such as `q0.1`. The model itself does not change.
+        """
+        if origins not in ("last", "all"):
+            raise ValueError(f"origins must be 'last' or 'all', not {origins!r}")
+        spec, readings = self._model.spec, self._read(data, columns)
+        empty = np.zeros(0, np.int64)
+        parts = [(empty, empty, empty > 0, np.zeros((0, len(spec.levels), spec.horizon)))]
+        for index, made in OfflineRun(self._model, open_backend(self._device), readings):
+            parts.append((index, made.origin, made.warm, made.values))
+            # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
+            if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
+                parts = [_joined(parts, last_only=True)]
+        index, origin, warm, values = _joined(parts, last_only=origins == "last")
+
+        def times(microseconds: Any) -> pd.DatetimeIndex:
+            return pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC").tz_convert(
+                spec.grid.timezone
+            )
+
+        frame = pd.DataFrame(readings.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
+        return frame.assign(
+            origin=times(origin.repeat(spec.horizon)),
+            time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * spec.grid.step_us),
+            warm=warm.repeat(spec.horizon),
+            forecast=values[:, spec.median].ravel(),
+            **{f"q{level}": values[:, spec.levels.index(level)].ravel() for level in spec.quantiles},
+        )
+
+    def backtest(
+        self, data: Data, *, since: Time = None, until: Time = None, **columns: Unpack[Columns]
+    ) -> dict[str, Any]:
+        """What `statecast backtest --json` prints. `since` is inclusive and `until` exclusive."""
+        ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
+        return backtest(self._model, open_backend(self._device), self._read(data, columns), *ends).as_json()
+
+    def _read(self, data: Data, columns: Columns) -> Readings:
+        grid = self._model.spec.grid
+        known = {"known_fields": self._model.fields, "known_sensors": self._model.sensors}
+        return _read(data, columns, timezone=grid.timezone, step=grid.step, **known)
+
+
+def train(
+    data: Data,
+    *,
+    horizon: int | None = None,
+    step: str | timedelta | None = None,
+    timezone: str | None = None,
+    train_until: Time = None,
+    validate_until: Time = None,
+    seed: int | None = None,
+    recipe: dict[str, Any] | str | os.PathLike[str] | None = None,
+    device: Device = "auto",
+    **columns: Unpack[Columns],
+) -> Model:
+    """Trains as `statecast train` does. `recipe` is a recipe file, or its keys as a dict."""
+    source = recipe if isinstance(recipe, dict | None) else Path(recipe)
+    settings = load_recipe(source, {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed})
+    ends = _instants(train_until, validate_until, timezone=settings.timezone)
+    readings = _read(data, columns, timezone=settings.timezone, step=settings.step, known_fields=settings.named_fields)
+    return Model(run.train(make_plan(readings, settings, *ends), open_backend(device)).model, device)
+
+
+def load(path: str | os.PathLike[str], *, device: Device = "auto") -> Model:
+    """Opens a model's folder, and checks it."""
+    return Model(folder.load(Path(path)), device)
+
+
+def _read(data: Data, columns: Columns, **from_model: Any) -> Readings:
+    if unknown := columns.keys() - Columns.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a setting of the model belongs in `recipe`")
+    chosen: dict[str, Any] = dict(columns)
+    for name in ("fields", "missing"):
+        given = chosen.get(name, ())
+        chosen[name] = tuple(map(str, [given] if isinstance(given, str | int | float) else given))
+    options = DataOptions(**chosen, **from_model)
+    dataset = read_frame(data, options) if isinstance(data, pd.DataFrame) else read_files([Path(data)], options)
+    logger.log(logging.WARNING if dataset.report.unusable else logging.INFO, "\n".join(dataset.report.lines()))
+    return dataset.readings
+
+
+def _instants(*times: Time, timezone: str) -> list[int | None]:
+    return [None if time is None else parse_time(str(time), timezone) for time in times]
+
+
+def _joined(parts: list[tuple[Any, Any, Any, Any]], *, last_only: bool) -> tuple[Any, Any, Any, Any]:
+    """By series, and within each in the order made."""
+    index, origin, warm, values = (np.concatenate(column) for column in zip(*parts, strict=True))
+    order = np.argsort(index, kind="stable")
+    if last_only:
+        order = order[np.diff(index[order], append=-1) != 0]
+    return index[order], origin[order], warm[order], values[order]

@@ -77,7 +77,9 @@ class Pipeline:
         )
         self.config = Config(**self._settings)
         self.input = self.config.input.topic
-        self.cluster = connect(self.config.kafka)
+        self.cluster = connect(
+            self.config_with(kafka={"transaction_timeout": "60s"}).kafka
+        )  # patient, for a busy machine
         self._writer = self.cluster.writer()
 
     def create_input(self, config=None):

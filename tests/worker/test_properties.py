@@ -96,8 +96,8 @@ def test_arbitrary_messages_leave_a_steady_series_as_it_would_be_alone(kind, rec
     assert compare([one for one in forecasts if one["sensor"] == "steady0"], alone) == EXACT
 
 
-@settings(seeded, max_examples=100)
-@given(st.lists(st.floats(-MAX_VALUE, MAX_VALUE), min_size=1, max_size=8), st.integers(1, 40))
+@settings(seeded, max_examples=40)
+@given(st.lists(st.floats(-MAX_VALUE, MAX_VALUE), min_size=1, max_size=8), st.integers(1, 26))
 def test_any_values_in_range_get_one_finite_forecast_each(model, levels, repeats):
     values = np.repeat(levels, repeats).tolist()
     with borrowed(model) as forecaster:

@@ -168,7 +168,9 @@ class TestReader:
     def test_partitions_take_turns(self, harness, limit):
         partitions = harness.topic(3)
         harness.write(*(to(source, *[b"a"] * 100) for source in partitions))
-        reader, counts = harness.reader(*partitions), Counter()
+        reader, heard, counts = harness.reader(*partitions), set(), Counter()
+        # A library may hand over one fetch's partitions a moment apart.
+        eventually(lambda: heard.update(batch.source for batch in reader.poll(0.1, 1)) or len(heard) == 3)
         for _ in range(6):
             batches = eventually(lambda: reader.poll(0, limit))
             assert len(values_of(batches)) == limit

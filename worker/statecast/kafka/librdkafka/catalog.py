@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 from kafka import errors
 
 from statecast.kafka.kafka_python.deadline import Deadline

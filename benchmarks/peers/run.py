@@ -1,0 +1,73 @@
+"""One broker, and each pipeline on it in turn."""
+
+import statistics
+import sys
+import uuid
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.peers import measures
+from benchmarks.peers.job import Job
+from benchmarks.peers.pipelines import WARM_ROUNDS, Pipeline
+from benchmarks.peers.report import Result
+from benchmarks.peers.trial import open_trial
+from benchmarks.peers.workload import Workload, untrained_model
+from statecast.broker import LocalKafka, free_port
+from statecast_models import folder
+
+PARTS = ("speed", "latency", "idle", "state")
+
+
+@dataclass(frozen=True)
+class Plan:
+    pipelines: Sequence[Pipeline]
+    parts: Collection[str]
+    series: int
+    seconds: float  # of the latency and idle windows
+    commit_interval: float
+    checkpoint_interval: float  # of the state part
+
+
+def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
+    model = untrained_model()
+    folder.save(model, scratch / "model")
+    workload = Workload(model, plan.series)
+    expected = workload.expected(WARM_ROUNDS + 30)  # far enough for the bands to have learned something
+    size = round(statistics.mean(len(message) for messages in expected.values() for message in messages))
+
+    with LocalKafka(scratch / "kafka", settings={"log.segment.delete.delay.ms": "0"}) as kafka:
+
+        def job(checkpoint_interval: float) -> Job:
+            group = f"peers-{uuid.uuid4().hex[:8]}"
+            (scratch / group).mkdir()
+            paths = str(scratch / group), str(scratch / "model")
+            return Job(
+                kafka.bootstrap_servers, group, *paths, size, plan.commit_interval, checkpoint_interval, free_port()
+            )
+
+        for pipeline in plan.pipelines:
+            result = Result(pipeline.label)
+            # Latency needs the top speed, and an idle worker its series, so both begin with `speed`.
+            if {"speed", "latency"} & {*plan.parts} or ("idle" in plan.parts and pipeline.is_worker):
+                _announce(pipeline, "speed")
+                # Sweeps come this often so that a whole one falls inside the latency window.
+                with open_trial(pipeline, job(plan.seconds / 2), workload) as trial:
+                    result.speed = measures.speed(trial, expected)
+                    if "latency" in plan.parts:
+                        _announce(pipeline, "latency")
+                        result.latency = measures.latency(trial, result.speed.readings_per_second / 2, plan.seconds)
+                    if "idle" in plan.parts and pipeline.is_worker:
+                        _announce(pipeline, "idle")
+                        result.idle = measures.idle(trial, plan.seconds)
+            # What is written does not depend on the client, so one worker stands for both.
+            if "state" in plan.parts and pipeline is [None, *(each for each in plan.pipelines if each.is_worker)][-1]:
+                _announce(pipeline, "state")
+                few = Workload(model, min(measures.STATE_SERIES, plan.series))
+                with open_trial(pipeline, job(plan.checkpoint_interval), few) as trial:
+                    result.state = measures.state_writes(trial)
+            yield pipeline.name, result
+
+
+def _announce(pipeline: Pipeline, part: str) -> None:
+    print(f"{pipeline.label}: {part}", file=sys.stderr)

@@ -1,0 +1,72 @@
+"""The model and the readings that every pipeline gets, and the forecasts that must come of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+
+from statecast.formats.json_output import JsonEncoder, series_prefix
+from statecast_models.arrays import Floats
+from statecast_models.backends import open_backend
+from statecast_models.clock import format_time
+from statecast_models.forecaster import Forecaster, OfflineRun
+from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
+from statecast_models.readings import Readings, Series
+from statecast_models.spec import Grid, Spec, usual_seasons
+from statecast_models.states import network_layout, statistics_layout
+from statecast_models.weights import initial_weights
+
+SAMPLED = 8  # the first sensors, whose forecasts are compared with the forecaster's own
+_START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z
+
+
+def untrained_model() -> Model:
+    """Of the default size. No weight is left at zero, so that every term of the network shows in a forecast."""
+    step, random = timedelta(hours=1), np.random.default_rng(0)
+    spec = Spec(grid=Grid(step=step, seasons=usual_seasons(step)), horizon=24, learned_seasons=2)
+    weights = initial_weights(spec, random)
+    for values in weights.values():
+        values += random.normal(0, 0.03, values.shape).astype(np.float32)
+    model = Model(spec, weights, fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec))
+    wave = np.sin(np.arange(8.0))
+    return replace(model, probe=Probe(wave, Forecaster(model, open_backend("cpu"), 1).probe(wave)))
+
+
+class Workload:
+    """A round is one reading of each sensor, in order, at the next step of the grid."""
+
+    def __init__(self, model: Model, series: int) -> None:
+        self.model, self.series = model, series
+        self.keys = [b"sensor-%d" % number for number in range(series)]
+        self.state_size = statistics_layout(model.spec.grid).itemsize + network_layout(model.spec).itemsize
+        random = np.random.default_rng(1)
+        self._level, self._swing, self._phase = random.uniform((20, 1, 0), (50, 5, 1), (series, 3)).T
+
+    def messages(self, rounds: range) -> Iterator[list[bytes]]:
+        for number in rounds:
+            template = b'{"sensor":"%%b","time":"%b","value":%%.2f}' % format_time(self._time(number)).encode()
+            yield list(map(template.__mod__, zip(self.keys, self._values(number).tolist(), strict=True)))
+
+    def expected(self, rounds: int) -> dict[bytes, list[bytes]]:
+        """The messages for the sampled sensors, computed without Kafka."""
+        keys = self.keys[:SAMPLED]
+        series = [Series(key.decode(), "value") for key in keys]
+        times = np.repeat([self._time(number) for number in range(rounds)], len(keys))
+        values = np.concatenate([self._values(number)[: len(keys)] for number in range(rounds)])
+        readings = Readings(series, np.tile(np.arange(len(keys)), rounds), times, values)
+        encoder = JsonEncoder(self.model)
+        messages: dict[bytes, list[bytes]] = {key: [] for key in keys}
+        for indices, forecasts in OfflineRun(self.model, open_backend("cpu"), readings):
+            encoded = encoder.encode([series_prefix(series[index]) for index in indices], forecasts)
+            for index, message in zip(indices, encoded, strict=True):
+                messages[keys[index]].append(message)
+        return messages
+
+    def _time(self, number: int) -> int:
+        return _START + number * self.model.spec.grid.step_us
+
+    def _values(self, number: int) -> Floats:
+        noise = np.random.default_rng([2, number]).normal(0, 0.3, self.series)
+        values: Floats = self._level + self._swing * (np.sin(2 * np.pi * (number / 24 + self._phase)) + noise)
+        return values.round(2)

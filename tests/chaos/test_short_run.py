@@ -1,5 +1,7 @@
 from collections import Counter
 
+import pytest
+
 from tests.chaos.fleet import Fleet
 from tests.chaos.run import FAULTS, deck, run_on
 
@@ -10,6 +12,7 @@ def test_a_deck_is_seeded_and_holds_every_kind_by_its_share():
     assert set(deck(1, len(FAULTS))) == set(FAULTS)
 
 
+@pytest.mark.timeout(900)
 def test_a_fault_of_each_kind_loses_repeats_and_alters_nothing(kafka, tmp_path):
     faults = [fault for fault in deck(1, len(FAULTS)) if fault is not Fleet.restart_brokers]  # there is only one
     try:

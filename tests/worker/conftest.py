@@ -16,6 +16,11 @@ from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import compare
 
 
+def pytest_itemcollected(item):
+    """Every wait has a deadline of its own. The first test also pays for the broker, TensorFlow and the kernels."""
+    item.add_marker(pytest.mark.timeout(900))
+
+
 @pytest.fixture(scope="session")
 def model():
     return random_model()

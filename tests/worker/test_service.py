@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 
 from statecast.broker.ports import free_port
 from statecast.worker import Worker
@@ -27,10 +26,10 @@ def test_the_unpatched_command_serves_compiles_once_logs_json_and_stops_clean(pi
         subprocess.Popen(command, stdout=stdout, stderr=stderr) as worker,
     ):
         try:
-            eventually(lambda: http.get("/readyz") == (503, "compiling the model"))
+            eventually(lambda: http.get("/readyz") == (503, "compiling the model"), 300)
             assert http.get("/healthz") == (200, "ok")
             assert {family.name.removeprefix("statecast_") for family in http.metrics()} >= CONTRACT
-            eventually(http.is_ready, 240, 0.2)
+            eventually(http.is_ready, 400, 0.2)
             compiled = http.metric("compilations_total")
 
             for steps, sensors in ((1, 1), (150, 1), (40, 8), (1, 100), (1, 2500)):  # between them, every shape
@@ -86,11 +85,11 @@ def test_a_worker_is_alive_but_not_ready_through_an_outage_and_then_carries_on(p
 def test_a_worker_whose_loop_is_stuck_is_not_alive(pipeline, monkeypatch):
     worker = ThreadWorker(pipeline)
     pipeline.wait(worker.is_ready)
-    released = threading.Event()
-    monkeypatch.setattr(Worker, "_check_topics", lambda _: released.wait(90))
+    stuck, released = threading.Event(), threading.Event()
+    monkeypatch.setattr(Worker, "_check_topics", lambda _: (stuck.set(), released.wait(90)))
+    pipeline.wait(stuck.is_set)
     worker.health._patience = 0.5
     pipeline.wait(lambda: worker.get("/healthz")[1].startswith("the loop has not turned for"))
-    time.sleep(0.6)
     assert worker.get("/healthz")[0] == worker.get("/readyz")[0] == 503
     released.set()
     pipeline.wait(lambda: worker.get("/healthz")[0] == 200)

@@ -10,6 +10,7 @@ from kafka import errors
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.settings import Settings
 from statecast.kafka.librdkafka.failures import translated
+from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import network_settings
 
 
@@ -43,7 +44,7 @@ class Catalog:
             self._admin.poll(0)
 
     def close(self) -> None:
-        del self._admin  # the library ends its threads with the last reference
+        release(lambda: delattr(self, "_admin"))  # the library ends its threads with the last reference
 
     def _await(self, answer: Future[Any], deadline: Deadline) -> Any:
         try:

@@ -20,6 +20,7 @@ from statecast.kafka.kafka_python.link import PROPAGATION_SECONDS
 from statecast.kafka.kafka_python.settings import Settings
 from statecast.kafka.librdkafka.catalog import Catalog
 from statecast.kafka.librdkafka.failures import translate, translated
+from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import BATCH_BYTES
 
 _BY_KEY = -1
@@ -97,7 +98,7 @@ class Producer:
                 self.handle.purge(blocking=False)
                 self.handle.poll(0)
         finally:
-            del self.handle
+            release(lambda: delattr(self, "handle"))
 
     def _send_singly(self, outgoing: Outgoing, partition: int, limit: int, deadline: Deadline) -> None:
         """The library has one batch size for all topics, and never splits a batch that one of them refuses."""

@@ -1,7 +1,6 @@
 """Reads partitions with a consumer that is assigned by hand, and so joins no group."""
 
 import logging
-import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from statecast.kafka.kafka_python.settings import Settings
 from statecast.kafka.librdkafka.catalog import Catalog
 from statecast.kafka.librdkafka.columns import arrivals
 from statecast.kafka.librdkafka.failures import translate, translated
+from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import reader_settings
 
 log = logging.getLogger(__name__)
@@ -80,13 +80,10 @@ class LibrdkafkaReader:
         if not self._closed:
             self._closed = True
             self._cursors.clear()
-            # The library resolves names on its threads, which may therefore take any time to end.
-            closing = threading.Thread(target=self._release, name="kafka-close", daemon=True)
-            closing.start()
-            closing.join(1)
+            self._catalog.close()
+            release(self._close_consumer)
 
-    def _release(self) -> None:
-        self._catalog.close()
+    def _close_consumer(self) -> None:
         with suppress(KafkaException):
             self._consumer.close()
 

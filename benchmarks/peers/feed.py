@@ -25,6 +25,7 @@ class Feed:
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",
                 "linger.ms": 5,
+                "log_level": 3,  # a new broker is slow with its first producer id, which is no news
                 "queue.buffering.max.messages": 0,
                 "delivery.report.only.error": True,
                 "on_delivery": lambda error, _: self._failures.append(error),
@@ -57,6 +58,10 @@ class Feed:
             pause()
         self._flush()
         return times
+
+    def close(self) -> None:
+        self._producer.purge()  # or closing would wait for what a failed run left unsent
+        self._producer.close()
 
     def _take(self, rounds: int) -> range:
         self.rounds += rounds

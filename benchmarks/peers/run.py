@@ -46,6 +46,8 @@ def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
                 kafka.bootstrap_servers, group, *paths, size, plan.commit_interval, checkpoint_interval, free_port()
             )
 
+        # The state written does not depend on the client, so one worker stands for both.
+        last_worker = next((each for each in reversed(plan.pipelines) if each.is_worker), None)
         for pipeline in plan.pipelines:
             result = Result(pipeline.label)
             # Latency needs the top speed, and an idle worker its series, so both begin with `speed`.
@@ -60,8 +62,7 @@ def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
                     if "idle" in plan.parts and pipeline.is_worker:
                         _announce(pipeline, "idle")
                         result.idle = measures.idle(trial, plan.seconds)
-            # What is written does not depend on the client, so one worker stands for both.
-            if "state" in plan.parts and pipeline is [None, *(each for each in plan.pipelines if each.is_worker)][-1]:
+            if "state" in plan.parts and pipeline is last_worker:
                 _announce(pipeline, "state")
                 few = Workload(model, min(measures.STATE_SERIES, plan.series))
                 with open_trial(pipeline, job(plan.checkpoint_interval), few) as trial:

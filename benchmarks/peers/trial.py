@@ -24,7 +24,7 @@ from statecast_models.errors import StatecastError
 
 PARTITIONS = 4
 _ROOT = Path(__file__).parents[2]
-_PATIENCE = 300.0  # seconds without progress
+_PATIENCE = 600.0  # seconds without progress
 
 
 class Sample(NamedTuple):
@@ -37,7 +37,7 @@ class Trial:
     def __init__(self, stack: ExitStack, pipeline: Pipeline, job: Job, workload: Workload) -> None:
         self.pipeline, self.job, self.workload = pipeline, job, workload
         self._stack = stack
-        self.feed = Feed(job.servers, job.input, workload)
+        self.feed = stack.enter_context(closing(Feed(job.servers, job.input, workload)))
         self.audit = stack.enter_context(closing(Audit(job.servers, job.output, PARTITIONS, workload)))
         # Uncommitted, or asking for the offsets would wait for the transaction that is open.
         watcher = {"bootstrap.servers": job.servers, "group.id": job.group, "isolation.level": "read_uncommitted"}
@@ -74,6 +74,7 @@ class Trial:
         def committed() -> int:
             return sum(max(each.offset, 0) for each in self._watcher.committed(partitions, 30))
 
+        self.await_count(committed, 1, lambda: time.sleep(0.1))  # start-up needs no close watch
         reached = self.await_count(committed, readings, lambda: time.sleep(0.01))
         return Sample(time.monotonic(), self.cpu(), reached)
 

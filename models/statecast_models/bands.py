@@ -1,8 +1,9 @@
-"""From the network's output to forecasts in the series' own unit, with bands calibrated as readings arrive.
+"""From the network's output to forecasts in the series' own unit, corrected by how earlier ones turned out.
 
 Each future step keeps one of the forecasts made for it, from a distance that a hash of the step picks. So every
 reading tests one forecast, the horizon is sampled evenly, and the state does not grow. A quantile that is
-crossed too often moves out, and one that is crossed too seldom moves in.
+crossed too often moves out, and one that is crossed too seldom moves in. Where the last reading would have done
+better than the network, the forecast moves towards it.
 """
 
 import math
@@ -19,13 +20,32 @@ from statecast_models.spec import Spec
 
 WARM_AFTER = 24  # readings since the LSTM last restarted
 
-# A crossing counts in part within this share of the band's width. With a sharp edge, a rounding difference
-# between two batch shapes could flip a count, and a replay would give other bands.
+# A miss counts in part within this share of the band's width, or of the scale. With a sharp edge, a rounding
+# difference between two batch shapes could flip a count, and a replay would give other forecasts.
 _SOFTNESS = 0.25
 _MAX_STRETCH = math.log(5.0)
 # Mostly the quantiles move together. A spell of forecasts that are all too low says little about the next one,
 # and would otherwise skew the band.
 _OWN_SHARE = 0.2
+_DOUBT_SPEED = 0.25  # against the bands'
+_MIN_DOUBT = -0.3  # the credit that a good network builds up, so that a short bad spell changes nothing
+
+# All zeros is a series that has tested nothing.
+TRUST = np.dtype(
+    [
+        ("warmth", "<i8"),  # readings since the LSTM restarted, up to just past warm
+        ("untested", "<f8"),  # the share of readings that had no forecast waiting
+        ("doubt", "<f8"),  # where above zero, the share of the way to the last reading that the median moves
+    ]
+)
+# A forecast that waits for its reading.
+DUE = np.dtype(
+    [
+        ("median", "<f8"),
+        ("pull", "<f4"),  # from the network's median to the last reading, over the scale
+        ("tag", "<u4"),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -38,55 +58,49 @@ class Finished:
 def finish(spec: Spec, columns: dict[str, Any], steps: Steps, features: Features, quantiles: Singles) -> Finished:
     n = len(steps.row)
     out = np.empty(quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_)
-    state = tuple(
-        columns[name] for name in ("warmth", "untested", "stretch", "due", "due_median", "due_widths", "bounds")
-    )
+    state = tuple(columns[name] for name in ("trust", "stretch", "due", "due_widths", "bounds"))
     rate = min(0.06, 1.2 / spec.horizon)  # the test of a forecast comes up to a horizon late
     made = features.level, features.scale, quantiles
-    _finish(
-        state,
-        np.array(spec.levels),
-        spec.median,
-        rate,
-        (steps.row, steps.step, steps.value, steps.restart),
-        made,
-        out,
-    )
+    given = steps.row, steps.step, steps.value, steps.restart
+    _finish(state, np.array(spec.levels), spec.median, rate, given, made, out)
     return Finished(*out)
 
 
 @kernel
 def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, made: Any, out: Any) -> None:
-    warmth, untested, stretch, due, due_median, due_widths, bounds = state
+    trusts, stretch, due, due_widths, bounds = state
     rows, step, readings, restart = steps
     level, scale, quantiles = made
     values, warm, finite = out
     horizon = quantiles.shape[2]
     for i in range(len(rows)):
-        row = rows[i]
+        row, trust = rows[i], trusts[rows[i]]
         if restart[i]:
-            warmth[row] = 0
+            trust["warmth"] = 0
         if np.isnan(readings[i]):
             continue
-        warmth[row] = min(warmth[row] + 1, WARM_AFTER + 1)
-        warm[i] = warmth[row] > WARM_AFTER
+        trust["warmth"] = min(trust["warmth"] + 1, WARM_AFTER + 1)
+        warm[i] = trust["warmth"] > WARM_AFTER
 
         slot = step[i] % horizon
-        tests = due[row, slot] == _tag(step[i])
+        tests = due[row, slot]["tag"] == _tag(step[i])
         if warm[i]:
-            untested[row] += (1 - tests - untested[row]) / 100
-        if tests:
+            trust["untested"] += (1 - tests - trust["untested"]) / 100
+        if tests and scale[i] > 0:
             # Where gaps leave many readings with no forecast to test, each test counts for more.
-            own_rate = rate / max(1 - untested[row], 0.25)
-            _learn(stretch[row], levels, median, own_rate, readings[i] - due_median[row, slot], due_widths[row, slot])
-        finite[i] = _widen(quantiles[i], stretch[row], median, level[i], scale[i], values[i])
-        for k in range(horizon if warm[i] else 0):
-            target = step[i] + 1 + k
-            if _distance(target, horizon) == k:
-                slot = target % horizon
-                due[row, slot], due_median[row, slot] = _tag(target), values[i, median, k]
-                for j in range(len(levels) - 1):
-                    due_widths[row, slot, j] = abs(values[i, j + (j >= median), k] - values[i, median, k])
+            own_rate, error = rate / max(1 - trust["untested"], 0.25), readings[i] - due[row, slot]["median"]
+            _learn_widths(stretch[row], levels, median, own_rate, error, due_widths[row, slot])
+            lean = min(max(error / scale[i] / _SOFTNESS, -1.0), 1.0) * due[row, slot]["pull"]
+            trust["doubt"] = min(max(trust["doubt"] + _DOUBT_SPEED * own_rate * lean, _MIN_DOUBT), 1.0)
+
+        doubt = max(trust["doubt"], 0.0)
+        for k in range(horizon):
+            networks = level[i] + scale[i] * quantiles[i, median, k]
+            values[i, median, k] = networks + doubt * (readings[i] - networks)
+        finite[i] = _widen(quantiles[i], stretch[row], median, scale[i], values[i])
+        if warm[i] and scale[i] > 0:
+            reading = (readings[i] - level[i]) / scale[i]
+            _remember(due[row], due_widths[row], step[i], median, values[i], reading, quantiles[i, median])
         low, high = bounds[row]
         if low > -np.inf or high < np.inf:
             np.clip(values[i], low, high, values[i])
@@ -99,13 +113,24 @@ def _tag(step: int) -> int:
 
 
 @kernel
-def _distance(step: int, horizon: int) -> int:
-    """Multiples of the golden ratio spread evenly, and keep step with no season."""
-    return (((step & 0x7FFFFFFF) * 0x9E3779B9) & 0xFFFFFFFF) * horizon >> 32
+def _remember(
+    due: Any, widths: Singles, step: int, median: int, values: Floats, reading: float, networks: Singles
+) -> None:
+    """`reading` and `networks`, the network's own median, are distances from the level over the scale."""
+    horizon = len(due)
+    for k in range(horizon):
+        target = step + 1 + k
+        # Multiples of the golden ratio spread evenly, and keep step with no season.
+        if (((target & 0x7FFFFFFF) * 0x9E3779B9) & 0xFFFFFFFF) * horizon >> 32 == k:
+            slot = due[target % horizon]
+            slot["tag"], slot["median"] = _tag(target), values[median, k]
+            slot["pull"] = min(max(reading - networks[k], -1.0), 1.0)
+            for j in range(widths.shape[1]):
+                widths[target % horizon, j] = abs(values[j + (j >= median), k] - values[median, k])
 
 
 @kernel
-def _learn(stretch: Floats, levels: Floats, median: int, rate: float, error: float, widths: Singles) -> None:
+def _learn_widths(stretch: Floats, levels: Floats, median: int, rate: float, error: float, widths: Singles) -> None:
     if len(widths) == 0 or widths.min() <= 0:
         return
     shared = 0.0
@@ -119,17 +144,13 @@ def _learn(stretch: Floats, levels: Floats, median: int, rate: float, error: flo
 
 
 @kernel
-def _widen(quantiles: Singles, stretch: Floats, median: int, level: float, scale: float, values: Floats) -> bool:
+def _widen(quantiles: Singles, stretch: Floats, median: int, scale: float, values: Floats) -> bool:
     """Works outward from the median, so the quantiles stay in order. Returns whether all are finite."""
-    horizon = quantiles.shape[1]
-    total = 0.0
-    for k in range(horizon):
-        values[median, k] = level + scale * quantiles[median, k]
-        total += values[median, k]
+    total = values[median].sum()
     for side, end in ((-1, -1), (1, len(quantiles))):
         for j in range(median + side, end, side):
             factor = scale * math.exp(stretch[j - (j > median)])
-            for k in range(horizon):
+            for k in range(quantiles.shape[1]):
                 value = values[median, k] + factor * (quantiles[j, k] - quantiles[median, k])
                 total += value
                 values[j, k] = max(value, values[j - 1, k]) if side > 0 else min(value, values[j + 1, k])

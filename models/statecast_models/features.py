@@ -238,6 +238,11 @@ def _bounded(ratio: float) -> float:
 
 
 @kernel
+def _saturated(ratio: float, limit: float) -> float:
+    return limit * math.tanh(ratio / limit)
+
+
+@kernel
 def _log_ratio(ratio: float) -> float:
     return math.log(min(ratio, 50.0) + 0.02) / 2
 
@@ -248,8 +253,8 @@ def _plain_inputs(own: Any, per_scale: float, inputs: Singles) -> None:
     inputs[0] = _bounded((own["reading"] - levels[LEVEL]) * per_scale)
     inputs[1] = _bounded((levels[_FAST] - own["reading"]) * per_scale)
     # These two saturate: a series far from its old levels has moved on, and is no likelier to return for it.
-    inputs[2] = 3 * math.tanh((levels[_SLOW] - levels[LEVEL]) * per_scale / 3)
-    inputs[3] = 3 * math.tanh((levels[_LONG] - levels[_SLOW]) * per_scale / 3)
+    inputs[2] = _saturated((levels[_SLOW] - levels[LEVEL]) * per_scale, 3.0)
+    inputs[3] = _saturated((levels[_LONG] - levels[_SLOW]) * per_scale, 3.0)
     inputs[4] = _bounded((own["middle"] - levels[LEVEL]) * per_scale)
     inputs[5] = math.tanh(own["change"] * per_scale / (2 * own["roughness"] * per_scale + 0.01))
     inputs[6] = 3 * own["lean"]
@@ -285,12 +290,15 @@ def _profile_inputs(
     for j in range(shapes.shape[0]):
         profile = profiles[j]
         period, width = profile["period"], profile["width"]
-        base = own["bases"][j] - own["levels"][LEVEL]
+        # A profile that has lately been off by many scales is moved most of the way: the series has moved on.
+        drift = _saturated(own["drifts"][j] * per_scale, 2.0)
+        shift = own["drifts"][j] - (drift / per_scale if per_scale else 0.0)
+        base = own["bases"][j] - own["levels"][LEVEL] + shift
         at = profile["first"] + local[1] % period // width
         column = _PLAIN_INPUTS + _PROFILE_INPUTS * j
         inputs[column] = _bounded((base + means[at]) * per_scale)
-        inputs[column + 1] = _bounded(own["surprises"][j] * per_scale)
-        inputs[column + 2] = _bounded(own["drifts"][j] * per_scale)
+        inputs[column + 1] = _bounded((own["surprises"][j] - shift) * per_scale)
+        inputs[column + 2] = drift
         inputs[column + 3] = _log_ratio(own["misses"][j] * per_scale)
         inputs[column + 4] = 1 / (1 + visits[at] * profile["rate"] * 4)
         if j != _QUICK:

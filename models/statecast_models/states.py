@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.arrays import Flags, Ints, Records
+from statecast_models.bands import DUE, TRUST
 from statecast_models.features import AVERAGES, profile_layout
 from statecast_models.grid import POSITION
 from statecast_models.spec import Grid, Spec
@@ -36,12 +37,10 @@ def network_layout(spec: Spec) -> np.dtype[np.void]:
     quantiles = len(spec.quantiles)
     return np.dtype(
         [
-            ("warmth", "<i8"),  # readings since the LSTM restarted, up to just past warm
-            ("untested", "<f8"),  # the share of readings that had no forecast waiting
+            ("trust", TRUST),
             ("stretch", "<f8", (quantiles,)),  # the logarithm of each quantile's calibration
-            ("due_median", "<f8", (spec.horizon,)),  # forecasts that wait for their reading
+            ("due", DUE, (spec.horizon,)),
             ("due_widths", "<f4", (spec.horizon, quantiles)),
-            ("due", "<u4", (spec.horizon,)),
             ("lstm", "<f4", (state_width(spec),)),
         ]
     )

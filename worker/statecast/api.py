@@ -97,7 +97,7 @@ class Model:
                 spec.grid.timezone
             )
 
-        frame = pd.DataFrame(readings.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
+        frame: pd.DataFrame = pd.DataFrame(readings.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
         return frame.assign(
             origin=times(origin.repeat(spec.horizon)),
             time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * spec.grid.step_us),

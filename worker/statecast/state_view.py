@@ -32,7 +32,7 @@ def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
         "model": np.array([header.model.decode(errors="replace") for header in headers], str),
         "origin": np.where(started, np.array(format_times(position["step"] * spec.grid.step_us), str), ""),
         "readings": averages["count"].astype(np.int64),
-        "warm": states.network["warmth"] > WARM_AFTER,
+        "warm": states.network["trust"]["warmth"] > WARM_AFTER,
         "last_value": np.where(started, averages["reading"], np.nan),
         "level": np.where(started, averages["levels"][:, LEVEL], np.nan),
         "scale": np.where(started, averages["scale"], np.nan),

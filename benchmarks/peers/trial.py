@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 from prometheus_client.parser import text_string_to_metric_families
@@ -25,6 +25,12 @@ from statecast_models.errors import StatecastError
 PARTITIONS = 4
 _ROOT = Path(__file__).parents[2]
 _PATIENCE = 600.0  # seconds without progress
+
+_NO_COORDINATOR_YET = (
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+)
 
 
 class Sample(NamedTuple):
@@ -72,7 +78,12 @@ class Trial:
         partitions = [TopicPartition(self.job.input, number) for number in range(PARTITIONS)]
 
         def committed() -> int:
-            return sum(max(each.offset, 0) for each in self._watcher.committed(partitions, 30))
+            try:
+                return sum(max(each.offset, 0) for each in self._watcher.committed(partitions, 30))
+            except KafkaException as error:
+                if error.args[0].code() not in _NO_COORDINATOR_YET:
+                    raise
+                return 0
 
         self.await_count(committed, 1, lambda: time.sleep(0.1))  # start-up needs no close watch
         reached = self.await_count(committed, readings, lambda: time.sleep(0.01))

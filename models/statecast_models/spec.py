@@ -82,7 +82,7 @@ class Spec(Section):
     quantiles: Quantiles = (0.1, 0.9)  # beside the median, which is always forecast
     layers: Layers = 1
     units: Units = 64
-    # How many of the grid's seasons, shortest first, the training data was long enough to teach.
+    # How many of the grid's seasons, shortest first, the training data showed.
     learned_seasons: int = Field(0, ge=0, le=MAX_SEASONS)
     bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field
 

@@ -104,6 +104,13 @@ def test_a_season_is_learned_only_from_two_of_it(hours, learned):
     assert make_plan(table(daily_waves(hours, 2)), Recipe(), None, None).spec.learned_seasons == learned
 
 
+def test_a_season_is_learned_only_if_some_series_follows_it():
+    walks = np.random.default_rng(0).normal(size=(5000, 2)).cumsum(axis=0)
+    assert make_plan(table(walks), Recipe(), None, None).spec.learned_seasons == 0
+    mixed = np.hstack([walks, daily_waves(5000, 1, noise=1)])
+    assert make_plan(table(mixed), Recipe(), None, None).spec.learned_seasons == 2
+
+
 @pytest.mark.parametrize(
     ("hours", "recipe", "ends", "message"),
     [

@@ -14,10 +14,10 @@ from statecast_models.settings import explained
 from statecast_models.spec import Grid, Spec, usual_seasons
 from statecast_models.training.cadence import infer_step
 from statecast_models.training.recipe import Recipe
+from statecast_models.training.seasons import learnable_seasons
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
-_SEASONS_TO_LEARN = 2  # a season that the training range holds less often is tracked, but not shown to the network
 
 
 @dataclass(frozen=True)
@@ -73,15 +73,6 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
     network = recipe.model_dump(include={"horizon", "quantiles", "layers", "units", "bounds"})
-    spec = Spec(grid=grid, learned_seasons=_learnable_seasons(grid, history, training), **network)
+    spec = Spec(grid=grid, learned_seasons=learnable_seasons(grid, recipe.horizon, history, training), **network)
     updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
     return Plan(recipe, spec, readings, history, training, train_until, updates)
-
-
-def _learnable_seasons(grid: Grid, history: History, training: Flags) -> int:
-    """Judged by the span of the series that the typical training step belongs to."""
-    counts, steps = history.count(training), history.placed.step
-    first = history.starts[:-1][counts > 0]
-    spans = steps[first + counts[counts > 0] - 1] - steps[first] + 1
-    typical = np.quantile(spans, 0.5, weights=counts[counts > 0], method="inverted_cdf")
-    return sum(int(typical >= _SEASONS_TO_LEARN * (season / grid.step)) for season in grid.seasons)

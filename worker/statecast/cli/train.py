@@ -83,4 +83,4 @@ def _describe(plan: "Plan") -> None:
     say(f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})")
     say(f"Split: {steps:,} steps to train on, {len(plan.training) - steps:,} to validate on")
     if unlearned := spec.grid.seasons[spec.learned_seasons :]:
-        say(f"The training range is too short to learn a season of {format_duration(unlearned[0])} or more.")
+        say(f"Not learning a season of {format_duration(unlearned[0])} or more: the training range does not show it.")

@@ -90,8 +90,7 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
             # Where gaps leave many readings with no forecast to test, each test counts for more.
             own_rate, error = rate / max(1 - trust["untested"], 0.25), readings[i] - due[row, slot]["median"]
             _learn_widths(stretch[row], levels, median, own_rate, error, due_widths[row, slot])
-            lean = min(max(error / scale[i] / _SOFTNESS, -1.0), 1.0) * due[row, slot]["pull"]
-            trust["doubt"] = min(max(trust["doubt"] + _DOUBT_SPEED * own_rate * lean, _MIN_DOUBT), 1.0)
+            trust["doubt"] = _learn_doubt(trust["doubt"], own_rate, error / scale[i], due[row, slot]["pull"])
 
         doubt = max(trust["doubt"], 0.0)
         for k in range(horizon):
@@ -141,6 +140,18 @@ def _learn_widths(stretch: Floats, levels: Floats, median: int, rate: float, err
         shared += rate * (1 - _OWN_SHARE) * excess / len(stretch)
     for j in range(len(stretch)):
         stretch[j] = min(max(stretch[j] + shared, -_MAX_STRETCH), _MAX_STRETCH)
+
+
+@kernel
+def _learn_doubt(doubt: float, rate: float, error: float, pull: float) -> float:
+    """The first term follows the slope of the absolute error, which is only noise for a good network.
+
+    The second is what the last reading would have gained, and holds a good network's doubt at its floor.
+    """
+    slope = min(max(error / _SOFTNESS, -1.0), 1.0) * pull
+    error = min(max(error, -2.0), 2.0)  # beyond the longest pull, the gain is the same
+    gain = abs(error) - abs(error - (1 - max(doubt, 0.0)) * pull)
+    return min(max(doubt + _DOUBT_SPEED * rate * (slope + gain), _MIN_DOUBT), 1.0)
 
 
 @kernel

@@ -1,0 +1,48 @@
+"""What a released version stored must open whole. A new format gets a new folder, and the old ones never change."""
+
+import base64
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from statecast import records
+from statecast.kafka.client import TopicPartition
+from statecast.roster import Roster
+from statecast_models import folder
+from statecast_models.backends import open_backend
+from statecast_models.forecaster import Forecaster
+from tests.support.models import forecast_all, table
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "fixtures").glob("v*")), ids=lambda path: path.name)
+def stored(request):
+    return request.param
+
+
+def continuation(stored):
+    """Readings that follow the stored states, and the forecasts that the version which stored them gave."""
+    content = json.loads((stored / "continuation.json").read_text())
+    return table(content["readings"], start=content["start"]), content["forecasts"]
+
+
+def test_a_stored_model_continues_from_its_final_states(stored):
+    readings, expected = continuation(stored)
+    np.testing.assert_allclose(forecast_all(folder.load(stored / "model"), readings)[2], expected, atol=1e-3)
+
+
+def test_a_stored_state_topic_is_restored_whole(stored):
+    topic = json.loads((stored / "state-topic.json").read_text())
+    values = {records.parse_key(key.encode()): base64.b64decode(value) for key, value in topic.items()}
+    marker = records.decode_marker(values.pop(TopicPartition("readings", 0)))
+    assert (marker.replay_from, marker.next) == (840, 852)
+
+    roster = Roster(Forecaster(folder.load(stored / "model"), open_backend(), 2))
+    states = {series: roster.codec.checked(records.decode_state(value)) for (_, series), value in values.items()}
+    rows, _, _ = roster.restore(0, states)
+    assert roster.entries["offset"][rows].tolist() == [838, 839]
+    readings, expected = continuation(stored)
+    placed, _ = roster.forecaster.place(roster.find(0, readings.series)[readings.index], readings.time, readings.value)
+    made = np.concatenate([forecasts.values for forecasts in roster.forecaster.advance(placed)])
+    np.testing.assert_allclose(made, expected, atol=1e-3)

@@ -56,8 +56,8 @@ class Backtest:
 def backtest(model: Model, backend: Backend, readings: Readings, start: int | None, until: int | None) -> Backtest:
     """`readings` must be in time order. `start` is inclusive and `until` exclusive."""
     spec = model.spec
-    first = -NEVER if start is None else -(-start // spec.grid.step_us)
-    end = NEVER if until is None else -(-until // spec.grid.step_us)
+    first = -NEVER if start is None else spec.grid.step_at(start)
+    end = NEVER if until is None else spec.grid.step_at(until)
     history = History.of(readings, spec.grid)
     deviations = _deviations(model, readings, history, first)
     scorer = Scorer(spec, history, deviations, np.full(len(history), first), np.full(len(history), end))
@@ -88,7 +88,7 @@ def _deviations(model: Model, readings: Readings, history: History, first: int) 
     """
     saved = np.array([model.trained.index.get(series, -1) for series in readings.series])
     deviations: Floats = np.append(model.trained.deviations, np.nan)[saved]
-    trained = -NEVER if model.trained_until is None else -(-model.trained_until // model.spec.grid.step_us)
+    trained = -NEVER if model.trained_until is None else model.spec.grid.step_at(model.trained_until)
     for end in (trained, first, NEVER):
         if np.isnan(deviations).any():
             deviations = np.where(np.isnan(deviations), history.deviations(history.placed.step < end), deviations)

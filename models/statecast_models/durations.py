@@ -27,7 +27,7 @@ def parse_duration(text: object) -> timedelta:
     if isinstance(text, timedelta):
         text = format_duration(text)
     match = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?) ?([a-z]+)", str(text).strip().lower())
-    if not match or match[2] not in _SPELLINGS:
+    if not match or match[2] not in _SPELLINGS or str(text).endswith("M"):  # which could be months
         raise InputError(f"{text!r} is not a duration: write a number and a unit, as in 30s, 5min, 1h or 7d")
     count, unit = float(match[1]), _SPELLINGS[match[2]]
     if not MICROSECOND / unit <= count <= _LONGEST / unit:

@@ -47,6 +47,8 @@ def check_destination(path: Path) -> None:
     if path.exists():
         if not path.is_dir():
             raise InputError(f"{path} is a file, but a model is a folder: choose another place")
+        if path.resolve().is_mount():
+            raise InputError(f"{path} is a mount point, which cannot be replaced whole: choose a folder inside it")
         names = {entry.name for entry in path.iterdir()}
         if other := names - {_MANIFEST, *_FILES} or (set() if _MANIFEST in names else names):
             raise InputError(f"{path} holds {min(other)!r}, which is no part of a model: choose another folder")

@@ -109,6 +109,20 @@ def place(
     return Placed(row[source], step[:n], values[:n], np.where(restart, 0, gap[:n]), restart, source), outcomes
 
 
+def describe_outcomes(outcomes: Ints) -> str:
+    """What share of the readings the grid could not use, and why."""
+    wording = {
+        REPEATED: "on a step that already had one",
+        EARLIER: "earlier than the one before",
+        MISSING: "without a value",
+        TOO_LARGE: "too large",
+        COUNTER_START: "at the start of a counter",
+    }
+    total, lost = outcomes.sum(), outcomes.sum() - outcomes[APPLIED]
+    causes = ", ".join(f"{outcomes[outcome]:,} {text}" for outcome, text in wording.items() if outcomes[outcome])
+    return f"Not used: {lost / max(total, 1):.2%} of {total:,} readings" + (f" ({causes})" if lost else "")
+
+
 @kernel
 def _place(length: int, mode: int, positions: Records, counter: Flags, readings: Any, out: Any, outcomes: Ints) -> Ints:
     rows, times, values, folds = readings
@@ -121,7 +135,8 @@ def _place(length: int, mode: int, positions: Records, counter: Flags, readings:
             outcomes[MISSING if np.isnan(value) else TOO_LARGE] += 1
             continue
         latest = state["open_time"] if state["open_count"] else state["time"]
-        if (state["started"] or state["open_count"]) and time <= latest:
+        # A second pass goes back by nearly the whole fold, and a copy or a straggler by much less.
+        if (state["started"] or state["open_count"]) and latest - time >= max(folds[i] // 2 - length, 0):
             time += folds[i]
 
         if mode == _NEAREST:
@@ -194,7 +209,7 @@ def _take(state: Any, step: int, time: int, value: float, counter: bool) -> tupl
     result = value
     if counter:
         result = (value - state["value"]) / (time - state["time"]) * 1e6
-        if not (state["started"] and time > state["time"] and 0 <= result <= MAX_VALUE):
+        if not (step - before <= MAX_GAP + 1 and time > state["time"] and 0 <= result <= MAX_VALUE):
             result = np.nan
     state["started"], state["before"], state["step"] = 1, before, step
     state["time"], state["value"] = time, value

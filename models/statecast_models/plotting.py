@@ -68,7 +68,15 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
         axes.plot(ahead, example.values[spec.median], ".-", color="C0", linewidth=1.6, markersize=2, label="median")
         if levels := band(spec):
             low, high = (example.values[spec.levels.index(level)] for level in levels)
-            axes.fill_between(ahead, low, high, color="C0", alpha=0.2, linewidth=0, label=f"{levels[0]} to {levels[1]}")
+            axes.fill_between(
+                ahead,
+                low,
+                high,
+                color="C0",
+                alpha=0.2,
+                linewidth=0 if spec.horizon > 1 else 6,
+                label=f"{levels[0]} to {levels[1]}",
+            )
 
     name = " ".join(backtest.series[series])
     axes.set_title("".join(filter(str.isprintable, name))[:120], loc="left", fontsize=10, parse_math=False)

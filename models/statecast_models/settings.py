@@ -19,13 +19,26 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML lets a repeated key replace the first in silence, a whole section too."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             text = file.read(_MAX_BYTES + 1)
         if len(text) > _MAX_BYTES:
             raise InputError(f"{path} is over 1 MiB, too large for a file of settings")
-        content = yaml.safe_load(text)
+        content = yaml.load(text, _Loader)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -34,6 +47,10 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} is not valid YAML in UTF-8") from None
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{path} holds a date or number that cannot be: {error}") from None
     if not isinstance(content, dict | None):
         raise InputError(f"{path} must hold `key: value` pairs, not a {type(content).__name__}")
     return {str(key): value for key, value in (content or {}).items() if value is not None}

@@ -60,6 +60,15 @@ class Grid(Section):
         return self.step // MICROSECOND
 
     @property
+    def counts_dates(self) -> bool:
+        """Whether a step stands for a date, wherever that date's midnight is."""
+        return self.step >= timedelta(days=1) and not self.aggregate
+
+    def step_at(self, time: int) -> int:
+        """The first step that is not before `time`."""
+        return (time + (self.step_us // 2 if self.counts_dates else self.step_us - 1)) // self.step_us
+
+    @property
     def fingerprint(self) -> str:
         parts = (self.step_us, self.timezone, self.aggregate, self.counters)
         seasons = tuple(season // MICROSECOND for season in self.seasons)

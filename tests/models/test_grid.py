@@ -140,3 +140,27 @@ def test_the_inferred_step_is_round_and_loses_few_readings(interval, jitter, exp
 def test_no_step_is_inferred_from_a_single_time():
     with pytest.raises(InputError, match="two different times"):
         infer_step(readings_at([5, 5]))
+
+
+def test_a_strict_clock_between_two_steps_gets_a_step_that_keeps_its_readings():
+    seconds = 1800 + 3600 * np.arange(500) - (np.random.default_rng(0).random(500) < 0.08)
+    assert infer_step(readings_at(seconds)) == timedelta(minutes=30)
+
+
+def test_monthly_readings_each_get_a_step():
+    months = np.arange("2000-01", "2020-01", dtype="datetime64[M]").astype("datetime64[s]").astype(float)
+    assert infer_step(readings_at(months - START / 1e6)) == timedelta(days=30)
+
+
+def test_a_counter_has_no_rate_at_a_wild_timestamp():
+    steps, _ = place([0, 1, 900_000, 3, 4], np.arange(5) * 3600, counter=True)
+    assert [(step, rate) for step, rate, *_ in steps] == [(1, 1), (4, 1)]
+
+
+def test_a_copy_in_the_repeated_hour_is_not_taken_for_the_second_pass():
+    minutes = np.array([0, 1, *range(1, 60), *range(61)])
+    local = np.datetime64("2026-10-25T01", "us").astype(np.int64) + minutes * 60_000_000
+    time, fold = clock.zone("Europe/London").to_utc(local)
+    rows, positions = np.zeros(len(time), np.int64), np.zeros(1, grid.POSITION)
+    placed, _ = grid.place(Grid(step="1min"), positions, np.array([False]), rows, time, np.ones(len(time)), fold)
+    assert np.diff(placed.step).tolist() == [1] * 120

@@ -145,9 +145,29 @@ def test_the_example_recipe_is_valid_with_its_optional_lines_too(tmp_path):
         ("bounds: {a: [1, 0]}", "lowest, highest"),
         ("horizon: [", "not valid YAML"),
         ("- 1", "key: value"),
+        ("seed: 1\nseed: 2", "line 2: .*'seed' is given twice"),
+        ("seed: 2026-02-30", "cannot be"),
+        ("step: 1M", "a number and a unit"),
     ],
 )
 def test_a_bad_recipe_names_the_key_and_the_mend(tmp_path, text, message):
     (tmp_path / "recipe.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_recipe(tmp_path / "recipe.yaml", {})
+
+
+@pytest.mark.parametrize("offset_hours", [-10, 0, 4])
+def test_a_range_of_dates_ends_before_its_last_date_in_any_zone(offset_hours):
+    readings = table(np.arange(60.0), step=24 * HOUR, start=START + offset_hours * HOUR)
+    assert make_plan(readings, Recipe(), int(readings.time[40]), None).training.sum() == 40
+
+
+def test_a_plan_warns_of_a_wild_last_time_a_slow_series_and_shared_steps():
+    values = np.full((5000, 2), np.nan)
+    values[:900, 0], values[-1, 0], values[:900:100, 1] = 1, 1, 2
+    plan = make_plan(table(values, names=["quick", "slow"]), Recipe(), None, None)
+    assert plan.readings.time[-1] == START + 899 * HOUR
+    slow, stray = plan.warnings()
+    assert "('slow', 'value')" in slow
+    assert "Left out 1 readings" in stray
+    assert "aggregate" in make_plan(table(values), Recipe(step="2h"), None, None).warnings()[0]

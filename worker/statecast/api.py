@@ -93,9 +93,8 @@ class Model:
         index, origin, warm, values = _joined(parts, last_only=origins == "last")
 
         def times(microseconds: Any) -> pd.DatetimeIndex:
-            return pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC").tz_convert(
-                spec.grid.timezone
-            )
+            instants = pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC")
+            return instants if spec.grid.counts_dates else instants.tz_convert(spec.grid.timezone)
 
         frame: pd.DataFrame = pd.DataFrame(readings.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
         return frame.assign(
@@ -137,7 +136,13 @@ def train(
     settings = load_recipe(source, {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed})
     ends = _instants(train_until, validate_until, timezone=settings.timezone)
     readings = _read(data, columns, timezone=settings.timezone, step=settings.step, known_fields=settings.named_fields)
-    return Model(run.train(make_plan(readings, settings, *ends), open_backend(device)).model, device)
+    plan = make_plan(readings, settings, *ends)
+    logger.info("\n".join(plan.notes()))
+    for warning in plan.warnings():
+        logger.warning(warning)
+    result = run.train(plan, open_backend(device))
+    logger.info("On the validation range: %s", result.validation.figures())
+    return Model(result.model, device)
 
 
 def load(path: str | os.PathLike[str], *, device: Device = "auto") -> Model:

@@ -134,7 +134,8 @@ def load_config(path: Path) -> Config:
             config = Config(**content)
     except SettingsError as error:
         raise InputError(str(error)) from None
-    model = config.model.model_copy(update={"path": path.parent / config.model.path.expanduser()})
+    folder = os.path.expanduser(config.model.path)  # noqa: PTH111 (pathlib's raises for an unknown user)
+    model = config.model.model_copy(update={"path": path.parent / folder})
     return config.model_copy(update={"model": model})
 
 

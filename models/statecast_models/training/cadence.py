@@ -30,9 +30,14 @@ def infer_step(readings: Readings) -> timedelta:
     median = float(np.median(later - earlier))
 
     if median > 1.4 * DAY:
-        return timedelta(days=round(median / DAY))
+        days = round(median / DAY)  # a day less for months, whose median is longer than their mean
+        return timedelta(days=days - (days > 7 and _loss(earlier, later, days * DAY) > 0))
     # A strict clock is believed even at an odd interval: the nearest round step would skip or drop readings.
-    if median % 1000 == 0 and np.mean(later - earlier == median) >= 0.8:
+    if (
+        median % 1000 == 0
+        and np.mean(later - earlier == median) >= 0.8
+        and _loss(earlier, later, int(median)) <= _TOLERABLE_LOSS
+    ):
         return timedelta(microseconds=median)
     nearest = _ROUND[np.argmin(np.abs(np.log(_ROUND / median)))]
     # Readings that share a step are lost, whereas an empty step costs little. So go finer if that mends it.

@@ -8,6 +8,7 @@ from statecast_models.arrays import Flags, Ints
 from statecast_models.clock import format_time
 from statecast_models.durations import format_duration
 from statecast_models.errors import InputError
+from statecast_models.grid import REPEATED, describe_outcomes
 from statecast_models.history import History
 from statecast_models.readings import Readings
 from statecast_models.settings import explained
@@ -29,12 +30,44 @@ class Plan:
     training: Flags  # for each step of the history
     trained_until: int | None
     updates: int
+    strays: int  # readings left out for a wild time
 
     @property
     def first_validation_steps(self) -> Ints:
         starts, steps = self.history.starts[:-1], self.history.placed.step
         count = self.history.count(self.training)
         return np.where(count > 0, steps[starts + count - 1] + 1, steps.min())
+
+    def notes(self) -> list[str]:
+        """What was decided, for a person."""
+        spec, steps = self.spec, int(self.training.sum())
+        return [
+            f"Grid: {spec.grid}" + ("" if self.recipe.step else " (the step is inferred; --step sets it)"),
+            describe_outcomes(self.history.outcomes),
+            f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})",
+            f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
+            *(
+                f"Not learning a season of {format_duration(season)} or more: the training range does not show it."
+                for season in spec.grid.seasons[spec.learned_seasons :][:1]
+            ),
+        ]
+
+    def warnings(self) -> list[str]:
+        """Signs that the grid does not suit the data."""
+        history, warnings = self.history, []
+        if (share := history.outcomes[REPEATED] / len(self.readings)) > 0.05:
+            warnings.append(
+                f"{share:.0%} of readings fall on a step that already has one. Unless they are copies, choose a"
+                " shorter step, or set `aggregate` in a recipe."
+            )
+        if len(slow := np.flatnonzero(history.count(history.placed.restart) > history.lengths / 2 + 1)):
+            warnings.append(
+                f"{len(slow):,} series, such as {tuple(self.readings.series[int(slow[0])])}, are too slow for this"
+                " step and will never be warm: give them a model of their own."
+            )
+        if self.strays:
+            warnings.append(f"Left out {self.strays:,} readings whose time is far beyond the rest of their series.")
+        return warnings
 
 
 def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, validate_until: int | None) -> Plan:
@@ -57,12 +90,15 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
         seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
         grid = Grid(step=step, seasons=seasons, **recipe.model_dump(include={"timezone", "aggregate", "counters"}))
     history = History.of(readings, grid)
+    if len(strays := _strays(history)):
+        readings = readings[np.delete(np.arange(len(readings)), strays)]
+        history = History.of(readings, grid)
     placed = history.placed
     if train_until is None:
         rank = np.arange(len(placed)) - history.starts[placed.row]
         training = rank < (1 - _VALIDATION_SHARE) * history.lengths[placed.row]
     else:
-        training = placed.step * grid.step_us < train_until
+        training = placed.step < grid.step_at(train_until)
 
     counts = history.count(training)
     if counts.max() < _MIN_STEPS:
@@ -75,4 +111,15 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
     network = recipe.model_dump(include={"horizon", "quantiles", "layers", "units", "bounds"})
     spec = Spec(grid=grid, learned_seasons=learnable_seasons(grid, recipe.horizon, history, training), **network)
     updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
-    return Plan(recipe, spec, readings, history, training, train_until, updates)
+    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays))
+
+
+def _strays(history: History) -> Ints:
+    """Last readings that lie further from their series than it is long.
+
+    Sorting puts a wild timestamp last, where no reading follows to expose it, and the saved state would stay there.
+    """
+    step, long = history.placed.step, history.lengths > _MIN_STEPS
+    first, last = history.starts[:-1][long], history.starts[1:][long] - 1
+    wild = history.placed.restart[last] & (step[last] - step[last - 1] > step[last - 1] - step[first])
+    return history.placed.source[last[wild]]

@@ -11,7 +11,6 @@ from statecast.cli.options import (
     DataFlags,
     DeviceChoice,
     ModelFolder,
-    say_outcomes,
     with_data_flags,
 )
 from statecast.cli.terminal import say
@@ -33,6 +32,7 @@ def backtest(
     from statecast_models import backtest, folder, plotting
     from statecast_models.backends import open_backend
     from statecast_models.clock import format_time, parse_time
+    from statecast_models.grid import describe_outcomes
 
     loaded = folder.load(model)
     timezone = flags.timezone or loaded.spec.grid.timezone
@@ -41,7 +41,7 @@ def backtest(
         plotting.check_destination(plot)
     readings = flags.read_for(loaded, data)
     result = backtest.backtest(loaded, open_backend(device), readings, *ends)
-    say_outcomes(result.outcomes)
+    say(describe_outcomes(result.outcomes))
     if result.includes_training and loaded.seen_until is not None:
         say(f"Training saw readings up to {format_time(loaded.seen_until)}: for a fair test, pass a later --from.")
 

@@ -7,9 +7,9 @@ from statecast.cli.options import (
     DataFlags,
     DeviceChoice,
     ModelFolder,
-    say_outcomes,
     with_data_flags,
 )
+from statecast.cli.terminal import say
 
 
 @with_data_flags
@@ -19,6 +19,7 @@ def forecast(model: ModelFolder, data: DataFiles, flags: DataFlags, device: Devi
     from statecast_models import folder
     from statecast_models.backends import open_backend
     from statecast_models.forecaster import OfflineRun
+    from statecast_models.grid import describe_outcomes
 
     loaded = folder.load(model)
     readings = flags.read_for(loaded, data)
@@ -28,4 +29,4 @@ def forecast(model: ModelFolder, data: DataFiles, flags: DataFlags, device: Devi
         messages = encoder.encode([prefixes[i] for i in series.tolist()], forecasts)
         sys.stdout.buffer.write(b"\n".join([*messages, b""]))
     sys.stdout.flush()
-    say_outcomes(run.outcomes)
+    say(describe_outcomes(run.outcomes))

@@ -16,7 +16,6 @@ from statecast_models.datafile.options import DataOptions
 from statecast_models.durations import parse_duration
 
 if TYPE_CHECKING:
-    from statecast_models.arrays import Ints
     from statecast_models.model import Model
     from statecast_models.readings import Readings
 
@@ -43,7 +42,9 @@ class DataFlags:
         None
     )
     start: Annotated[str | None, _flag("The time of the first row, where there is no time column.", "TIME")] = None
-    step: Annotated[str | None, _flag("The time between readings, as in 1h. `train` infers it.", "DURATION")] = None
+    step: Annotated[str | None, _flag("Between rows, with --start. To `train`, also the grid's step.", "DURATION")] = (
+        None
+    )
 
     def read(
         self,
@@ -98,23 +99,3 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return wrapper
-
-
-def say_outcomes(outcomes: "Ints") -> None:
-    """Tells what share of the readings the time grid could not use, and why."""
-    from statecast_models.grid import APPLIED, OUTCOMES
-
-    wording = {
-        "repeated": "on a step that already had one",
-        "earlier": "earlier than the one before",
-        "missing": "without a value",
-        "too_large": "too large",
-        "counter_start": "at the start of a counter",
-    }
-    total, lost = outcomes.sum(), outcomes.sum() - outcomes[APPLIED]
-    causes = [
-        f"{count:,} {wording[name]}"
-        for name, count in zip(OUTCOMES, outcomes, strict=True)
-        if count and name in wording
-    ]
-    say(f"Not used: {lost / max(total, 1):.2%} of {total:,} readings" + (f" ({', '.join(causes)})" if lost else ""))

@@ -41,6 +41,8 @@ def send(
     if settings.model.path.exists():  # read the files as `forecast` would
         readings = flags.read_for(folder.load(settings.model.path), data)
     else:
+        if not flags.timezone:
+            say(f"There is no model at {settings.model.path} to take a time zone from; --timezone gives one.")
         readings = flags.read(data, "UTC", None)
     topic = settings.input.topic
     with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, say_outcomes, with_data_flags
+from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, with_data_flags
 from statecast.cli.terminal import progress_bar, say
 from statecast_models.backends import Device
 
@@ -40,7 +40,8 @@ def train(
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
     plan = make_plan(flags.read(data, settings.timezone, settings.step, settings.named_fields), settings, *ends)
-    _describe(plan)
+    for line in plan.notes() + plan.warnings():
+        say(line)
 
     trained = fit_with_progress(plan, device)
     folder.save(trained.model, out)
@@ -69,18 +70,3 @@ def fit_with_progress(plan: "Plan", device: Device) -> "Trained":
                 say(f"{text}, update {update} of at most {plan.updates}")
 
         return run.train(plan, open_backend(device), progress)
-
-
-def _describe(plan: "Plan") -> None:
-    from statecast_models.durations import format_duration
-    from statecast_models.grid import OUTCOMES
-
-    spec, steps = plan.spec, int(plan.training.sum())
-    say(f"Grid: {spec.grid}" + ("" if plan.recipe.step else " (the step is inferred; --step sets it)"))
-    say_outcomes(plan.history.outcomes)
-    if plan.history.outcomes[OUTCOMES.index("repeated")] > len(plan.readings) / 3:
-        say("  To use them, choose a shorter --step, or set `aggregate` in a --recipe.")
-    say(f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})")
-    say(f"Split: {steps:,} steps to train on, {len(plan.training) - steps:,} to validate on")
-    if unlearned := spec.grid.seasons[spec.learned_seasons :]:
-        say(f"Not learning a season of {format_duration(unlearned[0])} or more: the training range does not show it.")

@@ -158,6 +158,8 @@ def _time(time: object, timestamp: int) -> tuple[int, bool]:
 @lru_cache(maxsize=4096, typed=True)  # many sensors report the same instant
 def _parse_time(time: str | float) -> tuple[int, bool] | None:
     try:
+        if isinstance(time, str) and re.fullmatch(r"(19|20)\d{10}(\d\d)?", time):
+            time = f"{time[:8]}T{time[8:]}"  # a date and time without marks, as in files
         if isinstance(time, str) and re.fullmatch(r"\d{9,}(\.\d*)?", time):
             time = float(time) if "." in time else int(time)
         if isinstance(time, str):

@@ -23,7 +23,8 @@ soak: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python -m benchmarks.forecaster $(ARGS)
+	$(BIN)/python -m benchmarks.forecaster
+	$(BIN)/python -m benchmarks.peers --chart build/peers.png $(ARGS)
 
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))

@@ -149,7 +149,7 @@ def test_transactions_shrink_until_a_slow_link_can_carry_them_sweeps_too(pipelin
     monkeypatch.setattr(KafkaPythonTransactor, "commit", slow)
     sensors = [f"s{number}" for number in range(200)]
     pipeline.feed(2, sensors)
-    running = ThreadWorker(pipeline, checkpoint={"max_messages": 400})
+    running = ThreadWorker(pipeline, checkpoint={"max_replay_offsets": 400})
     pipeline.drain()
     pipeline.send([Message.of(sensor, 2) for sensor in sensors * 2])
     pipeline.drain()

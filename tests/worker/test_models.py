@@ -23,7 +23,7 @@ def with_statistics_of(earlier, model):
 
 def test_a_rolling_update_keeps_statistics_and_restarts_the_lstm(pipeline, model, caplog):
     successor = random_model(seed=1, units=12, horizon=4)
-    old, start = Undisturbed(model), ThreadWorker(pipeline, checkpoint={"max_messages": 1})
+    old, start = Undisturbed(model), ThreadWorker(pipeline, checkpoint={"max_replay_offsets": 1})
     expected = old.forecast(pipeline.feed(30))
     pipeline.drain()
     pipeline.wait(lambda: pipeline.to_replay() == 0)

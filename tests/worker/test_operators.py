@@ -20,7 +20,7 @@ def pipeline(new_pipeline):
 @pytest.fixture
 def crashed(pipeline):
     """After 30 messages, with a checkpoint at the first 15."""
-    worker = ThreadWorker(pipeline, checkpoint={"max_messages": 15})
+    worker = ThreadWorker(pipeline, checkpoint={"max_replay_offsets": 15})
     pipeline.feed(5)
     pipeline.drain()
     worker.stop()

@@ -11,7 +11,7 @@ QUICK_EVICTION = {"session_timeout": "4s"}
 
 def kill_between_checkpoints(pipeline, *patches):
     """The restarted worker has `patches`. It must load a checkpoint of 30 steps, and replay 10."""
-    settings = {"kafka": QUICK_EVICTION | {"instance_id": "pod-0"}, "checkpoint": {"max_messages": 90}}
+    settings = {"kafka": QUICK_EVICTION | {"instance_id": "pod-0"}, "checkpoint": {"max_replay_offsets": 90}}
     pipeline.feed(30)
     first = WorkerProcess(pipeline, **settings)
     pipeline.drain()

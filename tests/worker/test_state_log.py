@@ -41,7 +41,7 @@ def write_state(pipeline, key, value):
 
 
 def write_many_checkpoints(pipeline):
-    worker = ThreadWorker(pipeline, checkpoint={"max_messages": 4})
+    worker = ThreadWorker(pipeline, checkpoint={"max_replay_offsets": 4})
     for steps in (2, 2, 2, 2, 2, 1):
         pipeline.feed(steps)
         pipeline.drain()

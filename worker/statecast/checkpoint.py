@@ -39,7 +39,7 @@ class Checkpointer:
     def sweep(self, partitions: Collection[Partition], budget: int, now: float, transaction: Transaction) -> None:
         """Begins the sweeps that are due, and writes a slice of each that is under way, within `budget` bytes."""
         for partition in partitions:
-            too_far = partition.position - partition.replay_from >= self._config.checkpoint.max_messages
+            too_far = partition.position - partition.replay_from >= self._config.checkpoint.max_replay_offsets
             too_old = partition.behind_since is not None and now - partition.behind_since >= self._interval
             if partition.sweep is None and (too_far or too_old):
                 self.begin_sweep(partition, now, urgent=too_far)

@@ -68,7 +68,7 @@ class OutputConfig(Section):
 class CheckpointConfig(Section):
     topic: TopicName | None = None
     interval: Duration = timedelta(seconds=60)
-    max_messages: int = Field(default=1_000_000, ge=1)
+    max_replay_offsets: int = Field(default=1_000_000, ge=1)
 
 
 class LimitsConfig(Section):

@@ -77,6 +77,7 @@ class Node:
         command = [
             kafka.java,
             *_JVM_OPTIONS,
+            f"-Djava.io.tmpdir={self._directory}",
             "-Djava.net.preferIPv4Stack=true",
             f"-Dlog4j2.configurationFile={(self._directory / 'log4j2.properties').as_uri()}",
             *arguments,

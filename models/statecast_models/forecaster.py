@@ -105,17 +105,17 @@ class Forecaster:
         columns = self._table.columns
         return grid.place(self.model.spec.grid, columns["position"], columns["counter"], row, time, value, fold)
 
-    def advance(self, placed: grid.Placed) -> Iterator[Forecasts]:
-        """Absorbs the steps, and yields a forecast for each observed one, in their order."""
+    def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
+        """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""
         spec = self.model.spec
         chunk = max(_CHUNK_VALUES // (len(spec.levels) * spec.horizon + spec.units), 4 * grid.MAX_GAP)
         start = 0
         while start < len(placed):
             end = int(np.searchsorted(placed.position, placed.position[start] + chunk))
-            yield self._advance(placed[start:end])
+            yield self._advance(placed[start:end], every)
             start = end
 
-    def _advance(self, placed: grid.Placed) -> Forecasts:
+    def _advance(self, placed: grid.Placed, every: int) -> Forecasts:
         spec, columns = self.model.spec, self._table.columns
         steps = placed.steps()
         features = self._statistics.absorb(columns, steps)
@@ -125,6 +125,7 @@ class Forecaster:
         good = finished.finite[placed.position]
         if not good.all():
             self._reset(np.unique(placed.row[~good]))
+        good &= placed.restart | (placed.step % every <= placed.gap)
         at = slice(None) if good.all() and len(placed) == len(steps.row) else placed.position[good]
         origin = placed.step[good] * spec.grid.step_us
         return Forecasts(
@@ -163,10 +164,12 @@ class OfflineRun:
 
     _CHUNK = 1 << 18
 
-    def __init__(self, model: Model, backend: Backend, readings: Readings, shapes: tuple[Shape, ...] = SHAPES) -> None:
+    def __init__(
+        self, model: Model, backend: Backend, readings: Readings, shapes: tuple[Shape, ...] = SHAPES, every: int = 1
+    ) -> None:
         self.forecaster = Forecaster(model, backend, len(readings.series), shapes)
         self.outcomes = np.zeros(len(grid.OUTCOMES), np.int64)
-        self._readings = readings
+        self._readings, self._every = readings, every
         first = np.zeros(len(readings.series), np.int64)
         first[readings.index[::-1]] = readings.time[::-1]
         self.rows = self.forecaster.create(readings.series, first)
@@ -177,5 +180,5 @@ class OfflineRun:
             part = self._readings[start : start + self._CHUNK]
             placed, outcomes = self.forecaster.place(self.rows[part.index], part.time, part.value)
             self.outcomes += outcomes
-            for forecasts in self.forecaster.advance(placed):
+            for forecasts in self.forecaster.advance(placed, self._every):
                 yield part.index[forecasts.source], forecasts

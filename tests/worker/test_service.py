@@ -10,8 +10,8 @@ import threading
 from statecast.broker.ports import free_port
 from statecast.worker import Worker
 from tests.support.pipeline import Message, eventually
-from tests.support.threads import Endpoints, ThreadWorker
-from tests.support.verdict import EXACT
+from tests.support.threads import Endpoints, ThreadWorker, Undisturbed
+from tests.support.verdict import EXACT, compare
 
 CONTRACT = {"readings", "forecasts", "series", "inference_batch_size", "inference_seconds", "checkpoint_age_seconds"}
 
@@ -121,3 +121,11 @@ def test_what_prevents_a_start_is_said_in_one_line(pipeline, statecast, monkeypa
     with socket.create_server(("127.0.0.1", 0)) as taken:
         code, error = refusal(metrics={"port": taken.getsockname()[1]})
     assert (code, "change metrics.port" in error) == (2, True)
+
+
+def test_only_the_first_reading_in_every_few_steps_is_published_but_all_are_absorbed(pipeline, model):
+    ThreadWorker(pipeline, output={"every": 4})
+    steps = [step for step in range(1, 24) if step not in (8, 9, 16, 17, 18, 19)]
+    expected = Undisturbed(model).forecast(pipeline.send([Message.of("s0", step) for step in steps]))
+    pipeline.drain()
+    assert compare(pipeline.published(), [expected[steps.index(step)] for step in (1, 4, 10, 12, 20)]) == EXACT

@@ -159,7 +159,7 @@ class Absorber:
     def _publish(self, accepted: list[_Rows], transaction: Transaction) -> None:
         placed, outcomes = self._place(accepted)
         transaction.outcomes += outcomes
-        for forecasts in self._roster.forecaster.advance(placed):
+        for forecasts in self._roster.forecaster.advance(placed, self._config.output.every):
             values = self._encoder.encode(self._roster.prefixes[forecasts.row].tolist(), forecasts)
             keys = self._roster.keys[forecasts.row].tolist()
             transaction.messages.append(Outgoing(self._config.output.topic, None, keys, values))

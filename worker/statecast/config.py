@@ -61,6 +61,7 @@ class InputConfig(Section):
 class OutputConfig(Section):
     topic: TopicName = "forecasts"
     dead_letter_topic: TopicName | None = None
+    every: int = Field(default=1, ge=1, le=1_000_000)
     # A rebalance or a stop may have to wait this long.
     commit_interval: Duration = Field(default=timedelta(milliseconds=100), le=timedelta(seconds=5))
 

@@ -1,6 +1,9 @@
 """`statecast forecast`."""
 
 import sys
+from typing import Annotated
+
+import typer
 
 from statecast.cli.options import (
     DataFiles,
@@ -13,7 +16,13 @@ from statecast.cli.terminal import say
 
 
 @with_data_flags
-def forecast(model: ModelFolder, data: DataFiles, flags: DataFlags, device: DeviceChoice = "auto") -> None:
+def forecast(
+    model: ModelFolder,
+    data: DataFiles,
+    flags: DataFlags,
+    every: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="As the worker's output.every.")] = 1,
+    device: DeviceChoice = "auto",
+) -> None:
     """Print the messages that a worker would publish for these readings, as JSON Lines."""
     from statecast.formats.json_output import JsonEncoder, series_prefix
     from statecast_models import folder
@@ -24,7 +33,7 @@ def forecast(model: ModelFolder, data: DataFiles, flags: DataFlags, device: Devi
     loaded = folder.load(model)
     readings = flags.read_for(loaded, data)
     encoder, prefixes = JsonEncoder(loaded), [series_prefix(series) for series in readings.series]
-    run = OfflineRun(loaded, open_backend(device), readings)
+    run = OfflineRun(loaded, open_backend(device), readings, every=every)
     for series, forecasts in run:
         messages = encoder.encode([prefixes[i] for i in series.tolist()], forecasts)
         sys.stdout.buffer.write(b"\n".join([*messages, b""]))

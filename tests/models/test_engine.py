@@ -56,6 +56,7 @@ def keras_reference(model, row, inputs, shapes):
     return np.asarray(network.head(model.spec, model.weights, h, inputs, shapes)), np.concatenate(states, axis=1)
 
 
+@pytest.mark.filterwarnings("ignore:Layer .* mask")  # about passing the mask on; each layer is given it here
 @pytest.mark.parametrize("polls", [1, 7, 400])
 def test_the_step_matches_keras_however_the_readings_are_cut_and_compiles_nothing(model, engine, polls):
     row, inputs, shapes, restart = ragged_steps(model.spec, polls)

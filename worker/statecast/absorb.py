@@ -8,8 +8,8 @@ import numpy as np
 from statecast import batches
 from statecast.checkpoint import Checkpointer
 from statecast.config import Config
+from statecast.formats import decoder_for
 from statecast.formats.decoded import Decoded, Rejection
-from statecast.formats.json_input import JsonDecoder
 from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast.kafka.client import Batch, Outgoing
 from statecast.logs import Throttle
@@ -42,7 +42,7 @@ class Absorber:
     def __init__(self, config: Config, topics: Topics, roster: Roster, checkpointer: Checkpointer) -> None:
         model = roster.forecaster.model
         self._config, self._topics, self._roster, self._checkpointer = config, topics, roster, checkpointer
-        self._decoder = JsonDecoder(model.spec.grid.timezone, config.limits)
+        self._decoder = decoder_for(config, model.spec.grid.timezone)
         self._encoder = JsonEncoder(model)
         self._throttle = Throttle(logger)
 

@@ -1,8 +1,9 @@
 """What decoding a batch of messages gives, whatever their format."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, Protocol, get_args
 
+from statecast.kafka.client import Batch
 from statecast_models.arrays import Floats, Ints
 
 Reason = Literal[
@@ -54,3 +55,11 @@ class Decoded:
             self.value[kept],
             rejections,
         )
+
+
+class Decoder(Protocol):
+    def decode(self, batch: Batch, max_readings: int) -> Decoded:
+        """Whole messages from the start of the batch, until there are `max_readings` readings.
+
+        A bad message is a rejection. Only a schema registry makes this raise: `Unavailable` or `Refused`.
+        """

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from prometheus_client import generate_latest
 
-from statecast.config import Config, load_config
+from statecast.config import config_keys, load_config
 from statecast.metrics import Metrics
 from statecast_models.errors import InputError
 
@@ -70,8 +70,8 @@ def test_a_bad_config_is_one_line_that_names_the_key_and_repeats_no_secret(load,
 
 def test_the_manual_lists_every_key_and_metric():
     manual = (ROOT / "docs" / "operations.md").read_text()
-    keys = {f"{name}.{key}" for name, field in Config.model_fields.items() for key in field.annotation.model_fields}
-    assert set(re.findall(r"^\| `(\w+\.\w+)` \|", manual, re.MULTILINE)) == keys
+    keys = set(dict(config_keys()))
+    assert set(re.findall(r"^\| `(\w+\.[\w.]+)` \|", manual, re.MULTILINE)) == keys
     exposed = re.findall(r"^# TYPE statecast_(\w+)", generate_latest(Metrics().registry).decode(), re.MULTILINE)
     section = manual.partition("## Metrics")[2].partition("## Commands")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == set(exposed)

@@ -4,13 +4,16 @@ import os
 import re
 import socket
 import uuid
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
+from statecast.config_types import ConfigPath, Secret, paths_relative_to
 from statecast_models.durations import Duration
 from statecast_models.errors import InputError
 from statecast_models.settings import Section, explained, read_yaml
@@ -37,7 +40,7 @@ TopicName = Annotated[str, AfterValidator(_topic_name)]
 
 
 class ModelConfig(Section):
-    path: Path
+    path: ConfigPath
     device: Literal["auto", "cpu", "gpu"] = "auto"
 
 
@@ -87,7 +90,12 @@ class MetricsConfig(Section):
 
 class Config(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, enable_decoding=False
+        env_prefix=_PREFIX,
+        env_nested_delimiter="__",
+        extra="forbid",
+        frozen=True,
+        enable_decoding=False,
+        hide_input_in_errors=True,
     )
 
     model: ModelConfig
@@ -131,22 +139,34 @@ def load_config(path: Path) -> Config:
     if unknown := content.keys() - Config.model_fields.keys():
         raise InputError(f"{path}: {min(unknown)}: unknown key; expected {', '.join(Config.model_fields)}")
     try:
-        with explained(path):
-            config = Config(**content)
+        with explained(path), paths_relative_to(path.parent):
+            return Config(**content)
     except SettingsError as error:
         raise InputError(str(error)) from None
-    folder = os.path.expanduser(config.model.path)  # noqa: PTH111 (pathlib's raises for an unknown user)
-    model = config.model.model_copy(update={"path": path.parent / folder})
-    return config.model_copy(update={"model": model})
+
+
+def config_keys(section: type[BaseModel] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Every key that holds a value, by its dotted name, through sections at any depth."""
+    for name, field in section.model_fields.items():
+        nested = [kind for kind in _kinds(field) if isinstance(kind, type) and issubclass(kind, BaseModel)]
+        if nested:
+            yield from config_keys(nested[0], f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", field
+
+
+def _kinds(field: FieldInfo) -> tuple[object, ...]:
+    return field.annotation, *get_args(field.annotation)
 
 
 def _refuse_unknown_variables() -> None:
     """Only names with `__` are ours to judge: Kubernetes injects `STATECAST_PORT` and the like."""
-    known = {
-        f"{_PREFIX}{section}__{key}".upper()
-        for section, field in Config.model_fields.items()
-        for key in getattr(field.annotation, "model_fields", ())
-    }
+    keys = {_PREFIX + key.replace(".", "__").upper(): field for key, field in config_keys()}
+    files = {f"{name}__FILE" for name, field in keys.items() if Secret in _kinds(field)}
+    given = {name.upper() for name in os.environ}
     for name in os.environ:
-        if name.upper().startswith(_PREFIX) and "__" in name and name.upper() not in known:
+        variable = name.upper()
+        if variable in files and variable.removesuffix("__FILE") in given:
+            raise InputError(f"both {name} and {variable.removesuffix('__FILE')} are set: unset one")
+        if variable.startswith(_PREFIX) and "__" in variable and variable not in keys and variable not in files:
             raise InputError(f"the environment variable {name} matches no config key: correct or unset it")

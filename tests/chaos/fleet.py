@@ -6,13 +6,16 @@ import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+from statecast.kafka.client import Unavailable
 from tests.support.probes import small_slices
 from tests.support.processes import WorkerProcess
 
 WORKERS = 3
 SESSION_SECONDS = 3
 _AIM_SECONDS = 8
+_PROGRESS_SECONDS = 120
 _PHASES = {"restoring": "mid-restore", "replaying": "mid-replay", "sweeping": "mid-sweep", "committing": "mid-commit"}
 
 
@@ -40,7 +43,7 @@ class Fleet:
         victim = self._aim("committing")
         if self._random.random() < 0.5:
             victim.freeze_before_commit()
-            self._watch(lambda: victim.probe.frozen, _AIM_SECONDS)
+            self._watch(lambda: victim.is_frozen, _AIM_SECONDS)
         victim.signal(signal.SIGSTOP)
         self._frozen[victim] = time.monotonic() + SESSION_SECONDS + self._random.uniform(2, 5)
         self.landed["SIGSTOP past the session timeout, then SIGCONT"] += 1
@@ -77,16 +80,24 @@ class Fleet:
         self.landed["all brokers killed and restarted"] += 1
 
     def pause(self):
-        """Often none, so that faults overlap. Otherwise until the group has shown that it still publishes."""
+        """Often none, so that faults overlap. Otherwise until the group has shown that it still works."""
         if self._random.random() < 0.5:
             self.await_progress()
 
     def await_progress(self):
-        def published():
-            return sum(worker.probe.forecasts for worker in self._pipeline.workers)
+        """On every partition: a later fault would free one that is stuck, and so hide it."""
+        ends = None
 
-        before = published()
-        assert self._watch(lambda: published() > before, 180, 0.05), "no worker has published for 180 s"
+        def caught_up():
+            nonlocal ends
+            with suppress(Unavailable):
+                ends = ends or self._pipeline.ends()
+                return not self._pipeline.behind(ends)
+
+        if not self._watch(caught_up, _PROGRESS_SECONDS, 0.1):
+            workers = "\n\n".join(f"{worker.name}: {worker.describe()}" for worker in self.running)
+            behind = self._pipeline.behind(ends)
+            raise AssertionError(f"after {_PROGRESS_SECONDS} s, {behind} has not reached {ends}\n\n{workers}")
 
     def calm_down(self):
         self._await_brokers()

@@ -97,10 +97,9 @@ def run_on(kafka, brokers, directory, seed, faults):
                     if done % 10 == 0:
                         print(f"{done} of {len(faults)} faults after {time.monotonic() - began:.0f} s", flush=True)
                 fleet.calm_down()
-                fleet.await_progress()
             finally:
                 feeder.finish()
-            pipeline.drain(600)
+            fleet.await_progress()
         return _report(pipeline, fleet, began)
 
 

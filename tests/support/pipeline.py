@@ -149,15 +149,19 @@ class Pipeline:
         found = self.cluster.stable_offsets(self.sources)
         return {source: offset.position for source, offset in found.items() if offset}
 
+    def behind(self, ends):
+        """The partitions that no worker has committed up to `ends`, with the offset that each has."""
+        found = self.cluster.stable_offsets(self.sources)
+        return {
+            source: found.get(source, "held by a transaction")
+            for source, end in ends.items()
+            if not ((one := found.get(source)) and one.token and one.position >= end)
+        }
+
     def drain(self, seconds=120):
         """Waits until the workers have committed the end of every partition."""
         ends = self.ends()
-
-        def drained():
-            found = self.cluster.stable_offsets(self.sources)
-            return all((one := found.get(source)) and one.token and one.position >= ends[source] for source in ends)
-
-        self.wait(drained, seconds)
+        self.wait(lambda: not self.behind(ends), seconds)
 
     def stored(self):
         return stored.read_contents(self.cluster, self.config)

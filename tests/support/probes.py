@@ -1,8 +1,10 @@
 """What a worker process is doing, in memory that its parent shares and can still read after a SIGKILL."""
 
 import ctypes
+import faulthandler
 import os
 import signal
+import sys
 
 from statecast import checkpoint, restore
 from statecast.kafka.client import Aborted
@@ -17,7 +19,6 @@ class Probe(ctypes.Structure):
         ("sweeping", ctypes.c_bool),  # some of a sweep is committed, and the rest is not
         ("committing", ctypes.c_bool),  # a transaction with forecasts is under way
         ("freeze_wanted", ctypes.c_bool),
-        ("frozen", ctypes.c_bool),
         ("forecasts", ctypes.c_int64),
         ("aborts", ctypes.c_int64),
         ("fenced", ctypes.c_int64),  # aborts for a stale generation
@@ -39,12 +40,13 @@ def attach(probe):
         note_restores(restorer)
 
     def watched_commit(worker, live, transaction):
+        if not probe.turning:
+            signal.signal(signal.SIGUSR1, lambda *_: _describe(worker))
+            faulthandler.register(signal.SIGUSR1, chain=True)
         probe.turning = True
         note_restores(worker._restorer)
         if probe.freeze_wanted and transaction.forecasts:
-            probe.frozen = True
             os.kill(os.getpid(), signal.SIGSTOP)
-            probe.frozen = False
         probe.committing = transaction.forecasts > 0
         try:
             commit(worker, live, transaction)
@@ -59,6 +61,11 @@ def attach(probe):
         probe.forecasts += transaction.forecasts
 
     restore.Restorer.step, Worker._commit = watched_step, watched_commit
+
+
+def _describe(worker):
+    facts = worker._health.not_ready, worker._ownership.assignment, worker._ownership.live, worker._restorer.active
+    print(*facts, vars(worker._intake._reader), vars(worker._restorer._reader), sep="\n", file=sys.stderr, flush=True)
 
 
 def small_slices():

@@ -7,7 +7,10 @@ import os
 import signal
 import sys
 import threading
+import time
 import uuid
+
+import psutil
 
 from tests.support import probes
 from tests.support.pipeline import eventually
@@ -76,12 +79,22 @@ class WorkerProcess(Endpoints, Process):
         """The worker stops itself with SIGSTOP, once it has forecasts that it has not begun to send."""
         self.probe.freeze_wanted = True
 
+    @property
+    def is_frozen(self):
+        return psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED
+
     def await_frozen(self):
-        eventually(lambda: self.probe.frozen)
+        eventually(lambda: self.is_frozen)
 
     def thaw(self):
         self.probe.freeze_wanted = False
         self.signal(signal.SIGCONT)
+
+    def describe(self):
+        """The end of its log, what it holds, and where its threads are."""
+        self.signal(signal.SIGUSR1)
+        time.sleep(1)
+        return f"frozen: {self.is_frozen}\n{self.stderr.read_text()[-8000:]}"
 
 
 def statecast_forecast(pipeline):

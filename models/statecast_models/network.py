@@ -4,17 +4,13 @@ The LSTM's weights have the layout of `keras.layers.LSTM`. A state is `[batch, l
 for each layer in turn.
 """
 
-from functools import partial
-from typing import Any
-
 from keras import ops
 
+from statecast_models import cells
 from statecast_models.backends import Backend
+from statecast_models.cells import Tensor
 from statecast_models.features import gated_inputs
-from statecast_models.grid import PAD, RESTART
 from statecast_models.spec import Spec
-
-Tensor = Any
 
 
 def recur(
@@ -25,22 +21,12 @@ def recur(
     sequence = ops.transpose(inputs, (1, 0, 2))
     states = []
     for layer, start in enumerate(ops.split(state, spec.layers, axis=-1)):
-        drive = ops.matmul(sequence, weights[f"lstm_{layer}/kernel"]) + weights[f"lstm_{layer}/bias"]
-        cell = partial(_cell, weights[f"lstm_{layer}/recurrent_kernel"])
-        single = drive.shape[0] == 1
-        history = cell(start, (drive[0], moves[0]))[None] if single else backend.scan(cell, start, (drive, moves))
+        variables = cells.variables_of(weights, f"lstm_{layer}")
+        drive = ops.matmul(sequence, variables["kernel"]) + variables["bias"]
+        history = cells.unroll(backend, cells.lstm(variables), start, drive, moves)
         states.append(history[-1])
         sequence = history[..., : spec.units]
     return ops.concatenate(states, axis=-1), ops.transpose(sequence, (1, 0, 2))
-
-
-def _cell(recurrent_kernel: Tensor, state: Tensor, now: tuple[Tensor, Tensor]) -> Tensor:
-    drive, move = now
-    # `where`, not a product, so that a NaN in a reused row cannot outlive a restart.
-    h, c = ops.split(ops.where(move == RESTART, 0.0, state), 2, axis=-1)
-    i, f, g, o = ops.split(drive + ops.matmul(h, recurrent_kernel), 4, axis=-1)
-    c = ops.sigmoid(f) * c + ops.sigmoid(i) * ops.tanh(g)
-    return ops.where(move == PAD, state, ops.concatenate([ops.sigmoid(o) * ops.tanh(c), c], axis=-1))
 
 
 def squash(inputs: Tensor) -> Tensor:

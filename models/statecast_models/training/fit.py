@@ -10,8 +10,8 @@ from keras import ops
 
 from statecast_models import network
 from statecast_models.backends import Backend
+from statecast_models.cells import Tensor
 from statecast_models.errors import StatecastError
-from statecast_models.network import Tensor
 from statecast_models.spec import Spec
 from statecast_models.training.episodes import LANES, Batch, Episodes
 from statecast_models.training.linear import fit_gates

@@ -1,116 +1,97 @@
-"""Running the network on padded batches, with each series' h and c in a table on the device."""
+"""Running a network on padded batches, with each series' state in a table on the device."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from statecast_models.arrays import Flags, Ints, Singles
 from statecast_models.backends import Backend, Function
-from statecast_models.features import input_count, profile_count
+from statecast_models.batching import CALL_COST, SCRATCH, SHAPES, Shape, padded, plan
 from statecast_models.grid import RESTART, STEP
-from statecast_models.spec import Spec
-from statecast_models.weights import Weights, state_width
 
-SCRATCH = 0  # the row that padding points at; no series may have it
 _COPY_ROWS = 256
 
-
-class Shape(NamedTuple):
-    batch: int
-    time: int
+Observer = Callable[[int, int, float], None]  # the real steps in a call, its padding, and its seconds
 
 
-# Many series go across the batch, and a few busy ones down the time axis.
-SHAPES = (Shape(16, 1), Shape(256, 1), Shape(4096, 1), Shape(8, 64), Shape(1, 128))
-_CALL_COST = 150  # of calling the compiled step at all, in padded steps
+@dataclass(frozen=True)
+class Network:
+    """`forward(weights, state, *inputs, moves) -> (state, output)`, and the shapes of its arrays for one step.
 
-Observer = Callable[[int, float], None]  # the real steps in a call, and its seconds
+    A state is `[batch, state_width]`. The others have `[batch, time]` in front of the shapes given here.
+    """
 
-
-def plan(lengths: Ints, shapes: tuple[Shape, ...]) -> Iterator[tuple[Shape, slice]]:
-    """Cuts series, longest first, into groups, each with the shape that wastes least on it."""
-    done = np.concatenate([[0], np.cumsum(lengths)])
-    first = 0
-
-    def cost_per_step(shape: Shape) -> float:
-        calls = -(-lengths[first] // shape.time)
-        steps = done[min(first + shape.batch, len(lengths))] - done[first]
-        return float(calls * (_CALL_COST + (shape.batch + 2) * shape.time) / steps)
-
-    while first < len(lengths):
-        shape = min(shapes, key=cost_per_step)
-        yield shape, slice(first, first + shape.batch)
-        first += shape.batch
+    forward: Function
+    weights: Any
+    state_width: int
+    inputs: tuple[tuple[int, ...], ...]
+    output: tuple[int, ...]
 
 
 class Engine:
-    def __init__(
-        self, spec: Spec, weights: Weights, backend: Backend, rows: int, shapes: tuple[Shape, ...] = SHAPES
-    ) -> None:
+    """One thread talks to the device, in the order of the calls, so the caller can work while a batch is away."""
+
+    def __init__(self, network: Network, backend: Backend, rows: int, shapes: tuple[Shape, ...] = SHAPES) -> None:
         self.compilations = 0
         self.observer: Observer | None = None
-        self._backend, self._spec, self._shapes = backend, spec, shapes
-        self._weights = backend.put(weights)
-        self._table = backend.table(rows, state_width(spec))
+        self.shapes = shapes
+        self._network, self._call_cost = network, CALL_COST[backend.device]
+        self._weights = backend.put(network.weights)
+        self._table = backend.table(rows, network.state_width)
+        self._device = ThreadPoolExecutor(1, "statecast-device")
         self._compile()
 
     def grow(self, rows: int) -> None:
-        self._table.grow(rows)
+        self._device.submit(self._table.grow, rows).result()
         self._compile()
 
     def warm(self) -> None:
         """Compiles every shape now, rather than at its first use."""
-        spec = self._spec
-        for shape in self._shapes:
-            inputs = np.zeros((*shape, input_count(spec)), np.float32)
-            shapes = np.zeros((*shape, profile_count(spec), spec.horizon), np.float32)
-            self._step(np.full(shape.batch, SCRATCH, np.int32), inputs, shapes, np.zeros(shape, np.int32))
+        for shape in self.shapes:
+            inputs = (np.zeros((*shape, *one), np.float32) for one in self._network.inputs)
+            self._call(self._step, np.full(shape.batch, SCRATCH, np.int32), *inputs, np.zeros(shape, np.int32))
         scratch = np.array([SCRATCH])
         self.write(scratch, self.read(scratch))
 
-    def run(self, row: Ints, inputs: Singles, shapes: Singles, restart: Flags) -> Singles:
-        """Advances rows by `n` steps, each row's in the order given. Returns `[n, levels, horizon]`."""
-        quantiles = np.empty((len(row), len(self._spec.levels), self._spec.horizon), np.float32)
-        moves = np.where(restart, RESTART, STEP).astype(np.int32)
-        order = np.argsort(row, kind="stable")
-        firsts = np.flatnonzero(np.diff(row[order], prepend=-1))
-        lengths = np.diff(firsts, append=len(row))
-        longest = np.argsort(-lengths, kind="stable")
-        firsts, lengths = firsts[longest], lengths[longest]
-
-        for shape, group in plan(lengths, self._shapes):
-            first, length = _padded(firsts[group], shape.batch), _padded(lengths[group], shape.batch)
-            rows = np.where(length > 0, row[order[first]], SCRATCH).astype(np.int32)
-            for start in range(0, length[0], shape.time):
-                began = time.perf_counter()
-                times = start + np.arange(shape.time)
-                real = times < length[:, None]
-                at = order[np.where(real, first[:, None] + times, 0)]
-                result = np.asarray(self._step(rows, inputs[at], shapes[at], moves[at] * real))
-                quantiles[at[real]] = result[real]
-                if self.observer:
-                    self.observer(int(real.sum()), time.perf_counter() - began)
-        return quantiles
+    def start(self, row: Ints, restart: Flags, *inputs: Singles) -> Future[Singles]:
+        """Advances rows by `n` steps, each row's in the order given. The result is `[n, *output]`."""
+        return self._device.submit(self._run, row, restart, inputs)
 
     def read(self, rows: Ints) -> Singles:
-        states = np.empty((len(rows), state_width(self._spec)), np.float32)
+        states = np.empty((len(rows), self._network.state_width), np.float32)
         for start in range(0, len(rows), _COPY_ROWS):
             part = slice(start, start + _COPY_ROWS)
-            result = self._read(_padded(rows[part].astype(np.int32), _COPY_ROWS))
+            result = self._call(self._read, padded(rows[part].astype(np.int32), _COPY_ROWS))
             states[part] = np.asarray(result)[: len(rows[part])]
         return states
 
     def write(self, rows: Ints, states: Singles) -> None:
         for start in range(0, len(rows), _COPY_ROWS):
             part = slice(start, start + _COPY_ROWS)
-            self._write(_padded(rows[part].astype(np.int32), _COPY_ROWS), _padded(states[part], _COPY_ROWS))
+            self._call(self._write, padded(rows[part].astype(np.int32), _COPY_ROWS), padded(states[part], _COPY_ROWS))
+
+    def _call(self, function: Function, *arguments: Any) -> Any:
+        return self._device.submit(function, *arguments).result()
+
+    def _run(self, row: Ints, restart: Flags, inputs: tuple[Singles, ...]) -> Singles:
+        output = np.empty((len(row), *self._network.output), np.float32)
+        moves = np.where(restart, RESTART, STEP).astype(np.int32)
+        for call in plan(row, self.shapes, self._call_cost):
+            began = time.perf_counter()
+            result = call.unpad(np.asarray(self._step(call.rows, *map(call.pad, inputs), call.pad(moves))))
+            if self.observer:
+                self.observer(len(result), call.real.size - len(result), time.perf_counter() - began)
+            if len(result) == len(row) and isinstance(call.steps, slice):
+                return result  # type: ignore[no-any-return]
+            output[call.steps] = result
+        return output
 
     def _compile(self) -> None:
-        from statecast_models import network  # imports Keras, which is slow and must follow `open_backend`
-
         def compiled(function: Function) -> Function:
             def counted(*arguments: Any) -> Any:
                 self.compilations += 1  # Python runs this only while tracing
@@ -118,13 +99,6 @@ class Engine:
 
             return self._table.compile(counted)
 
-        self._step = compiled(partial(network.forward, self._backend, self._spec, self._weights))
+        self._step = compiled(partial(self._network.forward, self._weights))
         self._read = compiled(lambda state: (state, state))
         self._write = compiled(lambda _, state: (state, ()))
-
-
-def _padded(array: Any, length: int) -> Any:
-    """With zeros at the end, which as row numbers mean the scratch row."""
-    padded = np.zeros((length, *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
-    return padded

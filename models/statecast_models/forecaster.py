@@ -1,19 +1,24 @@
 """The one path from readings to forecasts, shared by the worker and every offline command."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from statecast_models import bands, grid
-from statecast_models.arrays import Flags, Floats, Ints
+from statecast_models.arrays import Flags, Floats, Ints, Singles
 from statecast_models.backends import Backend
-from statecast_models.engine import SCRATCH, SHAPES, Engine, Shape
+from statecast_models.batching import SCRATCH, SHAPES, Shape
+from statecast_models.engine import Engine, Network
 from statecast_models.errors import InputError
-from statecast_models.features import Statistics
+from statecast_models.features import Features, Statistics, input_count, profile_count
 from statecast_models.model import Model
 from statecast_models.readings import Readings, Series
 from statecast_models.states import States, StateTable
+from statecast_models.weights import state_width
 
 _CHUNK_VALUES = 1_500_000  # forecast values computed at once, which bounds the memory of any input
 
@@ -32,12 +37,28 @@ class Forecasts:
         return len(self.source)
 
 
+class _Started(NamedTuple):
+    placed: grid.Placed
+    steps: grid.Steps
+    features: Features
+    quantiles: Future[Singles]
+
+
+def own_network(model: Model, backend: Backend) -> Network:
+    from statecast_models import network  # imports Keras, which is slow and must follow `open_backend`
+
+    spec = model.spec
+    inputs = (input_count(spec),), (profile_count(spec), spec.horizon)
+    forward = partial(network.forward, backend, spec)
+    return Network(forward, model.weights, state_width(spec), inputs, (len(spec.levels), spec.horizon))
+
+
 class Forecaster:
     """Holds a state per row. Which series has which row is the caller's to remember."""
 
     def __init__(self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = SHAPES) -> None:
         self.model = model
-        self.engine = Engine(model.spec, model.weights, backend, rows + 1, shapes)
+        self.engine = Engine(own_network(model, backend), backend, rows + 1, shapes)
         self.resets = 0  # of series whose forecast was not finite
         self._table = StateTable(model.spec, rows + 1)
         self._statistics = Statistics(model.spec)
@@ -107,20 +128,38 @@ class Forecaster:
 
     def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
         """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""
-        spec = self.model.spec
-        chunk = max(_CHUNK_VALUES // (len(spec.levels) * spec.horizon + spec.units), 4 * grid.MAX_GAP)
+        return self.stream([placed], every)
+
+    def stream(self, placements: Iterable[grid.Placed], every: int = 1) -> Iterator[Forecasts]:
+        """As `advance`. While the device has one chunk, the caller uses the one before and makes the one after."""
+        away = None
+        for placed in placements:
+            for chunk in self._chunks(placed):
+                back, away = away, self._start(chunk)
+                if back:
+                    yield self._finish(back, every)
+        if away:
+            yield self._finish(away, every)
+
+    def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
+        spec, widest = self.model.spec, max(self.engine.shapes).batch
+        size = max(_CHUNK_VALUES // (len(spec.levels) * spec.horizon + spec.units), 4 * grid.MAX_GAP)
+        size = size // widest * widest or size
         start = 0
         while start < len(placed):
-            end = int(np.searchsorted(placed.position, placed.position[start] + chunk))
-            yield self._advance(placed[start:end], every)
+            end = int(np.searchsorted(placed.position, placed.position[start] + size))
+            yield placed[start:end]
             start = end
 
-    def _advance(self, placed: grid.Placed, every: int) -> Forecasts:
-        spec, columns = self.model.spec, self._table.columns
+    def _start(self, placed: grid.Placed) -> _Started:
         steps = placed.steps()
-        features = self._statistics.absorb(columns, steps)
-        quantiles = self.engine.run(steps.row, features.inputs, features.shapes, steps.restart)
-        finished = bands.finish(spec, columns, steps, features, quantiles)
+        features = self._statistics.absorb(self._table.columns, steps)
+        quantiles = self.engine.start(steps.row, steps.restart, features.inputs, features.shapes)
+        return _Started(placed, steps, features, quantiles)
+
+    def _finish(self, started: _Started, every: int) -> Forecasts:
+        spec, (placed, steps, features, quantiles) = self.model.spec, started
+        finished = bands.finish(spec, self._table.columns, steps, features, quantiles.result())
 
         good = finished.finite[placed.position]
         if not good.all():

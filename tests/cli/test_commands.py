@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from statecast_models import folder
-from statecast_models.engine import Shape
+from statecast_models.batching import Shape
 from tests.support.models import HOUR, START, daily_waves, forecast_all, table
 
 HOURS, SEEN = 700, 500

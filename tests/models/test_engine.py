@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from statecast_models.backends import open_backend
-from statecast_models.engine import SHAPES, Engine, Shape, plan
+from statecast_models.batching import CALL_COST, SHAPES, Shape, plan
+from statecast_models.engine import Engine
 from statecast_models.features import input_count, profile_count
+from statecast_models.forecaster import own_network
 from tests.support.models import random_model
 
 SERIES = 300
@@ -18,7 +20,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def engine(model):
-    engine = Engine(model.spec, model.weights, open_backend(), SERIES + 1)
+    engine = Engine(own_network(model, open_backend()), open_backend(), SERIES + 1)
     engine.warm()
     return engine
 
@@ -63,8 +65,9 @@ def test_the_step_matches_keras_however_the_readings_are_cut_and_compiles_nothin
     compilations = engine.compilations
     cuts = np.sort(np.random.default_rng(polls).choice(np.arange(1, len(row)), polls - 1, replace=False))
     parts = np.split(np.arange(len(row)), cuts)
-    quantiles = np.concatenate([engine.run(row[at], inputs[at], shapes[at], restart[at]) for at in parts])
+    quantiles = [engine.start(row[at], restart[at], inputs[at], shapes[at]) for at in parts]
     states = engine.read(np.arange(1, SERIES + 1))
+    quantiles = np.concatenate([part.result() for part in quantiles])
     assert engine.compilations == compilations == len(SHAPES) + 2
 
     expected, expected_states = keras_reference(model, row, inputs, shapes)
@@ -79,14 +82,14 @@ def test_a_step_leaves_other_rows_alone_and_a_restart_clears_nan(model, engine):
     states[4] = np.nan
     engine.write(rows, states)
     _, inputs, shapes, _ = ragged_steps(model.spec, 0)
-    assert np.isfinite(engine.run(np.array([5]), inputs[:1], shapes[:1], np.array([True]))).all()
+    assert np.isfinite(engine.start(np.array([5]), np.array([True]), inputs[:1], shapes[:1]).result()).all()
     after = engine.read(rows)
     assert np.isfinite(after[4]).all()
     np.testing.assert_array_equal(np.delete(after, 4, 0), np.delete(states, 4, 0))
 
 
 def test_growing_the_table_keeps_its_states(model):
-    engine = Engine(model.spec, model.weights, open_backend(), 3)
+    engine = Engine(own_network(model, open_backend()), open_backend(), 3)
     states = np.arange(64, dtype=np.float32).reshape(2, 32)
     engine.write(np.array([1, 2]), states)
     engine.grow(50)
@@ -94,5 +97,19 @@ def test_growing_the_table_keeps_its_states(model):
 
 
 def test_one_busy_series_does_not_inflate_the_batch_of_the_quiet_ones():
-    groups = list(plan(np.array([1000] + [1] * 4000), SHAPES))
-    assert groups == [(Shape(1, 128), slice(0, 1)), (Shape(4096, 1), slice(1, 4097))]
+    calls = list(plan(np.arange(1, 4002).repeat([1000] + [1] * 4000), SHAPES, CALL_COST["cpu"]))
+    assert [call.shape for call in calls] == [Shape(4096, 1)] + [Shape(1, 128)] * 8
+
+
+@pytest.mark.parametrize("device", CALL_COST)
+@pytest.mark.parametrize("seed", range(5))
+def test_calls_take_each_step_once_and_a_series_steps_in_order(device, seed):
+    random = np.random.default_rng(seed)
+    row = random.zipf(1.1 + seed / 3, 3000) % 5000 + 1
+    taken = []
+    for call in plan(row, SHAPES, CALL_COST[device]):
+        places = call.pad(np.arange(len(row)))
+        assert (row[places] == call.rows[:, None])[call.real].all()
+        assert len(set(call.rows[call.rows > 0])) == call.real.any(axis=1).sum()
+        taken.extend(call.unpad(places))
+    assert sorted(taken, key=lambda place: row[place]) == np.argsort(row, kind="stable").tolist()

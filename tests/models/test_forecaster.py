@@ -7,7 +7,7 @@ import pytest
 from statecast_models import clock
 from statecast_models.backends import open_backend
 from statecast_models.bands import WARM_AFTER
-from statecast_models.engine import Shape
+from statecast_models.batching import Shape
 from statecast_models.features import Statistics
 from statecast_models.forecaster import Forecaster
 from statecast_models.grid import Steps

@@ -127,7 +127,7 @@ def _statecast(*arguments):
 
 def _run_worker(config, probe, patches):
     from statecast import service
-    from statecast_models.engine import Shape
+    from statecast_models.batching import Shape
     from statecast_models.forecaster import Forecaster
 
     # One shape compiles in a fifth of the time.

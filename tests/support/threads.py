@@ -15,7 +15,7 @@ from statecast.broker.ports import free_port
 from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast.health import Health
 from statecast_models.backends import open_backend
-from statecast_models.engine import Shape
+from statecast_models.batching import Shape
 from statecast_models.forecaster import Forecaster
 from statecast_models.readings import Series
 

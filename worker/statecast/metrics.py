@@ -89,7 +89,7 @@ class Metrics:
         )
         seconds = self._inference.labels(backend.device)
 
-        def observe(steps: int, elapsed: float) -> None:
+        def observe(steps: int, padding: int, elapsed: float) -> None:
             self._batch_size.observe(steps)
             seconds.observe(elapsed)
 

@@ -19,6 +19,9 @@ quantiles: [0.05, 0.1, 0.9, 0.95]
 # The network and its training
 layers: 2
 units: 48
+# peepholes: true         # the gates also see the cell
+# activation: softsign    # tanh when left out; also relu, leaky_relu(0.1) and others
+# recurrent_activation: hard_sigmoid  # of the gates; sigmoid when left out
 learning_rate: 0.003
 dropout: 0.1
 seed: 0

@@ -13,20 +13,37 @@ from statecast_models.features import gated_inputs
 from statecast_models.spec import Spec
 
 
-def recur(
+def histories(
     backend: Backend, spec: Spec, weights: dict[str, Tensor], state: Tensor, inputs: Tensor, moves: Tensor
-) -> tuple[Tensor, Tensor]:
-    """`inputs [batch, time, width]` and `moves [batch, time]` give the new state and the top layer's h."""
+) -> list[Tensor]:
+    """`inputs [batch, time, width]` and `moves [batch, time]` give each layer's h and c, `[time, batch, 2 * units]`."""
     moves = ops.expand_dims(ops.transpose(moves), -1)
     sequence = ops.transpose(inputs, (1, 0, 2))
-    states = []
+    layers = []
     for layer, start in enumerate(ops.split(state, spec.layers, axis=-1)):
         variables = cells.variables_of(weights, f"lstm_{layer}")
         drive = ops.matmul(sequence, variables["kernel"]) + variables["bias"]
-        history = cells.unroll(backend, cells.lstm(variables), start, drive, moves)
-        states.append(history[-1])
-        sequence = history[..., : spec.units]
-    return ops.concatenate(states, axis=-1), ops.transpose(sequence, (1, 0, 2))
+        cell = cells.lstm(variables, spec.activation, spec.recurrent_activation)
+        layers.append(cells.unroll(backend, cell, start, drive, moves))
+        sequence = layers[-1][..., : spec.units]
+    return layers
+
+
+def recur(
+    backend: Backend, spec: Spec, weights: dict[str, Tensor], state: Tensor, inputs: Tensor, moves: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The new state, and the top layer's h `[batch, time, units]`."""
+    layers = histories(backend, spec, weights, state, inputs, moves)
+    state = ops.concatenate([history[-1] for history in layers], axis=-1)
+    return state, ops.transpose(layers[-1][..., : spec.units], (1, 0, 2))
+
+
+def every_state(
+    backend: Backend, spec: Spec, weights: dict[str, Tensor], state: Tensor, inputs: Tensor, moves: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The new state, and the one after each step, `[batch, time, width]`."""
+    states = ops.concatenate(histories(backend, spec, weights, state, squash(inputs), moves), axis=-1)
+    return states[-1], ops.transpose(states, (1, 0, 2))
 
 
 def squash(inputs: Tensor) -> Tensor:

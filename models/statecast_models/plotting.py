@@ -1,7 +1,8 @@
-"""A picture of a backtest: readings, and a few forecasts with their bands."""
+"""Pictures: a backtest's forecasts with their bands, and a trace's states as heat maps."""
 
 import importlib.util
 import warnings
+from datetime import UTC, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,12 @@ from statecast_models.backtest import Backtest, Example
 from statecast_models.clock import zone_info
 from statecast_models.errors import InputError
 from statecast_models.scoring import band
+from statecast_models.readings import Series
+from statecast_models.spec import Grid
+from statecast_models.tracing import Trace
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_MAX_PANELS, _MAX_STEPS = 12, 500  # of a trace, so that each step is wider than a pixel
 
 
 def check_destination(path: Path) -> None:
@@ -36,11 +41,7 @@ def draw(backtest: Backtest, path: Path) -> None:
     handles, labels = figure.axes[0].get_legend_handles_labels()
     legend = dict(zip(labels, handles, strict=True))
     figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=len(legend), frameon=False)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # of letters in a sensor's name that the font lacks
-            figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise InputError(f"cannot draw to {path}: {error.strerror}") from None
+    _save(figure, path)
 
 
 def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Example]) -> None:
@@ -78,9 +79,62 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
                 label=f"{levels[0]} to {levels[1]}",
             )
 
-    name = " ".join(backtest.series[series])
-    axes.set_title("".join(filter(str.isprintable, name))[:120], loc="left", fontsize=10, parse_math=False)
+    _set_title(axes, backtest.series[series])
     zone = zone_info(spec.grid.timezone)
     locator = dates.AutoDateLocator(tz=zone)  # type: ignore[no-untyped-call]
     axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator, tz=zone))  # type: ignore[no-untyped-call]
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def draw_trace(trace: Trace, grid: Grid, path: Path) -> int:
+    """Draws the first series that have steps, as many as fit. Returns how many."""
+    from matplotlib.figure import Figure
+
+    rows = 1 + len(trace.states)
+    shown = np.flatnonzero(trace.length)[: max(_MAX_PANELS // rows, 1)]
+    figure = Figure(figsize=(11, (0.6 + 1.15 * rows) * len(shown)), layout="constrained")
+    for part, series in zip(figure.subfigures(len(shown), squeeze=False)[:, 0], shown, strict=True):
+        _draw_states(part, trace, int(series), grid)
+    _save(figure, path)
+    return len(shown)
+
+
+def _draw_states(figure: Any, trace: Trace, series: int, grid: Grid) -> None:
+    """The axis counts steps, so a long gap takes no room. A dashed line marks the restart that follows it."""
+    length = int(trace.length[series])
+    at = series, slice(max(length - _MAX_STEPS, 0), length)
+    panels = figure.subplots(1 + len(trace.states), sharex=True)
+    panels[0].plot(trace.value[at], ".-", color="0.25", linewidth=0.9, markersize=2)
+    panels[0].set_ylabel("reading")
+    panels[0].spines[["top", "right"]].set_visible(False)
+    _set_title(panels[0], trace.series[series], f": the last {_MAX_STEPS} of {length:,} steps" * (length > _MAX_STEPS))
+    for axes, (name, states) in zip(panels[1:], trace.states.items(), strict=True):
+        sizes = np.abs(states[at][np.isfinite(states[at])])
+        limit = np.quantile(sizes, 0.99) if sizes.any() else 1  # so that one runaway unit does not wash out the rest
+        image = axes.imshow(states[at].T, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
+        axes.set_ylabel(f"{name}\nunit", parse_math=False)
+        axes.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        figure.colorbar(image, ax=axes, pad=0.01, aspect=8)
+    for axes in panels:
+        for step in np.flatnonzero(trace.restart[at][1:]):
+            axes.axvline(step + 0.5, color="black", linewidth=0.8, linestyle="--")
+
+    zone = "UTC" if grid.counts_dates else grid.timezone
+    times = trace.time[at]
+    ticks = np.unique(np.linspace(0, len(times) - 1, 7).astype(int))
+    labels = [time.replace(tzinfo=UTC).astimezone(zone_info(zone)) for time in times[ticks].tolist()]
+    clock = "" if grid.counts_dates else "\n%H:%M" if grid.step >= timedelta(minutes=1) else "\n%H:%M:%S"
+    panels[-1].set_xticks(ticks, [label.strftime(f"%Y-%m-%d{clock}") for label in labels])
+
+
+def _set_title(axes: Any, series: Series, remark: str = "") -> None:
+    name = "".join(filter(str.isprintable, " ".join(series)))[:120]
+    axes.set_title(name + remark, loc="left", fontsize=10, parse_math=False)
+
+
+def _save(figure: Any, path: Path) -> None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of letters in a sensor's name that the font lacks
+            figure.savefig(path, dpi=110)
+    except OSError as error:
+        raise InputError(f"cannot draw to {path}: {error.strerror}") from None

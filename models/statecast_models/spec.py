@@ -2,10 +2,11 @@
 
 import hashlib
 from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from statecast_models.activations import Activation
 from statecast_models.clock import zone_info
 from statecast_models.durations import MICROSECOND, Duration, format_duration
 from statecast_models.settings import Section
@@ -24,6 +25,11 @@ def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, f
     if low is not None and high is not None and low > high:
         raise ValueError(f"write [lowest, highest], but got {list(bounds)}")
     return bounds
+
+
+def _unwritten_at(default: object) -> Any:
+    """A key that the manifest leaves out at its default, so that it changes the fingerprint only where it is used."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 Aggregate = Literal["mean", "sum", "min", "max", "last"]
@@ -91,6 +97,9 @@ class Spec(Section):
     quantiles: Quantiles = (0.1, 0.9)  # beside the median, which is always forecast
     layers: Layers = 1
     units: Units = 64
+    peepholes: bool = _unwritten_at(False)
+    activation: Activation = _unwritten_at("tanh")
+    recurrent_activation: Activation = _unwritten_at("sigmoid")
     # How many of the grid's seasons, shortest first, the training data showed.
     learned_seasons: int = Field(0, ge=0, le=MAX_SEASONS)
     bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field

@@ -21,6 +21,8 @@ def weight_shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
         shapes[f"lstm_{layer}/kernel"] = (spec.units if layer else input_count(spec), 4 * spec.units)
         shapes[f"lstm_{layer}/recurrent_kernel"] = (spec.units, 4 * spec.units)
         shapes[f"lstm_{layer}/bias"] = (4 * spec.units,)
+        if spec.peepholes:
+            shapes |= {f"lstm_{layer}/peephole_{gate}": (spec.units,) for gate in ("input", "forget", "output")}
     terms = 1 + len(gated_inputs(spec)) + profile_count(spec)
     for name, count in (("gates", terms), ("widths", len(spec.quantiles))):
         shapes[f"{name}/kernel"] = (spec.units, count * spec.horizon)

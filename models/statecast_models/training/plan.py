@@ -108,7 +108,7 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
         )
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
-    network = recipe.model_dump(include={"horizon", "quantiles", "layers", "units", "bounds"})
+    network = recipe.model_dump(include=set(Spec.model_fields))
     spec = Spec(grid=grid, learned_seasons=learnable_seasons(grid, recipe.horizon, history, training), **network)
     updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
     return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays))

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from statecast_models import spec
+from statecast_models.activations import Activation
 from statecast_models.durations import Duration
 from statecast_models.settings import Section, explained, read_yaml
 
@@ -23,6 +24,9 @@ class Recipe(Section):
     quantiles: spec.Quantiles = (0.1, 0.9)
     layers: spec.Layers = 1
     units: spec.Units = 64
+    peepholes: bool = False
+    activation: Activation = "tanh"
+    recurrent_activation: Activation = "sigmoid"
 
     updates: int | None = Field(None, ge=1, le=100_000)  # None: by the amount of data
     learning_rate: float = Field(3e-3, gt=0, le=1)

@@ -1,0 +1,123 @@
+"""Every layer's state after every step, as a worker with no checkpoint would pass through them."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from statecast_models import grid
+from statecast_models.arrays import Flags, Floats, Ints, Singles
+from statecast_models.backends import Backend
+from statecast_models.batching import Shape
+from statecast_models.engine import Engine, Network
+from statecast_models.errors import InputError
+from statecast_models.features import Statistics, input_count
+from statecast_models.forecaster import OfflineRun
+from statecast_models.layers import layers_of, split_states
+from statecast_models.model import Model
+from statecast_models.readings import Readings, Series
+from statecast_models.states import States, StateTable
+from statecast_models.weights import state_width
+
+MAX_BYTES = 2 << 30
+_CHUNK_VALUES = 1 << 23
+_SHAPES = (Shape(1, 128), Shape(64, 16))  # few, because each takes longer to compile than most traces take to run
+
+Tracer = Callable[[grid.Steps], Singles]  # absorbs `n` steps, and gives the state after each, `[n, width]`
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Each series' steps come first on the time axis, and padding follows."""
+
+    series: list[Series]
+    length: Ints  # [series]
+    time: Any  # [series, time] datetime64 in UTC
+    value: Floats  # [series, time] NaN where unobserved
+    restart: Flags  # [series, time]
+    states: dict[str, Singles]  # [series, time, units] under names such as `lstm_0/h`
+    outcomes: Ints
+
+    def arrays(self) -> dict[str, Any]:
+        return {
+            "sensor": np.array([series.sensor for series in self.series], str),
+            "field": np.array([series.field for series in self.series], str),
+            "length": self.length,
+            "time": self.time,
+            "value": self.value,
+            "restart": self.restart,
+            **self.states,
+        }
+
+
+def of_sensors(readings: Readings, sensors: Collection[str]) -> Readings:
+    """All the readings, if no sensor is named."""
+    present = {series.sensor for series in readings.series}
+    if unknown := set(sensors) - present:
+        raise InputError(f"the data has no sensor {min(unknown)!r}, but has {sorted(present)[:20]}")
+    kept = np.array([not sensors or series.sensor in sensors for series in readings.series], np.bool_)
+    part, series = readings[kept[readings.index]], [readings.series[i] for i in np.flatnonzero(kept).tolist()]
+    return Readings(series, (np.cumsum(kept) - 1)[part.index], part.time, part.value)
+
+
+def trace(model: Model, backend: Backend, readings: Readings, since: int | None, until: int | None) -> Trace:
+    """Streams the readings from their beginning, and keeps the steps from `since` on and before `until`."""
+    on, count, layers = model.spec.grid, len(readings.series), layers_of(model.spec, model.weights)
+    run = OfflineRun(model, backend, readings)
+    tracer = _tracer(model, backend, run.rows, run.forecaster.export(run.rows))
+    placed, outcomes = run.forecaster.place(run.rows[readings.index], readings.time, readings.value)
+    owner = readings.index[placed.source]
+
+    # Of each observed step and the gap before it, `kept` steps from `first` on are in the range.
+    first = placed.step - placed.gap if since is None else np.maximum(placed.step - placed.gap, on.step_at(since))
+    end = placed.step + 1 if until is None else np.minimum(placed.step + 1, on.step_at(until))
+    kept = np.maximum(end - first, 0)
+    length = np.bincount(owner, kept, count).astype(np.int64)
+    shape, width = (count, int(length.max(initial=0))), sum(layer.units * len(layer.state) for layer in layers)
+    _check_size(shape, width)
+    order, slot = np.argsort(owner, kind="stable"), np.empty_like(kept)
+    slot[order] = np.cumsum(kept[order]) - kept[order] - (np.cumsum(length) - length)[owner[order]]
+
+    time, value = np.full(shape, np.datetime64("NaT", "us")), np.full(shape, np.nan)
+    restart, states = np.zeros(shape, np.bool_), np.full((*shape, width), np.nan, np.float32)
+    total, chunk = placed.position[np.flatnonzero(kept)[-1]] + 1, _CHUNK_VALUES // max(width, 64)
+    for start in range(0, total, chunk):
+        positions = np.arange(start, min(start + chunk, total))
+        steps, at = placed.steps(positions), np.searchsorted(placed.position, positions)
+        offset = steps.step - first[at]
+        inside = (offset >= 0) & (offset < kept[at])
+        where = owner[at][inside], (slot[at] + offset)[inside]
+        states[where] = tracer(steps)[inside]
+        time[where] = (steps.step[inside] * on.step_us).astype(time.dtype)
+        value[where], restart[where] = steps.value[inside], steps.restart[inside]
+    return Trace(list(readings.series), length, time, value, restart, split_states(layers, states), outcomes)
+
+
+def _check_size(shape: tuple[int, int], width: int) -> None:
+    series, steps = shape
+    if not steps:
+        raise InputError("nothing to trace: no reading completes a step in the range, so check --from and --until")
+    if (size := series * steps * (4 * width + 17)) > MAX_BYTES:  # a step's time, value and restart take 17
+        raise InputError(
+            f"a trace of {series:,} series and {steps:,} steps takes {size / 2**30:.1f} GiB, and the limit is"
+            f" {MAX_BYTES >> 30}: narrow it with --from, --until, --only or --fields"
+        )
+
+
+def _tracer(model: Model, backend: Backend, rows: Ints, states: States) -> Tracer:
+    """For `rows` that start from `states`. The head is left out, because it never feeds back into the LSTM."""
+    from statecast_models import network  # imports Keras, which is slow and must follow `open_backend`
+
+    spec, width, capacity = model.spec, state_width(model.spec), int(rows.max(initial=0)) + 1
+    forward = partial(network.every_state, backend, spec)
+    engine = Engine(Network(forward, model.weights, width, ((input_count(spec),),), (width,)), backend, capacity, _SHAPES)
+    table, statistics = StateTable(spec, capacity), Statistics(spec)
+    table.write(rows, states)
+    engine.write(rows, states.network["lstm"])
+
+    def tracer(steps: grid.Steps) -> Singles:
+        return engine.start(steps.row, steps.restart, statistics.absorb(table.columns, steps, horizon=0).inputs).result()
+
+    return tracer

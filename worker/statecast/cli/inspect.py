@@ -1,0 +1,76 @@
+"""`statecast inspect`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from statecast.cli.options import ModelFolder
+from statecast.cli.terminal import print_table, say
+
+_SHOWN = 10  # fields and states; --json has them all
+_FIGURES = ("mean", "std", "min", "max")
+
+
+def inspect(
+    model: ModelFolder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.npz", help="Also write every variable, and the saved h and c.")
+    ] = None,
+) -> None:
+    """Show a model's grid, fields and saved states, and every variable by layer."""
+    from statecast_models import arrayfile, folder, inspection
+
+    loaded = folder.load(model)
+    if out:
+        arrayfile.check_destination(out, model)
+        arrayfile.write(out, loaded.weights | inspection.saved_states(loaded))
+        say(f"Wrote {len(loaded.weights)} variables and the states of {len(loaded.trained.series):,} series to {out}.")
+    facts = inspection.describe(loaded)
+    if as_json:
+        print(json.dumps(facts))
+        return
+    _print_summary(facts, str(loaded.spec.grid))
+    _print_layers(facts["layers"])
+    _print_states(facts["states"])
+
+
+def _print_summary(facts: dict[str, Any], grid: str) -> None:
+    fields = facts["fields"]
+    rows = {
+        "grid": grid,
+        "horizon": f"{facts['horizon']} steps",
+        "quantiles": ", ".join(map(str, facts["quantiles"])),
+        "fields": ", ".join(fields[:_SHOWN]) + f" and {len(fields) - _SHOWN:,} more" * (len(fields) > _SHOWN),
+        "bounds": ", ".join(f"{field} {json.dumps(bounds)}" for field, bounds in facts["bounds"].items()),
+        "trained until": facts["trained_until"],
+        "last reading seen": facts["seen_until"],
+        "parameters": f"{facts['parameters']:,}",
+    }
+    print_table("", ["model", facts["model"]], [row for row in rows.items() if row[1]], names=2)
+
+
+def _print_layers(layers: list[dict[str, Any]]) -> None:
+    def settings(layer: dict[str, Any]) -> str:
+        others = {key: value for key, value in layer.items() if key not in ("name", "kind", "units", "variables")}
+        return ", ".join(key if value is True else f"{key} {value}" for key, value in others.items() if value)
+
+    rows = [[layer["name"], layer["kind"], str(layer["units"]), settings(layer)] for layer in layers]
+    print_table("Layers", ["layer", "kind", "units", "settings"], rows, names=4)
+    rows = [
+        [one["name"], str(one["shape"]), *("" if one[key] is None else f"{one[key]:.3g}" for key in _FIGURES)]
+        for layer in layers
+        for one in layer["variables"]
+    ]
+    print_table("Variables", ["variable", "shape", *_FIGURES], rows, names=2)
+
+
+def _print_states(states: list[dict[str, Any]]) -> None:
+    if not states:
+        print("No saved states: every series starts cold.")
+        return
+    title = f"Saved states of {len(states):,} series" + f", the first {_SHOWN}" * (len(states) > _SHOWN)
+    rows = [[state["sensor"], state["field"], state["origin"] or ""] for state in states[:_SHOWN]]
+    print_table(title, ["sensor", "field", "last step"], rows, names=3)

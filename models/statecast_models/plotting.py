@@ -11,8 +11,8 @@ import numpy as np
 from statecast_models.backtest import Backtest, Example
 from statecast_models.clock import zone_info
 from statecast_models.errors import InputError
-from statecast_models.scoring import band
 from statecast_models.readings import Series
+from statecast_models.scoring import band
 from statecast_models.spec import Grid
 from statecast_models.tracing import Trace
 
@@ -111,7 +111,9 @@ def _draw_states(figure: Any, trace: Trace, series: int, grid: Grid) -> None:
     for axes, (name, states) in zip(panels[1:], trace.states.items(), strict=True):
         sizes = np.abs(states[at][np.isfinite(states[at])])
         limit = np.quantile(sizes, 0.99) if sizes.any() else 1  # so that one runaway unit does not wash out the rest
-        image = axes.imshow(states[at].T, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
+        image = axes.imshow(
+            states[at].T, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+        )
         axes.set_ylabel(f"{name}\nunit", parse_math=False)
         axes.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         figure.colorbar(image, ax=axes, pad=0.01, aspect=8)

@@ -112,12 +112,16 @@ def _tracer(model: Model, backend: Backend, rows: Ints, states: States) -> Trace
 
     spec, width, capacity = model.spec, state_width(model.spec), int(rows.max(initial=0)) + 1
     forward = partial(network.every_state, backend, spec)
-    engine = Engine(Network(forward, model.weights, width, ((input_count(spec),),), (width,)), backend, capacity, _SHAPES)
+    engine = Engine(
+        Network(forward, model.weights, width, ((input_count(spec),),), (width,)), backend, capacity, _SHAPES
+    )
     table, statistics = StateTable(spec, capacity), Statistics(spec)
     table.write(rows, states)
     engine.write(rows, states.network["lstm"])
 
     def tracer(steps: grid.Steps) -> Singles:
-        return engine.start(steps.row, steps.restart, statistics.absorb(table.columns, steps, horizon=0).inputs).result()
+        return engine.start(
+            steps.row, steps.restart, statistics.absorb(table.columns, steps, horizon=0).inputs
+        ).result()
 
     return tracer

@@ -54,6 +54,14 @@ class TestCluster:
         harness.open_transaction(source, b"a", b"b")
         assert harness.cluster.watermarks([source]) == {source: (0, 2)}
 
+    def test_offsets_are_found_by_timestamp(self, harness):
+        source, empty = harness.topic(2)
+        producer = harness.foreign_producer()
+        for stamp in (1000, 3000, 2000):
+            producer.send(source.topic, b"a", partition=0, timestamp_ms=stamp).get(30)
+        found = [harness.cluster.offsets_since([source, empty], stamp) for stamp in (-5, 1001, 3001)]
+        assert found == [{source: 0}, {source: 1}, {}]
+
     def test_an_offset_in_an_open_transaction_is_left_out(self, harness):
         held, free = harness.topic(2)
         producer = harness.open_transaction(held)
@@ -128,6 +136,16 @@ class TestReader:
         (batch,) = read_to(harness.reader(source), source, 5)
         assert (batch.offsets, batch.keys, batch.values, batch.lag) == ([0, 1, 2, 3, 4], keys, values, 0)
         assert all(before <= stamp <= time.time() * 1000 for stamp in batch.timestamps)
+
+    def test_only_the_headers_that_name_a_schema_are_kept(self, harness):
+        source = harness.partition()
+        both = {"__value_schema_id": b"\x01v", "__key_schema_id": b"\x01k"}
+        headers = [[], [("trace", b"t"), *both.items()], [("trace", b"t")], [("__value_schema_id", b"w")]]
+        harness.write(Outgoing(source.topic, 0, [None] * 4, [b"a"] * 4, headers))
+        reader = harness.reader(source)
+        first = eventually(lambda: [batch for batch in reader.poll(0.1, 2) if batch.offsets])
+        ids = [one for batch in first + read_to(reader, source, 4) for one in batch.schema_ids.items()]
+        assert ids == [(1, both), (3, {"__value_schema_id": b"w"})]
 
     @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
     def test_every_codec_is_read(self, harness, codec):

@@ -8,10 +8,13 @@ Every call returns or raises within a bounded time. No library's own exception e
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from statecast_models.errors import StatecastError
+
+# Headers in which Confluent's serializers may name a schema. They are the only ones that a reader keeps.
+KEY_SCHEMA_ID, VALUE_SCHEMA_ID = "__key_schema_id", "__value_schema_id"
 
 
 class Unavailable(StatecastError):
@@ -72,6 +75,11 @@ class Batch:
     values: list[bytes | None]
     position: int  # the next offset to read, past any transaction markers and aborted records
     lag: int  # offsets from `position` to the high watermark, as of the last fetch
+    schema_ids: Mapping[int, Mapping[str, bytes]] = field(default_factory=dict)  # by offset, where there are any
+
+
+def schema_ids(headers: Iterable[tuple[str, bytes | None]]) -> dict[str, bytes]:
+    return {name: value for name, value in headers if name in (KEY_SCHEMA_ID, VALUE_SCHEMA_ID) and value}
 
 
 @dataclass(frozen=True)
@@ -170,6 +178,9 @@ class Cluster(Protocol):
         """Grows it to `total` partitions, unless someone just did, and awaits leaders."""
 
     def watermarks(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Watermarks]: ...
+
+    def offsets_since(self, partitions: Collection[TopicPartition], timestamp: int) -> dict[TopicPartition, int]:
+        """The first offset stamped at or after these milliseconds. A partition with none is left out."""
 
     def stable_offsets(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Offset | None]:
         """The group's offsets, None where it has none. One held by an open transaction is left out."""

@@ -77,6 +77,16 @@ class KafkaPythonCluster:
 
         return self._retry("list offsets", fetch)
 
+    def offsets_since(self, partitions: Collection[TopicPartition], timestamp: int) -> dict[TopicPartition, int]:
+        def fetch(link: Link, deadline: Deadline) -> dict[TopicPartition, int]:
+            found: dict[TopicPartition, int] = {}
+            for topic, numbers in _by_topic(partitions):
+                # Timestamps below zero have meanings of their own.
+                found |= topics.list_offsets(link, topic, numbers, [max(timestamp, 0)], deadline)[0]
+            return {source: offset for source, offset in found.items() if offset >= 0}
+
+        return self._retry("list offsets", fetch)
+
     def stable_offsets(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Offset | None]:
         def fetch(link: Link, deadline: Deadline) -> dict[TopicPartition, Offset | None]:
             request = OffsetFetchRequest(

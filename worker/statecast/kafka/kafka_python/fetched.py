@@ -8,7 +8,7 @@ from kafka.errors import CorruptRecordError
 from kafka.record import MemoryRecords
 from kafka.record.util import decode_varint
 
-from statecast.kafka.client import Batch, TopicPartition
+from statecast.kafka.client import Batch, TopicPartition, schema_ids
 
 
 class Fetched:
@@ -29,6 +29,7 @@ class Fetched:
         self._timestamps: list[int] = []
         self._keys: list[bytes | None] = []
         self._values: list[bytes | None] = []
+        self._schema_ids: dict[int, dict[str, bytes]] = {}
 
     @property
     def exhausted(self) -> bool:
@@ -46,6 +47,7 @@ class Fetched:
                 end = batch.next_offset
                 if self._is_committed_data(batch):
                     self._append(batch)
+                    self._note_schema_ids(batch)
             # A fetch begins with the whole batch that holds the position.
             if self._offsets and self._offsets[0] < self._start:
                 self._discard(bisect_left(self._offsets, self._start))
@@ -56,7 +58,9 @@ class Fetched:
         columns = self._offsets[:count], self._timestamps[:count], self._keys[:count], self._values[:count]
         self._discard(count)
         position = self._offsets[0] if self._offsets else self._decoded_to
-        return Batch(self._source, *columns, position, max(0, self._high_watermark - position))
+        ids = self._schema_ids
+        taken = {offset: ids.pop(offset) for offset in columns[0] if offset in ids} if ids else {}
+        return Batch(self._source, *columns, position, max(0, self._high_watermark - position), taken)
 
     def _discard(self, count: int) -> None:
         del self._offsets[:count], self._timestamps[:count], self._keys[:count], self._values[:count]
@@ -102,6 +106,11 @@ class Fetched:
             at = end
         if count and batch.timestamp_type == batch.LOG_APPEND_TIME:
             timestamps[-count:] = [batch.max_timestamp] * count
+
+    def _note_schema_ids(self, batch: Any) -> None:
+        """Few topics have these headers, so only such a batch is read a second time, by the library."""
+        if b"_schema_id" in batch._buffer:
+            self._schema_ids |= {record.offset: ids for record in batch if (ids := schema_ids(record.headers))}
 
     def _append_legacy(self, batch: Any) -> int:
         """Messages written before Kafka 0.11, which know no transactions. Returns the offset after them."""

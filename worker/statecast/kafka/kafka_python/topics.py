@@ -60,6 +60,14 @@ def find(link: Link, name: str, deadline: Deadline) -> Topic | None:
 def watermarks(
     link: Link, topic: str, numbers: Collection[int], deadline: Deadline
 ) -> dict[TopicPartition, Watermarks]:
+    low, high = list_offsets(link, topic, numbers, (OffsetSpec.EARLIEST, OffsetSpec.LATEST), deadline)
+    return {source: Watermarks(low[source], high[source]) for source in low}
+
+
+def list_offsets(
+    link: Link, topic: str, numbers: Collection[int], timestamps: Collection[int], deadline: Deadline
+) -> list[dict[TopicPartition, int]]:
+    """For each timestamp in turn, the offset in each partition; -1 where no message is that late."""
     leaders = link.leaders(topic, deadline)
     led: defaultdict[int, list[int]] = defaultdict(list)
     for number in numbers:
@@ -69,7 +77,7 @@ def watermarks(
             raise errors.LeaderNotAvailableError(str(TopicPartition(topic, number)))
         led[leaders[number]].append(number)
 
-    def offsets(which: int) -> dict[int, int]:
+    def offsets(which: int) -> dict[TopicPartition, int]:
         found = {}
         for leader, its_numbers in led.items():
             partition = ListOffsetsRequest.ListOffsetsTopic.ListOffsetsPartition
@@ -77,12 +85,12 @@ def watermarks(
             # Read uncommitted, or the latest offset is that of the first open transaction.
             request = ListOffsetsRequest(replica_id=-1, isolation_level=0, topics=[(topic, wanted)], max_version=7)
             for result in link.ask(request, deadline, leader).topics[0].partitions:
-                check(result.error_code, TopicPartition(topic, result.partition_index))
-                found[result.partition_index] = result.offset
+                source = TopicPartition(topic, result.partition_index)
+                check(result.error_code, source)
+                found[source] = result.offset
         return found
 
-    low, high = offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
-    return {TopicPartition(topic, number): Watermarks(low[number], high[number]) for number in numbers}
+    return [offsets(timestamp) for timestamp in timestamps]
 
 
 def _served(link: Link, name: str, partitions: int, deadline: Deadline) -> Topic:

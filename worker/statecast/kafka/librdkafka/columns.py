@@ -1,4 +1,4 @@
-"""Turns the library's messages into columns, with no Python code run per message."""
+"""Turns the library's messages into columns, with no Python code run per message without headers."""
 
 from collections.abc import Iterator
 from itertools import compress, count, groupby, pairwise
@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import Message
 
-from statecast.kafka.client import Batch, TopicPartition
+from statecast.kafka.client import Batch, TopicPartition, schema_ids
 
 
 def arrivals(messages: list[Any]) -> Iterator[Batch | Message]:
@@ -25,4 +25,7 @@ def _batch(topic: Any, number: Any, run: list[Message]) -> Batch:
     offsets: list[Any] = list(map(Message.offset, run))
     timestamps = list(map(itemgetter(1), map(Message.timestamp, run)))
     keys, values = list(map(Message.key, run)), list(map(Message.value, run))
-    return Batch(TopicPartition(topic, number), offsets, timestamps, keys, values, offsets[-1] + 1, 0)
+    headers: list[Any] = list(map(Message.headers, run))
+    with_headers = zip(compress(offsets, headers), map(schema_ids, filter(None, headers)), strict=True)
+    ids = dict(filter(itemgetter(1), with_headers))
+    return Batch(TopicPartition(topic, number), offsets, timestamps, keys, values, offsets[-1] + 1, 0, ids)

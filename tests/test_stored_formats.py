@@ -40,9 +40,12 @@ def test_a_stored_state_topic_is_restored_whole(stored):
 
     roster = Roster(Forecaster(folder.load(stored / "model"), open_backend(), 2))
     states = {series: roster.codec.checked(records.decode_state(value)) for (_, series), value in values.items()}
-    rows, _, _ = roster.restore(0, states)
+    source = TopicPartition("readings", 0)
+    rows, _, _ = roster.restore(source, states)
     assert roster.entries["offset"][rows].tolist() == [838, 839]
     readings, expected = continuation(stored)
-    placed, _ = roster.forecaster.place(roster.find(0, readings.series)[readings.index], readings.time, readings.value)
+    placed, _ = roster.forecaster.place(
+        roster.find(source, readings.series)[readings.index], readings.time, readings.value
+    )
     made = np.concatenate([forecasts.values for forecasts in roster.forecaster.advance(placed)])
     np.testing.assert_allclose(made, expected, atol=1e-3)

@@ -81,3 +81,13 @@ def test_the_example_config_holds_the_defaults(load):
     example, default = load_config(ROOT / "deploy" / "statecast.yaml"), load("model: {path: m}")
     varying = {"model": {"path"}, "kafka": {"instance_id"}}
     assert example.model_dump(exclude=varying) == default.model_dump(exclude=varying)
+
+
+def test_the_input_is_one_topic_or_several(load, monkeypatch):
+    assert load("model: {path: m}\ninput: {topic: [a, 7, a]}").input.topics == ("a", "7")
+    assert load("model: {path: m}\ninput: {topic: [a]}").input.topics == ("a",)
+    for topics, message in (("[]", "list of names"), ("[[a]]", "list of names"), ("[a, forecasts]", "must differ")):
+        with pytest.raises(InputError, match=message):
+            load(f"model: {{path: m}}\ninput: {{topic: {topics}}}")
+    monkeypatch.setenv("STATECAST_INPUT__TOPIC", "b, c")
+    assert load("model: {path: m}").input.topics == ("b", "c")

@@ -76,7 +76,7 @@ class Pipeline:
             settings,
         )
         self.config = Config(**self._settings)
-        self.input = self.config.input.topic
+        self.input = self.config.input.topics[0]
         self.cluster = connect(
             self.config_with(kafka={"transaction_timeout": "60s"}).kafka
         )  # patient, for a busy machine

@@ -30,9 +30,7 @@ def attach(probe):
 
     def note_restores(restorer):
         restores = [one for one in restorer.active.values() if one.remaining]
-        probe.restoring = any(
-            not one.partition and len(restorer._roster.rows(one.source.partition)) for one in restores
-        )
+        probe.restoring = any(not one.partition and len(restorer._roster.rows(one.source)) for one in restores)
         probe.replaying = any(one.replayed for one in restores)
 
     def watched_step(restorer, timeout):

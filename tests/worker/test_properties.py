@@ -30,6 +30,7 @@ from tests.support.verdict import EXACT, compare, numbers
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 CONFIG = Config(model={"path": "unused"})
+SOURCE = TopicPartition("readings", 0)
 STEADY = [Message.of("steady0", step) for step in range(12)]
 
 
@@ -44,10 +45,10 @@ class Bench:
     """An absorber with one partition and no Kafka."""
 
     def __init__(self, forecaster):
-        topics = SimpleNamespace(input=SimpleNamespace(partitions=1), dead_letter_room=1 << 20)
+        topics = SimpleNamespace(inputs={"readings": SimpleNamespace(partitions=1)}, dead_letter_room=1 << 20)
         self.roster = Roster(forecaster)
-        self.absorber = Absorber(CONFIG, topics, self.roster, Checkpointer(CONFIG, self.roster, "id"))
-        self.partition = Partition(TopicPartition("readings", 0), None, 0, 0, 0)
+        self.absorber = Absorber(CONFIG, topics, self.roster, Checkpointer(CONFIG, self.roster, {"readings": "id"}))
+        self.partition = Partition(SOURCE, None, 0, 0, 0)
 
     def absorb(self, records, budget=MAX_TRANSACTION_BYTES):
         """The forecasts."""
@@ -113,13 +114,13 @@ def test_a_replay_from_any_earlier_offset_reaches_the_states_of_the_live_run(mod
     with borrowed(model) as one, borrowed(model) as other:
         live, restored = Bench(one), Bench(other)
         live.absorb(records[:checkpoint])
-        rows = live.roster.rows(0)
+        rows = live.roster.rows(SOURCE)
         saved = dict(zip(live.roster.series[rows], map(decode_state, live.roster.checkpoint(rows)), strict=True))
         live.absorb(records[checkpoint:])
-        restored.roster.restore(0, saved)
+        restored.roster.restore(SOURCE, saved)
         restored.absorber.replay(batch_of(records), 0)
         assert len(restored.roster) == len(saved)
-        expected, replayed = one.export(rows), other.export(restored.roster.find(0, list(saved)))
+        expected, replayed = one.export(rows), other.export(restored.roster.find(SOURCE, list(saved)))
     assert replayed.statistics.tobytes() == expected.statistics.tobytes()
     np.testing.assert_allclose(replayed.network["lstm"], expected.network["lstm"], atol=1e-4)
 
@@ -128,14 +129,14 @@ def test_a_row_that_held_nan_is_clean_for_its_next_series(model):
     with borrowed(model) as forecaster:
         bench = Bench(forecaster)
         bench.absorb(as_records([Message.of("old", 0), Message.of("sick", 0)]))
-        rows = bench.roster.rows(0)
+        rows = bench.roster.rows(SOURCE)
         poisoned = forecaster.export(rows)
         poisoned.network["lstm"] = poisoned.statistics["profiles"] = np.nan
         forecaster._write(rows, poisoned)
-        bench.roster.remove(0, rows[:1])
+        bench.roster.remove(SOURCE, rows[:1])
 
         forecasts = bench.absorb(as_records([Message.of("sick", 1), *STEADY]))
-        assert bench.roster.find(0, [("steady0", "value")]).tolist() == rows[:1].tolist()
+        assert bench.roster.find(SOURCE, [("steady0", "value")]).tolist() == rows[:1].tolist()
         assert compare(forecasts, model_for("plain")[1]) == EXACT
         assert forecaster.resets == 1
         assert len(bench.absorb(as_records([Message.of("sick", 2)]))) == 1

@@ -12,6 +12,7 @@ from statecast.formats import decoder_for
 from statecast.formats.decoded import Decoded, Rejection
 from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast.kafka.client import Batch, Outgoing
+from statecast.keying import KeyingWatch
 from statecast.logs import Throttle
 from statecast.partition import Partition
 from statecast.roster import Roster
@@ -45,12 +46,13 @@ class Absorber:
         self._decoder = decoder_for(config, model.spec.grid.timezone)
         self._encoder = JsonEncoder(model)
         self._throttle = Throttle(logger)
+        self.keying = KeyingWatch(roster)
 
     def replay(self, batch: Batch, wall_ms: int) -> None:
         """Advances the series that have a state record, and no other. Publishes nothing."""
         while batch.offsets:
             decoded = self._decoder.decode(batch, _MAX_REPLAYED)
-            rows = self._roster.find(batch.source.partition, decoded.series)
+            rows = self._roster.find(batch.source, decoded.series)
             placed, _ = self._place([self._accept(batch, decoded, rows, wall_ms)])
             for _ in self._roster.forecaster.advance(placed):
                 pass
@@ -79,7 +81,7 @@ class Absorber:
             if rest.offsets:
                 rests.append(rest)
                 budget = 0
-            new_rows, refused = self._create(partition, batch, decoded, rows)
+            new_rows, refused = self._create(batch, decoded, rows, transaction)
             created.append((partition, new_rows))
             accepted.append(self._accept(batch, decoded, rows, wall_ms))
             transaction.outcomes[MISSING] += np.isnan(decoded.value).sum()
@@ -98,7 +100,7 @@ class Absorber:
     def _decode(self, batch: Batch, budget: int) -> tuple[Decoded, Ints, int]:
         """As many messages as fit the budget and one at least, the rows of their readings, and their cost."""
         decoded = self._decoder.decode(batch, max(budget // self._encoder.typical_size, 1))
-        rows = self._roster.find(batch.source.partition, decoded.series)
+        rows = self._roster.find(batch.source, decoded.series)
         known = rows >= 0
         per_reading = np.full(len(rows), self._encoder.typical_size)
         per_reading[known] += self._roster.entries["name_size"][rows[known]]
@@ -112,7 +114,9 @@ class Absorber:
             decoded = decoded.first(messages)
         return decoded, rows[: len(decoded.series)], int(costs[:messages].sum())
 
-    def _create(self, partition: Partition, batch: Batch, decoded: Decoded, rows: Ints) -> tuple[Ints, list[Rejection]]:
+    def _create(
+        self, batch: Batch, decoded: Decoded, rows: Ints, transaction: Transaction
+    ) -> tuple[Ints, list[Rejection]]:
         """Gives new series their rows, in `rows` too. Returns those, and the messages refused for want of room."""
         unknown = np.flatnonzero((rows < 0) & ~np.isnan(decoded.value))
         if not len(unknown):
@@ -123,23 +127,15 @@ class Absorber:
         limit = self._config.limits.max_series
         series = list(first)[: max(limit - len(self._roster), 0)]
         places = [first[one] for one in series]
-        self._check_keying(partition, series, [batch.keys[message] for message in decoded.message[places]])
-        created = self._roster.create(partition.number, series, decoded.time[places])
-        rows[unknown] = self._roster.find(partition.number, [decoded.series[i] for i in unknown])
+        keys = [batch.keys[message] for message in decoded.message[places]]
+        partitions = self._topics.inputs[batch.source.topic].partitions
+        transaction.spread += self.keying.new_series(batch.source, partitions, series, keys)
+        created = self._roster.create(batch.source, series, decoded.time[places])
+        rows[unknown] = self._roster.find(batch.source, [decoded.series[i] for i in unknown])
 
         detail = f"this worker holds its limit of {limit} series: raise limits.max_series, or add workers"
         refused = np.unique(decoded.message[unknown[rows[unknown] < 0]]).tolist()
         return created, [Rejection(message, "series_limit", detail) for message in refused]
-
-    def _check_keying(self, partition: Partition, series: list[Series], keys: list[bytes | None]) -> None:
-        advice = "each sensor's readings must stay on one partition, so key them by sensor"
-        if None in keys and self._topics.input.partitions > 1:
-            self._throttle.error("keyless", "%s has messages without a key; %s", partition.source, advice)
-        for one in series:
-            if (other := self._roster.also_elsewhere(partition.number, one)) is not None:
-                text = "the sensor %r is on partitions %d and %d, and each forecasts from its share alone; %s"
-                self._throttle.error("spread", text, one.sensor, other, partition.number, advice)
-                break
 
     def _accept(self, batch: Batch, decoded: Decoded, rows: Ints, wall_ms: int) -> _Rows:
         """The readings that their series has not absorbed yet."""

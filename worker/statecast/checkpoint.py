@@ -1,7 +1,7 @@
 """Writing states to the state topic: first states, sweeps, tombstones and markers."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -19,21 +19,20 @@ _TOMBSTONE_COST = 1_500  # in bytes of the budget, for the time that one takes
 
 
 class Checkpointer:
-    def __init__(self, config: Config, roster: Roster, topic_id: str) -> None:
-        self._config, self._roster, self._topic_id = config, roster, topic_id
+    def __init__(self, config: Config, roster: Roster, topic_ids: Mapping[str, str]) -> None:
+        self._config, self._roster, self._topic_ids = config, roster, topic_ids
         self._interval = config.checkpoint.interval.total_seconds()
 
     def write_states(self, partition: Partition, rows: Ints, transaction: Transaction) -> None:
         self._write(partition, self._keys(partition, rows), self._roster.checkpoint(rows), transaction)
 
     def write_marker(self, partition: Partition, transaction: Transaction) -> None:
-        marker = records.Marker(partition.replay_from, partition.position, self._topic_id)
+        marker = records.Marker(partition.replay_from, partition.position, self._topic_ids[partition.source.topic])
         self._write(partition, [records.marker_key(partition.source)], [records.encode_marker(marker)], transaction)
 
     def begin_sweep(self, partition: Partition, now: float, *, urgent: bool) -> None:
         """Covers the series that have changed by now. It replaces a sweep that is under way."""
-        rows = self._roster.rows(partition.number)
-        rows = rows[self._roster.entries["changed"][rows]]
+        rows = self._roster.changed(partition.source, self._roster.rows(partition.source))
         partition.sweep = Sweep(partition.position, now, rows, len(rows), urgent)
 
     def sweep(self, partitions: Collection[Partition], budget: int, now: float, transaction: Transaction) -> None:
@@ -51,10 +50,8 @@ class Checkpointer:
                 due = math.ceil(sweep.total * 4 * (now - sweep.began) / self._interval)
                 count = min(count, max(due - (sweep.total - len(sweep.rows)), _MIN_SLICE))
             rows, sweep.rows = sweep.rows[:count], sweep.rows[count:]
-            entries = self._roster.entries[rows]  # a series may have expired since, and its row gone to another
-            self.write_states(
-                partition, rows[entries["changed"] & (entries["partition"] == partition.number)], transaction
-            )
+            # A series may have expired since, and its row gone to another.
+            self.write_states(partition, self._roster.changed(partition.source, rows), transaction)
             if not len(sweep.rows):
                 partition.end_sweep(sweep)
 
@@ -64,14 +61,14 @@ class Checkpointer:
             return
         expiry = self._config.limits.series_expiry.total_seconds()
         clock = min(wall_ms, partition.stream_time) if partition.lag else wall_ms
-        rows = self._roster.rows(partition.number)
+        rows = self._roster.rows(partition.source)
         rows = rows[self._roster.entries["seen"][rows] < clock - expiry * 1000]
         count = self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)
         if len(rows) <= count:
             partition.next_expiry = now + min(expiry / 10, 60)
         rows = rows[:count]
         self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
-        self._roster.remove(partition.number, rows)
+        self._roster.remove(partition.source, rows)
         transaction.expired += len(rows)
 
     def _count_within(self, rows: Ints, budget: int, value_size: int) -> int:

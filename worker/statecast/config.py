@@ -27,6 +27,14 @@ def _topic_name(name: str) -> str:
     return name
 
 
+def _topic_names(given: object) -> str | tuple[str, ...]:
+    parts = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
+    if not parts or not all(type(part) in (str, int) for part in parts):
+        raise ValueError("write a topic's name, or a list of names")
+    names = tuple(dict.fromkeys(_topic_name(str(part).strip()) for part in parts))
+    return names if len(names) > 1 else names[0]
+
+
 def _addresses(servers: object) -> str:
     parts = servers if isinstance(servers, list) else str(servers).split(",")
     addresses = [str(part).strip() for part in parts]
@@ -56,9 +64,13 @@ class KafkaConfig(Section):
 
 
 class InputConfig(Section):
-    topic: TopicName = "readings"
+    topic: Annotated[str | tuple[str, ...], BeforeValidator(_topic_names)] = "readings"
     start: Literal["earliest", "latest"] = "earliest"
     format: Literal["json"] = "json"
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return (self.topic,) if isinstance(self.topic, str) else self.topic
 
 
 class OutputConfig(Section):
@@ -116,7 +128,7 @@ class Config(BaseSettings):
 
     @model_validator(mode="after")
     def _topics_differ(self) -> Self:
-        topics = [self.input.topic, self.output.topic, self.state_topic, self.dead_letter_topic]
+        topics = [*self.input.topics, self.output.topic, self.state_topic, self.dead_letter_topic]
         if len({_topic_name(topic) for topic in topics}) < len(topics):
             raise ValueError(f"the input, output, state and dead-letter topics must differ, but are {topics}")
         return self

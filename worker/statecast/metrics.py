@@ -47,6 +47,7 @@ class Metrics:
         self._commits = counter("commits", "Transactions committed.")
         self._state_bytes = counter("state_written_bytes", "Bytes of states and markers committed.")
         self._expired = counter("series_expired", "Series forgotten after being idle.")
+        self._spread = counter("series_spread", "Series begun on one partition while another held them too.")
         self._resets = counter("series_resets", "Series restarted because a forecast was not finite.")
         self._compilations = counter("compilations", "Shapes of the step that XLA compiled.")
         self.aborts = counter("aborts", "Transactions that failed, or whose outcome was unknown.")
@@ -101,6 +102,7 @@ class Metrics:
         self._forecasts.inc(transaction.forecasts)
         self._state_bytes.inc(transaction.state_bytes)
         self._expired.inc(transaction.expired)
+        self._spread.inc(transaction.spread)
         for reason, count in zip(OUTCOMES[APPLIED + 1 :], transaction.outcomes[APPLIED + 1 :].tolist(), strict=True):
             if count:
                 self._skipped.labels(reason).inc(count)

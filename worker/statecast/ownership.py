@@ -37,7 +37,7 @@ class Ownership:
         self._confirmed: set[TopicPartition] = set()
         self._cluster, self._topics, self._roster, self._restorer = cluster, topics, roster, restorer
         self._checkpointer, self._intake, self._metrics = checkpointer, intake, metrics
-        self._member: Member = cluster.member([topics.input.name])
+        self._member: Member = cluster.member(list(topics.inputs))
 
     @property
     def live(self) -> list[Partition]:
@@ -55,10 +55,9 @@ class Ownership:
             self._confirmed.clear()
             self._intake.follow([])
             if assignment:
-                numbers = sorted(source.partition for source in assignment.partitions)
-                self._topics.refresh(max(numbers, default=-1) + 1)
+                self._topics.refresh(assignment.partitions)
                 self._metrics.rebalances.inc()
-                logger.info("assigned partitions %s", numbers)
+                logger.info("assigned %s", ", ".join(map(str, sorted(assignment.partitions))) or "no partition")
                 for source in {*self.held, *self._restorer.active} - assignment.partitions:
                     self.drop(source)
             self.assignment = assignment
@@ -76,7 +75,7 @@ class Ownership:
         self._confirmed.discard(source)
         self._restorer.cancel(source)
         self._intake.follow(self.live)
-        self._roster.remove(source.partition, self._roster.rows(source.partition))
+        self._roster.remove(source, self._roster.rows(source))
 
     def close(self) -> None:
         self._member.close()

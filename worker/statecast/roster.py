@@ -1,8 +1,11 @@
 """The series that a worker holds: whose each row of the forecaster is, and how far it has read."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from statecast.formats.json_output import series_prefix
+from statecast.kafka.client import TopicPartition
 from statecast.records import StateCodec, StateRecord
 from statecast_models.arrays import Flags, Ints
 from statecast_models.forecaster import Forecaster
@@ -10,7 +13,7 @@ from statecast_models.readings import Series
 
 _ENTRY = np.dtype(
     [
-        ("partition", "i4"),  # -1 for a free row
+        ("source", "i4"),  # the number that stands for its topic and partition; -1 for a free row
         ("changed", "?"),  # since its state was last written
         ("offset", "i8"),  # of the last message absorbed
         ("seen", "i8"),  # when that was, in milliseconds since the epoch
@@ -21,7 +24,7 @@ _FREE = (-1, False, -1, 0, 0)
 
 
 class Roster:
-    """Series are told apart by partition, because each partition is checkpointed and recovered by itself."""
+    """Series are told apart by topic and partition, because each partition is checkpointed and recovered by itself."""
 
     def __init__(self, forecaster: Forecaster) -> None:
         self.forecaster = forecaster
@@ -30,30 +33,31 @@ class Roster:
         self.series = np.zeros(0, object)
         self.keys = np.zeros(0, object)  # of the series' forecast messages
         self.prefixes = np.zeros(0, object)
-        self._rows: dict[int, dict[tuple[str, str], int]] = {}
+        self._rows: dict[TopicPartition, dict[tuple[str, str], int]] = {}
+        self._numbers: dict[TopicPartition, int] = {}
 
     def __len__(self) -> int:
         return len(self.forecaster)
 
-    def find(self, partition: int, series: list[tuple[str, str]] | list[Series]) -> Ints:
+    def find(self, source: TopicPartition, series: list[tuple[str, str]] | list[Series]) -> Ints:
         """The row of each, or -1."""
-        rows = self._rows.get(partition, {})
+        rows = self._rows.get(source, {})
         return np.array([rows.get(one, -1) for one in series], np.int64)
 
-    def also_elsewhere(self, partition: int, series: Series) -> int | None:
-        """Another partition that holds this series too."""
-        return next((other for other, rows in self._rows.items() if other != partition and series in rows), None)
+    def elsewhere(self, source: TopicPartition, series: Sequence[Series]) -> dict[Series, TopicPartition]:
+        """Those of the series that another partition holds, and which."""
+        return {one: other for other, rows in self._rows.items() if other != source for one in series if one in rows}
 
-    def create(self, partition: int, series: list[Series], first_times: Ints) -> Ints:
+    def create(self, source: TopicPartition, series: list[Series], first_times: Ints) -> Ints:
         rows = self.forecaster.create(series, first_times)
-        self._enter(partition, series, rows)
+        self._enter(source, series, rows)
         return rows
 
-    def restore(self, partition: int, records: dict[Series, StateRecord]) -> tuple[Ints, Flags, Flags]:
+    def restore(self, source: TopicPartition, records: dict[Series, StateRecord]) -> tuple[Ints, Flags, Flags]:
         """The rows of series not yet held, and whether each kept its statistics and its LSTM state."""
         states, same_grid, same_model = self.codec.states(list(records.values()))
         rows = self.forecaster.restore(list(records), states)
-        self._enter(partition, list(records), rows)
+        self._enter(source, list(records), rows)
         self.entries["offset"][rows] = [record.header.offset for record in records.values()]
         self.entries["seen"][rows] = [record.header.seen for record in records.values()]
         return rows, same_grid, same_model
@@ -64,28 +68,34 @@ class Roster:
         entries = self.entries[rows]
         return self.codec.encode(self.forecaster.export(rows), entries["offset"], entries["seen"])
 
-    def rows(self, partition: int) -> Ints:
-        rows = self._rows.get(partition, {})
+    def rows(self, source: TopicPartition) -> Ints:
+        rows = self._rows.get(source, {})
         return np.fromiter(rows.values(), np.int64, len(rows))
 
-    def remove(self, partition: int, rows: Ints) -> None:
+    def changed(self, source: TopicPartition, rows: Ints) -> Ints:
+        """Those of the rows that are this partition's, and have changed since their state was last written."""
+        entries = self.entries[rows]
+        chosen: Ints = rows[entries["changed"] & (entries["source"] == self._numbers.get(source, -1))]
+        return chosen
+
+    def remove(self, source: TopicPartition, rows: Ints) -> None:
         for series in self.series[rows]:
-            del self._rows[partition][series]
-        if not self._rows.get(partition, True):
-            del self._rows[partition]
+            del self._rows[source][series]
+        if not self._rows.get(source, True):
+            del self._rows[source]
         self.entries[rows] = _FREE
         self.series[rows] = self.keys[rows] = self.prefixes[rows] = None
         self.forecaster.release(rows)
 
-    def _enter(self, partition: int, series: list[Series], rows: Ints) -> None:
+    def _enter(self, source: TopicPartition, series: list[Series], rows: Ints) -> None:
         if (short := self.forecaster.capacity - len(self.entries)) > 0:
             self.entries = np.append(self.entries, np.full(short, np.array(_FREE, _ENTRY)))
             self.series, self.keys, self.prefixes = (
                 np.append(column, np.full(short, None)) for column in (self.series, self.keys, self.prefixes)
             )
-        known = self._rows.setdefault(partition, {})
+        known = self._rows.setdefault(source, {})
         for one, row in zip(series, rows.tolist(), strict=True):
             known[one] = row
             self.series[row], self.keys[row], self.prefixes[row] = one, one.sensor.encode(), series_prefix(one)
-        self.entries["partition"][rows] = partition
+        self.entries["source"][rows] = self._numbers.setdefault(source, len(self._numbers))
         self.entries["name_size"][rows] = [len(self.keys[row]) + len(self.prefixes[row]) for row in rows.tolist()]

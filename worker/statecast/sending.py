@@ -15,7 +15,7 @@ _CHUNK = 50_000  # readings
 
 
 def send_readings(
-    writer: Writer, config: Config, readings: Readings, progress: Callable[[int], None] = lambda _: None
+    writer: Writer, topic: str, config: Config, readings: Readings, progress: Callable[[int], None] = lambda _: None
 ) -> int:
     """`readings` must be in time order. Returns the number of messages."""
     readings = readings[np.abs(readings.value) <= MAX_VALUE]  # or the fields beside them would be refused too
@@ -25,7 +25,7 @@ def send_readings(
     for start in range(0, len(readings), _CHUNK):
         part = readings[start : start + _CHUNK]
         keys, values = _messages(part[np.lexsort((sensors[part.index], part.time))], config.limits.max_fields)
-        writer.write([Outgoing(config.input.topic, None, keys, values)])
+        writer.write([Outgoing(topic, None, keys, values)])
         sent += len(keys)
         progress(start + len(part))
     return sent

@@ -52,13 +52,14 @@ def run_worker(config: Config, stop: threading.Event) -> None:
 
 
 def _await_topics(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topics | None:
-    """The input topic is its producers' to create, and they may start after the worker."""
+    """An input topic is its producers' to create, and they may start after the worker."""
     throttle = Throttle(logger)
     while not stop.is_set():
         try:
-            if found := cluster.topic(config.input.topic):
-                return Topics(config, cluster, found)
-            reason = f"waiting for the input topic {config.input.topic}, which does not exist"
+            found = {name: cluster.topic(name) for name in config.input.topics}
+            if not (missing := [name for name, topic in found.items() if topic is None]):
+                return Topics(config, cluster, [topic for topic in found.values() if topic])
+            reason = f"waiting for the input topic {missing[0]}, which does not exist"
         except Unavailable as error:
             reason = str(error)
         throttle.warning("input", "%s", reason)

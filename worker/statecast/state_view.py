@@ -27,7 +27,8 @@ def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
     return {
         "sensor": np.array([one.series.sensor for one in saved], str),
         "field": np.array([one.series.field for one in saved], str),
-        "partition": np.array([one.partition for one in saved], np.int64),
+        "topic": np.array([one.source.topic for one in saved], str),
+        "partition": np.array([one.source.partition for one in saved], np.int64),
         "offset": np.array([header.offset for header in headers], np.int64),
         "model": np.array([header.model.decode(errors="replace") for header in headers], str),
         "origin": np.where(started, np.array(format_times(position["step"] * spec.grid.step_us), str), ""),

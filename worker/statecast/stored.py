@@ -4,6 +4,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from statecast import records
 from statecast.config import Config
@@ -16,25 +18,35 @@ from statecast_models.readings import Series
 @dataclass(frozen=True, order=True)
 class Saved:
     series: Series
-    partition: int
+    source: TopicPartition
     record: StateRecord = field(compare=False)
 
 
 @dataclass
 class Contents:
     states: list[Saved] = field(default_factory=list)
-    markers: dict[int, Marker] = field(default_factory=dict)
+    markers: dict[TopicPartition, Marker] = field(default_factory=dict)
     unreadable: int = 0
+
+    def spread(self) -> dict[Series, list[TopicPartition]]:
+        """The series that have a state on several partitions."""
+        groups = (
+            (series, [one.source for one in saved]) for series, saved in groupby(self.states, attrgetter("series"))
+        )
+        return {series: sources for series, sources in groups if len(sources) > 1}
 
 
 def _latest(cluster: Cluster, config: Config, sensor: str | None) -> Iterator[tuple[int, bytes, bytes]]:
     """The partition, key and value of each record that compaction would keep, of one sensor or of all."""
     latest: dict[tuple[int, bytes], bytes] = {}
-    prefix = b"" if sensor is None else records.state_key(config.input.topic, Series(sensor, ""))[: -len(b'""]')]
+    prefixes = tuple(
+        b"" if sensor is None else records.state_key(topic, Series(sensor, ""))[: -len(b'""]')]
+        for topic in config.input.topics
+    )
     if topic := cluster.topic(config.state_topic):
         for batch in read_topic(cluster, topic, threading.Event()):
             for key, value in zip(batch.keys, batch.values, strict=True):
-                if key is not None and key.startswith(prefix):
+                if key is not None and key.startswith(prefixes):
                     latest.pop((batch.source.partition, key), None)
                     if value is not None:
                         latest[batch.source.partition, key] = value
@@ -46,10 +58,10 @@ def read_contents(cluster: Cluster, config: Config, sensor: str | None = None) -
     for partition, key, value in _latest(cluster, config, sensor):
         try:
             match records.parse_key(key):
-                case TopicPartition(config.input.topic, number):
-                    contents.markers[number] = records.decode_marker(value)
-                case (config.input.topic, Series() as series):
-                    contents.states.append(Saved(series, partition, records.decode_state(value)))
+                case TopicPartition() as source if source.topic in config.input.topics:
+                    contents.markers[source] = records.decode_marker(value)
+                case (topic, Series() as series) if topic in config.input.topics:
+                    contents.states.append(Saved(series, TopicPartition(topic, partition), records.decode_state(value)))
         except (Damaged, TooNew):
             contents.unreadable += 1
     contents.states.sort()
@@ -73,6 +85,7 @@ def reset(cluster: Cluster, config: Config, sensor: str | None = None) -> int:
     with closing(cluster.writer()) as writer:
         writer.write(Outgoing(config.state_topic, number, some, [None] * len(some)) for number, some in keys.items())
     # Last, so that a reset which is cut short leaves the workers where they were, and repeats no forecast.
-    if sensor is None and (topic := cluster.topic(config.input.topic)):
-        cluster.delete_offsets([TopicPartition(topic.name, number) for number in range(topic.partitions)])
+    if sensor is None:
+        inputs = filter(None, map(cluster.topic, config.input.topics))
+        cluster.delete_offsets([source for topic in inputs for source in topic.sources])
     return sum(map(len, keys.values()))

@@ -18,3 +18,4 @@ class Transaction:
     dead_letters: Counter[str] = field(default_factory=Counter)
     state_bytes: int = 0
     expired: int = 0
+    spread: int = 0  # new series that another partition holds too

@@ -41,7 +41,7 @@ class Worker:
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
         self._roster = Roster(forecaster)
-        self._checkpointer = Checkpointer(config, self._roster, topics.input.id)
+        self._checkpointer = Checkpointer(config, self._roster, topics.ids)
         self._absorber = Absorber(config, topics, self._roster, self._checkpointer)
         with ExitStack() as stack:
             self._transactor = stack.enter_context(closing(cluster.transactor()))

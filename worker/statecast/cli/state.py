@@ -17,12 +17,12 @@ app = typer.Typer(no_args_is_help=True, help="Look at the checkpointed states, o
 OneSensor = Annotated[str | None, typer.Option(metavar="NAME", help="Only this sensor's series.")]
 
 
-def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[int, Any]]:
+def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, Any]]:
     """The states as arrays, and the markers by partition."""
     from statecast.config import load_config
 
     settings = load_config(config)
-    from statecast import state_view, stored
+    from statecast import keying, state_view, stored
     from statecast.kafka import connect
     from statecast_models import folder
 
@@ -31,6 +31,8 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[int, A
         contents = stored.read_contents(cluster, settings, sensor)
     if contents.unreadable:
         say(f"{contents.unreadable} records are damaged or from a newer Statecast, and are left out.")
+    if spread := contents.spread():
+        say(f"warning: {len(spread):,} series are spread: {keying.spread(*next(iter(spread.items())))}")
     if sensor is not None and not contents.states:
         raise InputError(f"{settings.state_topic} has no state for {sensor!r}: `statecast state list` shows the names")
     return state_view.as_arrays(model, contents.states), contents.markers
@@ -55,6 +57,8 @@ def list_states(
         _print_json({name: column for name, column in arrays.items() if column.ndim == 1})
         return
     names = ["sensor", "field", "origin", "readings", "partition", "offset", "model"]
+    if len({source.topic for source in markers}) > 1:
+        names.insert(names.index("partition"), "topic")
     print("\t".join(names))  # plain lines, because there may be a million
     for row in zip(*(arrays[name].tolist() for name in names), strict=True):
         print("\t".join(printable(str(cell)) for cell in row))
@@ -77,6 +81,7 @@ def show(
         "field",
         "origin",
         "model",
+        "topic",
         "partition",
         "offset",
         "readings",
@@ -133,7 +138,7 @@ def reset(
         else:
             question = (
                 f"Delete every state, marker and offset of the group {settings.kafka.group_id}? Workers will then"
-                f" start at the {settings.input.start} message of {settings.input.topic}"
+                f" start at the {settings.input.start} message of {', '.join(settings.input.topics)}"
                 + (", and publish its forecasts again." if settings.input.start == "earliest" else ".")
             )
         if not yes:

@@ -9,6 +9,7 @@ import typer
 from statecast.cli.options import ConfigFile, DataFiles, DataFlags, with_data_flags
 from statecast.cli.terminal import progress_bar, say, stop_event
 from statecast.logs import configure_logging
+from statecast_models.errors import InputError
 
 
 def run(config: ConfigFile) -> None:
@@ -28,12 +29,17 @@ def send(
     data: DataFiles,
     flags: DataFlags,
     config: ConfigFile,
+    topic: Annotated[str | None, typer.Option(metavar="NAME", help="Which input topic, if there are several.")] = None,
     partitions: Annotated[int, typer.Option(min=1, metavar="N", help="Of the input topic, if it is missing.")] = 4,
 ) -> None:
     """Send files of readings to the input topic, keyed by sensor and in time order."""
     from statecast.config import load_config
 
     settings = load_config(config)
+    if topic is None and len(settings.input.topics) == 1:
+        (topic,) = settings.input.topics
+    if topic is None or topic not in settings.input.topics:
+        raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
     from statecast.sending import send_readings
     from statecast_models import folder
@@ -44,14 +50,13 @@ def send(
         if not flags.timezone:
             say(f"There is no model at {settings.model.path} to take a time zone from; --timezone gives one.")
         readings = flags.read(data, "UTC", None)
-    topic = settings.input.topic
     with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
         if cluster.topic(topic) is None:
             cluster.create_topic(topic, partitions, {})
             say(f"Created the topic {topic} with {partitions} partitions.")
         task = bar.add_task("Sending", total=len(readings))
         with closing(cluster.writer()) as writer:
-            messages = send_readings(writer, settings, readings, lambda done: bar.update(task, completed=done))
+            messages = send_readings(writer, topic, settings, readings, lambda done: bar.update(task, completed=done))
     print(f"Sent {len(readings):,} readings of {len(readings.series):,} series to {topic}, in {messages:,} messages.")
 
 
@@ -69,7 +74,6 @@ def tail(
     settings = load_config(config)
     from statecast.kafka import connect
     from statecast.tailing import describe, read_topic
-    from statecast_models.errors import InputError
 
     name, key = settings.output.topic, None if sensor is None else sensor.encode(errors="replace")
     with closing(connect(settings.kafka)) as cluster:

@@ -26,7 +26,7 @@ class Stream:
         self._following = False
         with ExitStack() as stack:
             self._cluster = stack.enter_context(closing(connect(config.kafka)))
-            self._cluster.create_topic(config.input.topic, _PARTITIONS, {})
+            self._cluster.create_topic(config.input.topics[0], _PARTITIONS, {})
             self._writer = stack.enter_context(closing(self._cluster.writer()))
             self._reader = stack.enter_context(closing(self._cluster.reader()))
             self.close = stack.pop_all().close
@@ -39,7 +39,7 @@ class Stream:
         if (readings := next(self._ticks, None)) is None:
             self.has_run_out = True
         else:
-            send_readings(self._writer, self._config, readings)
+            send_readings(self._writer, self._config.input.topics[0], self._config, readings)
             self._board.sent(readings)
 
     def receive(self) -> list[ForecastMessage]:

@@ -53,6 +53,10 @@ class Topic:
     partitions: int
     config: Mapping[str, str]  # defaults included; empty where we may not describe it
 
+    @property
+    def sources(self) -> list[TopicPartition]:
+        return [TopicPartition(self.name, number) for number in range(self.partitions)]
+
 
 class Watermarks(NamedTuple):
     low: int

@@ -153,6 +153,32 @@ def test_the_sticky_assignor_gives_each_partition_one_owner_whatever_is_claimed(
         assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_the_sticky_assignor_gives_each_partition_one_owner_among_members_with_different_topics(seed):
+    rng = random.Random(seed)
+    everyone = {f"member-{number}": StickyPartitionAssignor() for number in range(5)}
+    lists = {name: set(rng.sample("abc", rng.randint(1, 3))) for name in everyone}
+    for generation in range(200):
+        counts = {topic: rng.randint(1, 6) for topic in "abc"}
+        present = rng.sample(sorted(everyone), rng.randint(1, 5))
+        wanted = {name: lists[name] for name in present}
+        cluster = SimpleNamespace(topics=counts.keys, partitions_for_topic=lambda topic, n=counts: set(range(n[topic])))
+        members = [
+            SimpleNamespace(
+                member_id=name, metadata=ConsumerProtocolSubscription.decode(everyone[name].metadata(topics).encode())
+            )
+            for name, topics in wanted.items()
+        ]
+        owned = []
+        for name, assigned in StickyPartitionAssignor().assign(cluster, members).items():
+            decoded = ConsumerProtocolAssignment.decode(assigned.encode())
+            everyone[name].on_assignment(decoded, generation)
+            assert {each.topic for each in decoded.partitions()} <= wanted[name]
+            owned += decoded.partitions()
+        topics = sorted(set().union(*wanted.values()))
+        assert sorted(owned) == [(topic, number) for topic in topics for number in range(counts[topic])]
+
+
 def fetched(records, position=0):
     response = SimpleNamespace(high_watermark=10_000, records=bytes(records), aborted_transactions=None)
     return Fetched(TopicPartition("t", 0), position, response)

@@ -66,14 +66,27 @@ class KafkaPythonMember:
                 session.link.close()
 
 
+class _Subscription(SubscriptionState):  # type: ignore[misc]
+    """Keeps the other members' topics from one join to the next.
+
+    The library forgets them, so a leader that lacks one of them would learn of it after each join, and join again.
+    """
+
+    def group_subscribe(self, topics: set[str]) -> None:
+        super().reset_group_subscription()
+        super().group_subscribe(topics)
+
+    def reset_group_subscription(self) -> None:
+        pass
+
+
 class _Session:
     """The membership over one link. An error from `poll` ends it."""
 
     def __init__(self, settings: Settings, topics: list[str], assignor: Any, member_id: str) -> None:
         self.link = Link(settings)
         self._config: dict[str, Any] = settings.group | {"assignors": [assignor]}
-        self._topics = topics
-        self._subscription = SubscriptionState()
+        self._subscription = _Subscription()
         self._subscription.subscribe(topics)
         self._coordinator: Any = None
         self._first_member_id = member_id
@@ -120,7 +133,7 @@ class _Session:
     async def _join(self) -> Assignment:
         """Runs to its end on the link's thread. The library throws away a join that outlasts its caller."""
         await self.link.connected
-        self.link.watch(self._topics)
+        self.link.watch(self._subscription.group_subscription())
         # A leader assigns only the partitions that it has heard of.
         with suppress(errors.RetriableError):
             await self.link.metadata.request_update()

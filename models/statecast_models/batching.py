@@ -38,7 +38,7 @@ class Call:
         return result
 
     def unpad(self, result: Any) -> Any:
-        return result[self._places(int(self.real.sum()))]
+        return result[self._places(np.count_nonzero(self.real))]
 
     def _places(self, count: int) -> Any:
         return (slice(count), 0) if self.shape.time == 1 else self.real
@@ -46,6 +46,22 @@ class Call:
 
 def plan(row: Ints, shapes: tuple[Shape, ...], call_cost: int) -> Iterator[Call]:
     """Calls that take every step once, and each row's in their order."""
+    rows = row.astype(np.int32)
+    return (_one_step_each if np.diff(np.sort(rows)).all() else _ragged)(rows, shapes, call_cost)
+
+
+def _one_step_each(row: Any, shapes: tuple[Shape, ...], call_cost: int) -> Iterator[Call]:
+    """The usual case when streaming, which needs no reordering."""
+    start = 0
+    while left := len(row) - start:
+        shape = min(shapes, key=lambda shape: _cost(shape, call_cost) / min(left, shape.batch))
+        steps, real = slice(start, start + min(left, shape.batch)), np.zeros(shape, np.bool_)
+        real[:left, 0] = True
+        yield Call(shape, padded(row[steps], shape.batch), real, steps)
+        start = steps.stop
+
+
+def _ragged(row: Any, shapes: tuple[Shape, ...], call_cost: int) -> Iterator[Call]:
     order = np.argsort(row, kind="stable")
     firsts = np.flatnonzero(np.diff(row[order], prepend=-1))
     lengths = np.diff(firsts, append=len(row))
@@ -57,7 +73,7 @@ def plan(row: Ints, shapes: tuple[Shape, ...], call_cost: int) -> Iterator[Call]
         while start < len(lengths):
             shape = _cheapest(lengths[start:], shapes, call_cost)
             first, length = firsts[start : start + shape.batch], lengths[start : start + shape.batch]
-            rows = padded(row[order[first]].astype(np.int32), shape.batch)
+            rows = padded(row[order[first]], shape.batch)
             for _ in range(_calls(length, shape)):
                 real = np.arange(shape.time) < length[:, None]
                 steps = order[(first[:, None] + np.arange(shape.time))[real]]
@@ -81,10 +97,14 @@ def _calls(lengths: Ints, shape: Shape) -> int:
     return -(-int(lengths[-1]) // shape.time)
 
 
+def _cost(shape: Shape, call_cost: int) -> int:
+    return call_cost + (shape.batch + 2) * shape.time
+
+
 def _cheapest(lengths: Ints, shapes: tuple[Shape, ...], call_cost: int) -> Shape:
     def cost_per_step(shape: Shape) -> float:
         calls = _calls(lengths[: shape.batch], shape)
         steps = int(np.minimum(lengths[: shape.batch], calls * shape.time).sum())
-        return calls * (call_cost + (shape.batch + 2) * shape.time) / steps
+        return calls * _cost(shape, call_cost) / steps
 
     return min(shapes, key=cost_per_step)

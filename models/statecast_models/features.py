@@ -137,31 +137,38 @@ def _absorb(state: Any, rates: Floats, profiles: Records, clock: Any, steps: Any
     averages, means, visits = state
     rows, step, values = steps
     inputs, shapes, level, scale = out
-    local = np.empty(max(shapes.shape[2], 1) + 1, np.int64)
+    # Dividing is dear and neighbours mostly share their step, so these are kept from one to the next.
+    bins, turn = np.empty((len(profiles), max(shapes.shape[2], 1) + 1), np.int64), np.empty((len(profiles), 2))
     for i in range(len(rows)):
         row, own = rows[i], averages[rows[i]]
-        _local_times(clock, step[i], local)
+        if i == 0 or step[i] != step[i - 1]:
+            _locate(clock, profiles, step[i], bins, turn)
         if np.isnan(values[i]):
             own["idle"] += 1
         else:
             tamed = _update_averages(own, rates, values[i])
-            _update_profiles(own, means[row], visits[row], profiles, local[0], tamed, rates[LEVEL])
+            _update_profiles(own, means[row], visits[row], profiles, bins, tamed, rates[LEVEL])
         level[i], scale[i] = own["levels"][LEVEL], _scale(own)
         per_scale = 1 / scale[i] if scale[i] > 1e-300 else 0.0
         _plain_inputs(own, per_scale, inputs[i])
-        _profile_inputs(own, means[row], visits[row], profiles, local, per_scale, inputs[i], shapes[i])
+        _profile_inputs(own, means[row], visits[row], profiles, bins, turn, per_scale, inputs[i], shapes[i])
 
 
 @kernel
-def _local_times(clock: Any, step: int, local: Ints) -> None:
-    """The local clock at this step and the following ones."""
+def _locate(clock: Any, profiles: Records, step: int, bins: Ints, turn: Floats) -> None:
+    """Each profile's bins for this step and the following ones, and the sine and cosine of its phase now."""
     length, changes, offsets = clock
     at = np.searchsorted(changes, step * length, side="right") - 1
-    for k in range(len(local)):
+    for k in range(bins.shape[1]):
         time = (step + k) * length
         while at + 1 < len(changes) and changes[at + 1] <= time:
             at += 1
-        local[k] = time + offsets[at]
+        for j in range(len(profiles)):
+            period = profiles[j]["period"]
+            phase = (time + offsets[at]) % period
+            bins[j, k] = profiles[j]["first"] + phase // profiles[j]["width"]
+            if k == 0:
+                turn[j, 0], turn[j, 1] = math.sin(2 * math.pi * phase / period), math.cos(2 * math.pi * phase / period)
 
 
 @kernel
@@ -200,11 +207,10 @@ def _update_averages(own: Any, rates: Floats, value: float) -> float:
 
 @kernel
 def _update_profiles(
-    own: Any, means: Singles, visits: Any, profiles: Records, time: int, value: float, rate: float
+    own: Any, means: Singles, visits: Any, profiles: Records, bins: Ints, value: float, rate: float
 ) -> None:
     for j in range(len(profiles)):
-        profile = profiles[j]
-        at = profile["first"] + time % profile["period"] // profile["width"]
+        profile, at = profiles[j], bins[j, 0]
         surprise = value - own["bases"][j] - means[at]
         own["surprises"][j] = surprise
         own["drifts"][j] += 4 * rate * (surprise - own["drifts"][j])
@@ -280,7 +286,8 @@ def _profile_inputs(
     means: Singles,
     visits: Any,
     profiles: Records,
-    local: Ints,
+    bins: Ints,
+    turn: Floats,
     per_scale: float,
     inputs: Singles,
     shapes: Any,
@@ -288,23 +295,20 @@ def _profile_inputs(
     """The first profile's shape is its expectation less the level. Each other's is what it would add to that."""
     horizon = shapes.shape[1]
     for j in range(shapes.shape[0]):
-        profile = profiles[j]
-        period, width = profile["period"], profile["width"]
         # A profile that has lately been off by many scales is moved most of the way: the series has moved on.
         drift = _saturated(own["drifts"][j] * per_scale, 2.0)
         shift = own["drifts"][j] - (drift / per_scale if per_scale else 0.0)
         base = own["bases"][j] - own["levels"][LEVEL] + shift
-        at = profile["first"] + local[1] % period // width
+        at = bins[j, 1]
         column = _PLAIN_INPUTS + _PROFILE_INPUTS * j
         inputs[column] = _bounded((base + means[at]) * per_scale)
         inputs[column + 1] = _bounded((own["surprises"][j] - shift) * per_scale)
         inputs[column + 2] = drift
         inputs[column + 3] = _log_ratio(own["misses"][j] * per_scale)
-        inputs[column + 4] = 1 / (1 + visits[at] * profile["rate"] * 4)
+        inputs[column + 4] = 1 / (1 + visits[at] * profiles[j]["rate"] * 4)
         if j != _QUICK:
-            angle = 2 * math.pi * (local[0] % period) / period
-            inputs[column + 5], inputs[column + 6] = math.sin(angle), math.cos(angle)
+            inputs[column + 5], inputs[column + 6] = turn[j, 0], turn[j, 1]
         for k in range(horizon):
-            at = profile["first"] + local[k + 1] % period // width
+            at = bins[j, k + 1]
             if visits[at]:
                 shapes[j, k] = _bounded((base + means[at]) * per_scale) - (shapes[0, k] if j else 0.0)

@@ -105,7 +105,7 @@ def test_one_busy_series_does_not_inflate_the_batch_of_the_quiet_ones():
 @pytest.mark.parametrize("seed", range(5))
 def test_calls_take_each_step_once_and_a_series_steps_in_order(device, seed):
     random = np.random.default_rng(seed)
-    row = random.zipf(1.1 + seed / 3, 3000) % 5000 + 1
+    row = random.zipf(1.1 + seed / 3, 3000) % 5000 + 1 if seed else random.permutation(5500) + 1
     taken = []
     for call in plan(row, SHAPES, CALL_COST[device]):
         places = call.pad(np.arange(len(row)))

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from statecast.config import LimitsConfig
+from statecast.formats.decimals import rounded
 from statecast.formats.json_input import JsonDecoder
-from statecast.formats.json_output import JsonEncoder, rounded, series_prefix
+from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast_models.forecaster import Forecasts
 from statecast_models.readings import Series
 from tests.support.arbitrary import batch_of

@@ -43,6 +43,9 @@ class Backend(Protocol):
 
     def table(self, rows: int, width: int) -> Table: ...
 
+    def gpu_memory(self) -> int:
+        """The bytes in use, or zero on a CPU."""
+
 
 def open_backend(device: Device = "auto") -> Backend:
     # Set here, so that a choice in ~/.keras/keras.json cannot differ from ours.

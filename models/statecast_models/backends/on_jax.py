@@ -33,6 +33,9 @@ class Jax:
     def table(self, rows: int, width: int) -> "_Table":
         return _Table(jnp.zeros((rows, width), jnp.float32, device=self._place))
 
+    def gpu_memory(self) -> int:
+        return int((self._place.memory_stats() or {}).get("bytes_in_use", 0))
+
 
 class _Table:
     def __init__(self, array: Any) -> None:

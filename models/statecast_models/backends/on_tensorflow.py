@@ -50,6 +50,9 @@ class TensorFlow:
         with tf.device(self._place):
             return _Table(self, tf.Variable(tf.zeros((rows, width)), trainable=False))
 
+    def gpu_memory(self) -> int:
+        return int(tf.config.experimental.get_memory_info("GPU:0")["current"]) if self.device == "gpu" else 0
+
 
 class _Table:
     def __init__(self, backend: TensorFlow, variable: Any) -> None:

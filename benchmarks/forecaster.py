@@ -1,25 +1,21 @@
 """CPU per reading of the forecaster, by how many series share a batch: `python -m benchmarks.forecaster`."""
 
 import time
-from datetime import timedelta
 
 import numpy as np
 
+from benchmarks.untrained import untrained_model
 from statecast_models.backends import open_backend
 from statecast_models.forecaster import Forecaster
-from statecast_models.model import Model, TrainingSeries
 from statecast_models.readings import Series
-from statecast_models.spec import Grid, Spec, usual_seasons
-from statecast_models.weights import initial_weights
 
 BATCHES = (1, 16, 256, 4096)
 ROUNDS, SECONDS = 5, 0.5
 
 
 def main() -> None:
-    step, random, backend = timedelta(hours=1), np.random.default_rng(0), open_backend()
-    spec = Spec(grid=Grid(step=step, seasons=usual_seasons(step)), learned_seasons=2)
-    model = Model(spec, initial_weights(spec, random), "", TrainingSeries.none(spec))
+    random, backend, model = np.random.default_rng(0), open_backend(), untrained_model()
+    spec = model.spec
     forecaster = Forecaster(model, backend, sum(BATCHES))
     forecaster.warm()
     rows = {

@@ -12,7 +12,8 @@ from benchmarks.peers.job import Job
 from benchmarks.peers.pipelines import WARM_ROUNDS, Pipeline
 from benchmarks.peers.report import Result
 from benchmarks.peers.trial import open_trial
-from benchmarks.peers.workload import Workload, untrained_model
+from benchmarks.peers.workload import Workload
+from benchmarks.untrained import untrained_model
 from statecast.broker import LocalKafka, free_port
 from statecast_models import folder
 

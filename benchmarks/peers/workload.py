@@ -1,8 +1,6 @@
 """The model and the readings that every pipeline gets, and the forecasts that must come of them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 
@@ -10,27 +8,13 @@ from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast_models.arrays import Floats
 from statecast_models.backends import open_backend
 from statecast_models.clock import format_time
-from statecast_models.forecaster import Forecaster, OfflineRun
-from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
+from statecast_models.forecaster import OfflineRun
+from statecast_models.model import Model
 from statecast_models.readings import Readings, Series
-from statecast_models.spec import Grid, Spec, usual_seasons
 from statecast_models.states import network_layout, statistics_layout
-from statecast_models.weights import initial_weights
 
 SAMPLED = 8  # the first sensors, whose forecasts are compared with the forecaster's own
 _START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z
-
-
-def untrained_model() -> Model:
-    """Of the default size. No weight is left at zero, so that every term of the network shows in a forecast."""
-    step, random = timedelta(hours=1), np.random.default_rng(0)
-    spec = Spec(grid=Grid(step=step, seasons=usual_seasons(step)), horizon=24, learned_seasons=2)
-    weights = initial_weights(spec, random)
-    for values in weights.values():
-        values += random.normal(0, 0.03, values.shape).astype(np.float32)
-    model = Model(spec, weights, fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec))
-    wave = np.sin(np.arange(8.0))
-    return replace(model, probe=Probe(wave, Forecaster(model, open_backend("cpu"), 1).probe(wave)))
 
 
 class Workload:

@@ -1,0 +1,95 @@
+"""Checks and times the step on a GPU, host to host, and then the whole forecaster. Needs PyTorch."""
+
+import argparse
+import sys
+import time
+from itertools import count, product
+
+import numpy as np
+
+from benchmarks.gpu.on_cudnn import TorchStep
+from benchmarks.untrained import untrained_model
+from statecast_models.backends import open_backend
+from statecast_models.batching import Shape
+from statecast_models.engine import Engine
+from statecast_models.errors import StatecastError
+from statecast_models.forecaster import Forecaster, own_network
+from statecast_models.readings import Series
+
+TOLERANCE = 1e-4
+_CHECKED_STEPS, _ROUNDS = 5, 20
+
+
+def medians(*functions):
+    """Seconds of each. They take turns, so that a busy spell on the machine falls on all of them."""
+
+    def seconds(function):
+        began = time.perf_counter()
+        function()
+        return time.perf_counter() - began
+
+    return np.median([[seconds(function) for function in functions] for _ in range(_ROUNDS + 1)][1:], axis=0)
+
+
+def our_step(model, backend, rows, batch):
+    engine = Engine(own_network(model, backend), backend, rows, (Shape(batch, 1),))
+    return lambda row, *inputs: engine.start(row, np.zeros(batch, np.bool_), *inputs).result()
+
+
+def compare_steps(model, backend, rows, batch):
+    """The largest differences from the CPU's step and from PyTorch's, then the seconds of ours and of PyTorch's."""
+    random = np.random.default_rng(0)
+    ours, on_cpu = (our_step(model, one, rows, batch) for one in (backend, open_backend("cpu")))
+    theirs = TorchStep(model, rows, "cuda" if backend.device == "gpu" else "cpu")
+    row, differences = random.permutation(rows - 1)[:batch] + 1, []
+    for _ in range(_CHECKED_STEPS):  # on the same rows, so that carried state counts
+        inputs = [random.standard_normal((batch, *one), np.float32) for one in own_network(model, backend).inputs]
+        own = ours(row, *inputs)
+        differences.append([np.abs(own - other(row, *inputs)).max() for other in (on_cpu, theirs)])
+    return *np.max(differences, axis=0), *medians(lambda: ours(row, *inputs), lambda: theirs(row, *inputs))
+
+
+def whole_forecaster(model, backend, batch):
+    """A function that takes one reading of each series through the grid, statistics, step and bands."""
+    forecaster, steps, random = Forecaster(model, backend, batch), count(), np.random.default_rng(0)
+    rows = forecaster.create([Series(str(number), "value") for number in range(batch)], np.zeros(batch, np.int64))
+
+    def advance():
+        placed, _ = forecaster.place(rows, np.full(batch, next(steps) * model.spec.grid.step_us), random.random(batch))
+        if sum(map(len, forecaster.advance(placed))) != batch:
+            raise RuntimeError("a reading gave no forecast")
+
+    return advance
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("--device", choices=("gpu", "cpu"), default="gpu", help="cpu only tries this program out")
+    parser.add_argument("--units", type=int, nargs="+", default=(64, 256))
+    parser.add_argument("--batches", type=int, nargs="+", default=(4096, 65_536))
+    parser.add_argument("--series", type=int, default=1_000_000, help="rows in the table of states")
+    options = parser.parse_args()
+    if options.series <= max(options.batches):
+        parser.error("--series must be above every batch")
+    backend, passed = open_backend(options.device), True
+    print(f"{backend.name} on {backend.device}; milliseconds a call, host to host")
+    print("units   batch  off CPU  off PyTorch     step  PyTorch  ratio  forecaster  on the CPU")
+    for units, batch in product(options.units, options.batches):
+        model = untrained_model(units)
+        off_cpu, off_torch, ours, theirs = compare_steps(model, backend, options.series, batch)
+        here, on_cpu = medians(*(whole_forecaster(model, one, batch) for one in (backend, open_backend("cpu"))))
+        print(
+            f"{units:5} {batch:7,} {off_cpu:8.1e} {off_torch:12.1e} {ours * 1e3:8.2f} {theirs * 1e3:8.2f}"
+            f" {ours / theirs:6.2f} {here * 1e3:11.2f} {on_cpu * 1e3:11.2f}",
+            flush=True,
+        )
+        passed &= max(off_cpu, off_torch) <= TOLERANCE
+    if not passed:
+        sys.exit(f"a step differs by more than {TOLERANCE}")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except StatecastError as error:
+        sys.exit(str(error))

@@ -1,4 +1,4 @@
-"""Training, forecasting and backtests on a DataFrame, for notebooks."""
+"""Training, forecasting, backtests and traces on a DataFrame, for notebooks."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
-from statecast_models import folder
+from statecast_models import folder, inspection, tracing
 from statecast_models import model as trained
 from statecast_models.backends import Device, open_backend
 from statecast_models.backtest import backtest
@@ -27,6 +27,7 @@ logger = logging.getLogger("statecast")
 
 Data = pd.DataFrame | str | os.PathLike[str]
 Time = str | date | None
+Names = str | Sequence[str]
 
 
 class Columns(TypedDict, total=False):
@@ -67,6 +68,20 @@ class Model:
     @property
     def quantiles(self) -> tuple[float, ...]:
         return self._model.spec.quantiles
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """A copy of every variable, under names such as `lstm_0/kernel`."""
+        return {name: weight.copy() for name, weight in self._model.weights.items()}
+
+    @property
+    def states(self) -> dict[str, Any]:
+        """The saved states: `sensor`, `field`, `origin`, and `[series, units]` under names like `lstm_0/h`."""
+        return inspection.saved_states(self._model)
+
+    def inspect(self) -> dict[str, Any]:
+        """What `statecast inspect --json` prints."""
+        return inspection.describe(self._model)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the folder that the worker and the command line read."""
@@ -112,6 +127,14 @@ class Model:
         ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
         return backtest(self._model, open_backend(self._device), self._read(data, columns), *ends).as_json()
 
+    def trace(
+        self, data: Data, *, since: Time = None, until: Time = None, only: Names = (), **columns: Unpack[Columns]
+    ) -> dict[str, Any]:
+        """The arrays that `statecast trace` writes: `[series, time, units]` under names such as `lstm_0/h`."""
+        ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
+        readings = tracing.of_sensors(self._read(data, columns), _texts(only))
+        return tracing.trace(self._model, open_backend(self._device), readings, *ends).arrays()
+
     def _read(self, data: Data, columns: Columns) -> Readings:
         grid = self._model.spec.grid
         known = {"known_fields": self._model.fields, "known_sensors": self._model.sensors}
@@ -155,12 +178,16 @@ def _read(data: Data, columns: Columns, **from_model: Any) -> Readings:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a setting of the model belongs in `recipe`")
     chosen: dict[str, Any] = dict(columns)
     for name in ("fields", "missing"):
-        given = chosen.get(name, ())
-        chosen[name] = tuple(map(str, [given] if isinstance(given, str | int | float) else given))
+        chosen[name] = _texts(chosen.get(name, ()))
     options = DataOptions(**chosen, **from_model)
     dataset = read_frame(data, options) if isinstance(data, pd.DataFrame) else read_files([Path(data)], options)
     logger.log(logging.WARNING if dataset.report.unusable else logging.INFO, "\n".join(dataset.report.lines()))
     return dataset.readings
+
+
+def _texts(given: Any) -> tuple[str, ...]:
+    """Of one value or several."""
+    return tuple(map(str, [given] if isinstance(given, str | int | float) else given))
 
 
 def _instants(*times: Time, timezone: str) -> list[int | None]:

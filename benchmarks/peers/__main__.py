@@ -13,7 +13,8 @@ from rich.console import Console
 from benchmarks.peers import chart, report
 from benchmarks.peers.pipelines import PIPELINES
 from benchmarks.peers.run import PARTS, Plan, run
-from statecast.config import CheckpointConfig, OutputConfig
+from statecast.config import CheckpointConfig
+from statecast.message_config import OutputConfig
 from statecast_models.errors import StatecastError
 
 

@@ -1,5 +1,7 @@
 """Time as integer microseconds since the epoch, and the local clock of a time zone."""
 
+import math
+from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -8,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 
 from statecast_models.arrays import Floats, Ints
-from statecast_models.durations import MICROSECOND
+from statecast_models.durations import MICROSECOND, EpochUnit
 from statecast_models.errors import InputError
 
 SECOND = 1_000_000
@@ -17,6 +19,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Times outside this range are refused, so that every origin and start has a four-digit year.
 EARLIEST = (datetime(1000, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
 LATEST = (datetime(9000, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND
+
+_NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_UNITS_BY_SIZE, _SIZES = tuple(_NANOSECONDS.values()), (10**11, 10**14, 10**17)
 
 
 @dataclass(frozen=True)
@@ -69,9 +74,28 @@ def zone(name: str) -> Zone:
     return Zone(np.array(changes), np.array(offsets))
 
 
-def microseconds_per_unit(epoch: Floats) -> Floats:
-    """The unit of epoch times, told by size: seconds below 1e11, then ms, µs and ns."""
-    return np.array([1e6, 1e3, 1.0, 1e-3])[np.searchsorted([1e11, 1e14, 1e17], np.abs(epoch), side="right")]
+def nanoseconds_per_unit(epoch: Floats | Ints, unit: EpochUnit = "auto") -> Ints:
+    """The unit of each epoch time. Unless it is given, size tells it: seconds below 1e11, then ms, µs and ns."""
+    if unit != "auto":
+        return np.full(len(epoch), _NANOSECONDS[unit])
+    return np.array(_UNITS_BY_SIZE)[np.searchsorted(_SIZES, np.abs(epoch), side="right")]
+
+
+def from_epoch(epoch: float, unit: EpochUnit = "auto") -> int:
+    """One epoch time in microseconds. A whole number is exact, however long. Infinity and NaN raise, as in `round`."""
+    size = _UNITS_BY_SIZE[bisect_right(_SIZES, abs(epoch))] if unit == "auto" else _NANOSECONDS[unit]
+    whole = math.floor(epoch)
+    return whole * size // 1000 + round((epoch - whole) * size / 1000)
+
+
+def from_epochs(epoch: Floats | Ints, unit: EpochUnit = "auto") -> Ints:
+    """`from_epoch` for finite numbers that fit 64 bits. A time out of range stays out of range."""
+    size = nanoseconds_per_unit(epoch, unit)
+    factor, whole = np.maximum(size // 1000, 1), np.floor(epoch).astype(np.int64)
+    most = np.iinfo(np.int64).max // factor
+    fraction = np.rint((epoch - whole) * size / 1000).astype(np.int64)
+    time: Ints = whole.clip(1 - most, most - 1) * factor // np.maximum(1000 // size, 1) + fraction
+    return time
 
 
 def parse_time(text: str, timezone: str) -> int:

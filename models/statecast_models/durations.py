@@ -2,13 +2,14 @@
 
 import re
 from datetime import timedelta
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, PlainSerializer
 
 from statecast_models.errors import InputError
 
 MICROSECOND = timedelta(microseconds=1)
+EpochUnit = Literal["auto", "s", "ms", "us", "ns"]
 
 _UNITS = {
     "d": timedelta(days=1),

@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from statecast.config import LimitsConfig
+from statecast.config import Config
+from statecast.formats import decoder_for
 from statecast.formats.decimals import rounded
-from statecast.formats.json_input import JsonDecoder
 from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast_models.forecaster import Forecasts
 from statecast_models.readings import Series
@@ -21,7 +21,7 @@ TEN = START + 10 * HOUR
 def decode(*payloads, key=b"keyed", zone="UTC", max_readings=100, **limits):
     values = [one if isinstance(one, bytes | None) else json.dumps(one).encode() for one in payloads]
     batch = batch_of([(key, value, TEN // 1000) for value in values])
-    return JsonDecoder(zone, LimitsConfig(**limits)).decode(batch, max_readings)
+    return decoder_for(Config(model={"path": "unused"}, limits=limits), zone).decode(batch, max_readings)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_null_and_nan_are_missing_readings_and_no_fault():
 @pytest.mark.parametrize(
     ("payload", "reason"),
     [
-        *((one, "malformed") for one in (None, b"", b"{", b"[1]", b"NaN", b'{"sensor": "\xff", "value": 1}')),
+        *((one, "malformed") for one in (None, b"", b"{", b"[1]", b"null", b'{"sensor": "\xff", "value": 1}')),
         *(({"sensor": one, "value": 1}, "bad_sensor") for one in ("", None, 1.5, True, "x" * 1025)),
         (b'{"sensor": "\\ud800", "value": NaN}', "bad_sensor"),
         *(({"time": one, "value": 1}, "bad_time") for one in (None, True, "noon", 1e30, math.nan, "0001-01-01")),

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from statecast.absorb import MAX_TRANSACTION_BYTES, Absorber
 from statecast.checkpoint import Checkpointer
-from statecast.config import Config, LimitsConfig
+from statecast.config import Config
+from statecast.formats import decoder_for
 from statecast.formats.decoded import REASONS
-from statecast.formats.json_input import JsonDecoder
 from statecast.kafka.client import TopicPartition
 from statecast.partition import Partition
 from statecast.records import decode_state
@@ -73,7 +73,7 @@ def assert_sound(forecasts):
 @settings(seeded, max_examples=300)
 @given(st.lists(arbitrary.records, max_size=8), st.sampled_from(["UTC", "America/New_York"]))
 def test_every_message_is_either_read_or_rejected(records, zone):
-    decoded = JsonDecoder(zone, LimitsConfig()).decode(batch_of(records), 10_000)
+    decoded = decoder_for(CONFIG, zone).decode(batch_of(records), 10_000)
     rejected = [one.message for one in decoded.rejections]
     assert sorted([*set(decoded.message.tolist()), *rejected]) == list(range(len(records)))
     assert all(one.reason in REASONS and len(one.detail) < 300 for one in decoded.rejections)
@@ -165,5 +165,5 @@ def test_arbitrary_messages_pass_through_a_worker_and_its_replay(pipeline, model
     steady = [one for one in published if one["sensor"] == "steady0"]
     assert compare(steady, Undisturbed(model).forecast(pipeline.sent)) == EXACT
     assert len(published) > len(steady) + 10
-    rejected = JsonDecoder("UTC", LimitsConfig()).decode(batch_of([(k, v, 0) for k, v, _ in drawn]), 10**6).rejections
+    rejected = decoder_for(CONFIG, "UTC").decode(batch_of([(k, v, 0) for k, v, _ in drawn]), 10**6).rejections
     assert [value for _, value, _ in pipeline.dead_letters()] == [drawn[one.message][1] for one in rejected]

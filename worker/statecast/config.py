@@ -9,30 +9,17 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from statecast.config_types import ConfigPath, Secret, paths_relative_to
+from statecast.message_config import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
 from statecast_models.durations import Duration
 from statecast_models.errors import InputError
 from statecast_models.settings import Section, explained, read_yaml
 
 _PREFIX = "STATECAST_"
-
-
-def _topic_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in {".", ".."}:
-        raise ValueError(f"{name!r} is not a topic name: use up to 249 letters, digits, '.', '_' and '-'")
-    return name
-
-
-def _topic_names(given: object) -> str | tuple[str, ...]:
-    parts = given.split(",") if isinstance(given, str) else given if isinstance(given, list | tuple) else [given]
-    if not parts or not all(type(part) in (str, int) for part in parts):
-        raise ValueError("write a topic's name, or a list of names")
-    names = tuple(dict.fromkeys(_topic_name(str(part).strip()) for part in parts))
-    return names if len(names) > 1 else names[0]
 
 
 def _addresses(servers: object) -> str:
@@ -42,9 +29,6 @@ def _addresses(servers: object) -> str:
     if not matches or not all(match and int(match[1] or 0) < 65536 for match in matches):
         raise ValueError("write host:port, with commas between several and no protocol in front")
     return ",".join(addresses)
-
-
-TopicName = Annotated[str, AfterValidator(_topic_name)]
 
 
 class ModelConfig(Section):
@@ -61,24 +45,6 @@ class KafkaConfig(Section):
     )
     session_timeout: Duration = timedelta(seconds=10)
     transaction_timeout: Duration = timedelta(seconds=10)
-
-
-class InputConfig(Section):
-    topic: Annotated[str | tuple[str, ...], BeforeValidator(_topic_names)] = "readings"
-    start: Literal["earliest", "latest"] = "earliest"
-    format: Literal["json"] = "json"
-
-    @property
-    def topics(self) -> tuple[str, ...]:
-        return (self.topic,) if isinstance(self.topic, str) else self.topic
-
-
-class OutputConfig(Section):
-    topic: TopicName = "forecasts"
-    dead_letter_topic: TopicName | None = None
-    every: int = Field(default=1, ge=1, le=1_000_000)
-    # A rebalance or a stop may have to wait this long.
-    commit_interval: Duration = Field(default=timedelta(milliseconds=100), le=timedelta(seconds=5))
 
 
 class CheckpointConfig(Section):
@@ -114,6 +80,7 @@ class Config(BaseSettings):
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     input: InputConfig = InputConfig()
     output: OutputConfig = OutputConfig()
+    schema_registry: SchemaRegistryConfig | None = None
     checkpoint: CheckpointConfig = CheckpointConfig()
     limits: LimitsConfig = LimitsConfig()
     metrics: MetricsConfig = MetricsConfig()
@@ -127,9 +94,15 @@ class Config(BaseSettings):
         return self.output.dead_letter_topic or f"{self.kafka.group_id}-dead-letters"
 
     @model_validator(mode="after")
+    def _avro_has_a_registry(self) -> Self:
+        if "avro" in (self.input.format, self.output.format) and self.schema_registry is None:
+            raise ValueError("the format avro needs schema_registry.url")
+        return self
+
+    @model_validator(mode="after")
     def _topics_differ(self) -> Self:
         topics = [*self.input.topics, self.output.topic, self.state_topic, self.dead_letter_topic]
-        if len({_topic_name(topic) for topic in topics}) < len(topics):
+        if len({topic_name(topic) for topic in topics}) < len(topics):
             raise ValueError(f"the input, output, state and dead-letter topics must differ, but are {topics}")
         return self
 

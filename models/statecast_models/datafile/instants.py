@@ -131,7 +131,7 @@ def from_numbers(cells: "pd.Series", report: Report) -> Times:
         times.put(np.flatnonzero(known)[plausible], Times(micros.astype(np.int64), np.ones(len(micros), bool)))
         return times
     report.note("Times read as numbers since 1970-01-01 UTC")
-    unit = clock.microseconds_per_unit(numbers)
+    unit = clock.nanoseconds_per_unit(numbers) / 1000
     time = np.rint(np.clip(numbers, -9e18, 9e18) * unit).astype(np.int64)
     # Beyond 2**53 a float has lost digits that the cell still holds.
     large = (np.abs(numbers) > 2**53) & (np.abs(numbers) < 9e18) & (unit < 1)

@@ -66,7 +66,7 @@ def _is_recent(text: str) -> bool:
     number = parse_number(text, ".")
     if 19e6 < number < 21e6:
         return dates.parse_date(f"{number:.0f}", "ymd") is not None
-    seconds = number * clock.microseconds_per_unit(np.array([number]))[0] / 1e6
+    seconds = number * clock.nanoseconds_per_unit(np.array([number]))[0] / 1e9
     return bool(6.3e8 < seconds < 4.1e9 or 19e10 < number < 21e10 or 19e12 < number < 21e12)
 
 

@@ -1,11 +1,83 @@
-"""Messages as bytes: readings in, forecasts out."""
+"""Messages as bytes: readings in, forecasts out. A format's libraries are imported only if it is needed."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from statecast.config import Config
 from statecast.formats.decoded import Decoder
+from statecast_models.errors import InputError
+
+if TYPE_CHECKING:
+    from statecast.formats.encoding import AsJson, Encoder
+    from statecast.formats.registry import Registry
+    from statecast_models.model import Model
 
 
 def decoder_for(config: Config, timezone: str) -> Decoder:
-    """`timezone` reads times without an offset. A format's library is imported only if it is needed."""
-    from statecast.formats.json_input import JsonDecoder
+    """`timezone` reads times without an offset."""
+    from statecast.formats import connect_input, influx_input, json_input, senml_input
+    from statecast.formats.json_columns import JsonColumnsDecoder
+    from statecast.formats.messagewise import MessagewiseDecoder, Parser
 
-    return JsonDecoder(timezone, config.limits)
+    parse: Parser
+    match config.input.format:
+        case "json":
+            parse = json_input.json_parser(config)
+        case "influx":
+            parse = influx_input.parse_influx
+        case "telegraf":
+            parse = influx_input.telegraf_parser(config.limits.max_depth)
+        case "senml":
+            parse = senml_input.senml_parser(config.limits.max_depth)
+        case "connect":
+            parse = connect_input.connect_parser(config)
+        case "avro":
+            registry = _registry(config)
+            from statecast.formats.avro_input import AvroDecoder
+
+            return AvroDecoder(registry, config, timezone)
+    decoder = MessagewiseDecoder(parse, config, timezone)
+    is_filtered = config.input.measurements or config.input.fields
+    return JsonColumnsDecoder(decoder, config, timezone) if config.input.is_plain_json and not is_filtered else decoder
+
+
+def encoder_for(config: Config, model: "Model") -> "Encoder":
+    match config.output.format:
+        case "json":
+            from statecast.formats.json_output import JsonEncoder
+
+            return JsonEncoder(model)
+        case "influx":
+            from statecast.formats.influx_output import InfluxEncoder
+
+            return InfluxEncoder(model, has_tags=config.input.format in ("influx", "telegraf"))
+        case "avro":
+            registry = _registry(config)
+            from statecast.formats.avro_output import AvroEncoder
+
+            return AvroEncoder(model, registry, f"{config.output.topic}-value")
+
+
+def forecasts_as_json(config: Config) -> "AsJson":
+    """Reads the output topic's messages back."""
+    match config.output.format:
+        case "json":
+            return lambda key, value: value
+        case "influx":
+            from statecast.formats.influx_output import as_json
+
+            return as_json
+        case "avro":
+            registry = _registry(config)
+            from statecast.formats.avro_output import json_reader
+
+            return json_reader(registry)
+
+
+def _registry(config: Config) -> "Registry":
+    if not all(map(find_spec, ("confluent_kafka", "fastavro", "httpx2"))):
+        raise InputError('the format avro needs its extra: pip install ".[avro]"')
+    from statecast.formats.registry import Registry
+
+    assert config.schema_registry, "the config requires it"
+    return Registry(config.schema_registry)

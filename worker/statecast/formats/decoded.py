@@ -11,6 +11,7 @@ Reason = Literal[
     "too_deep",
     "too_many_fields",
     "malformed",
+    "unknown_schema",
     "bad_sensor",
     "bad_time",
     "bad_value",
@@ -23,6 +24,12 @@ class Unreadable(Exception):
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
         self.reason: Reason = reason
+
+
+def shown(value: object) -> str:
+    """A part of a message, short and harmless enough for a rejection's detail."""
+    text = ascii(value)
+    return text if len(text) <= 60 else text[:57] + "..."
 
 
 class Rejection(NamedTuple):
@@ -56,10 +63,15 @@ class Decoded:
             rejections,
         )
 
+    def reordered(self, order: Ints) -> "Decoded":
+        series = list(map(self.series.__getitem__, order.tolist()))
+        time, fold, value = self.time[order], self.fold[order], self.value[order]
+        return Decoded(self.messages, self.message[order], series, time, fold, value, self.rejections)
+
 
 class Decoder(Protocol):
     def decode(self, batch: Batch, max_readings: int) -> Decoded:
-        """Whole messages from the start of the batch, until there are `max_readings` readings.
+        """Whole messages from the start of the batch, one at least, and no more once there are `max_readings`.
 
         A bad message is a rejection. Only a schema registry makes this raise: `Unavailable` or `Refused`.
         """

@@ -18,6 +18,8 @@ def series_prefix(series: Series) -> bytes:
 
 
 class JsonEncoder:
+    prefix, prefix_copies = staticmethod(series_prefix), 1
+
     def __init__(self, model: Model) -> None:
         spec = self._spec = model.spec
         seconds, rest = divmod(spec.grid.step_us, SECOND)
@@ -32,6 +34,9 @@ class JsonEncoder:
     @property
     def typical_size(self) -> int:
         return 200 + 9 * len(self._order) * self._spec.horizon
+
+    def prepare(self) -> None:
+        pass
 
     def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
         if not len(forecasts):

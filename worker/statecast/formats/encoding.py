@@ -1,0 +1,45 @@
+"""What every output format provides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import orjson
+
+from statecast_models.clock import SECOND, format_time
+from statecast_models.forecaster import Forecasts
+from statecast_models.readings import Series
+
+# From a record's key and value to the JSON message that says the same. Raises `Unreadable`.
+AsJson = Callable[[bytes | None, bytes], bytes]
+
+
+class Encoder(Protocol):
+    prefix_copies: int  # in one message
+
+    @property
+    def typical_size(self) -> int: ...
+
+    def prefix(self, series: Series) -> bytes:
+        """What is the same in every forecast of a series. The caller keeps it."""
+
+    def prepare(self) -> None:
+        """Comes before `encode`, and is free the second time. Raises `Unavailable` or `Refused`."""
+
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]: ...
+
+
+def json_message(
+    series: Series,
+    origin: int,
+    start: int,
+    model: str,
+    warm: bool,
+    forecast: list[float],
+    quantiles: Mapping[str, list[float]],
+) -> bytes:
+    seconds, rest = divmod(start - origin, SECOND)
+    times = {"origin": format_time(origin), "start": format_time(start)}
+    facts = {"step_seconds": (start - origin) / SECOND if rest else seconds, "model": model, "warm": warm}
+    return orjson.dumps(
+        series._asdict() | times | facts | {"forecast": forecast} | ({"quantiles": quantiles} if quantiles else {})
+    )

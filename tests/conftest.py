@@ -2,12 +2,18 @@ import pytest
 
 from statecast.broker import LocalKafka
 
+CLIENTS = ("kafka-python", "librdkafka")
+
 # A timed-out transaction is aborted, and a closed segment compacted, within a moment.
 QUICK_BROKER = {
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": "250",
     "log.cleaner.backoff.ms": "250",
     "log.retention.ms": "-1",  # or messages with old timestamps would vanish in the middle of a test
 }
+
+
+def pytest_addoption(parser):
+    parser.addoption("--client", choices=CLIENTS, default=CLIENTS[0], help="of the workers in tests/worker")
 
 
 @pytest.fixture(scope="session")

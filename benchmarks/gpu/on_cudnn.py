@@ -27,9 +27,8 @@ class TorchStep:
         top, (self._h[:, row], self._c[:, row]) = self._lstm(squashed[None], (self._h[:, row], self._c[:, row]))
 
         def outputs(name):
-            return torch.addmm(weights[f"{name}/bias"], top[0], weights[f"{name}/kernel"]).unflatten(
-                1, (-1, spec.horizon)
-            )
+            flat = torch.addmm(weights[f"{name}/bias"], top[0], weights[f"{name}/kernel"])
+            return flat.unflatten(1, (-1, spec.horizon))
 
         gates, plain = outputs("gates"), 1 + len(self._gated)
         median = squashed @ weights["linear/kernel"] + gates[:, 0]

@@ -55,7 +55,7 @@ def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
             if {"speed", "latency"} & {*plan.parts} or ("idle" in plan.parts and pipeline.is_worker):
                 _announce(pipeline, "speed")
                 # Sweeps come this often so that a whole one falls inside the latency window.
-                with open_trial(pipeline, job(plan.seconds / 2), workload) as trial:
+                with open_trial(pipeline, job(0.8 * plan.seconds), workload) as trial:
                     result.speed = measures.speed(trial, expected)
                     if "latency" in plan.parts:
                         _announce(pipeline, "latency")

@@ -38,7 +38,7 @@ class Call:
         return result
 
     def unpad(self, result: Any) -> Any:
-        return result[self._places(np.count_nonzero(self.real))]
+        return result[self._places(int(np.count_nonzero(self.real)))]
 
     def _places(self, count: int) -> Any:
         return (slice(count), 0) if self.shape.time == 1 else self.real

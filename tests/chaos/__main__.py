@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.chaos.run import run
+from tests.conftest import CLIENTS
 
 
 def main():
@@ -15,13 +16,14 @@ def main():
     parser.add_argument("--seed", type=int, default=1, help="picks the faults and the input; timing still varies")
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--brokers", type=int, choices=(1, 3), default=3)
+    parser.add_argument("--clients", nargs="+", choices=CLIENTS, default=CLIENTS, help="new workers take them in turn")
     options = parser.parse_args()
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     logging.getLogger("statecast").setLevel(logging.ERROR)
 
     directory = Path(tempfile.mkdtemp(prefix="statecast-chaos-"))
     print(f"Logs are in {directory}, which stays if the run fails.", flush=True)
-    report = run(directory, options.seed, options.faults, options.brokers)
+    report = run(directory, options.seed, options.faults, options.brokers, options.clients)
     print(report)
     if not report.passed:
         return 1

@@ -20,12 +20,13 @@ _PHASES = {"restoring": "mid-restore", "replaying": "mid-replay", "sweeping": "m
 
 
 class Fleet:
-    def __init__(self, pipeline, kafka, brokers, seed):
+    def __init__(self, pipeline, kafka, brokers, seed, clients):
         self.landed = Counter()  # by what the victim was seen to be doing, not by what was aimed at
         self.running = []
         self._pipeline, self._kafka, self._brokers = pipeline, kafka, brokers
         self._random = random.Random(seed)
         self._names = (f"worker-{number}" for number in itertools.count())
+        self._clients = itertools.cycle(clients)
         self._frozen = {}  # when to thaw each
         self._stopping = {}  # when each must have ended
         self._pool, self._broker_start = ThreadPoolExecutor(1), None
@@ -110,7 +111,8 @@ class Fleet:
 
     def _start(self, name=None):
         name = name or next(self._names)
-        worker = WorkerProcess(self._pipeline, small_slices, kafka={"instance_id": name}, metrics={"port": 0})
+        kafka = {"instance_id": name, "client": next(self._clients)}
+        worker = WorkerProcess(self._pipeline, small_slices, kafka=kafka, metrics={"port": 0})
         worker.name = name
         self.running.append(worker)
 

@@ -12,7 +12,7 @@ from statecast.topics import STATE_SETTINGS
 from statecast_models import folder
 from tests.chaos.feeder import Feeder
 from tests.chaos.fleet import SESSION_SECONDS, Fleet
-from tests.conftest import QUICK_BROKER
+from tests.conftest import CLIENTS, QUICK_BROKER
 from tests.support.models import random_model
 from tests.support.pipeline import Pipeline
 from tests.support.processes import Process, statecast_forecast
@@ -70,12 +70,12 @@ def deck(seed, count):
     return faults
 
 
-def run(directory, seed, faults, brokers):
+def run(directory, seed, faults, brokers, clients):
     with LocalKafka(directory / "kafka", nodes=brokers, settings=QUICK_BROKER) as kafka:
-        return run_on(kafka, brokers, directory, seed, deck(seed, faults))
+        return run_on(kafka, brokers, directory, seed, deck(seed, faults), clients)
 
 
-def run_on(kafka, brokers, directory, seed, faults):
+def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS):
     began = time.monotonic()
     Process(directory, _save_model, directory / "model", seed).output()
     settings = {
@@ -87,7 +87,7 @@ def run_on(kafka, brokers, directory, seed, faults):
         # Short segments, so that the log cleaner works on the states all the while.
         compacting = STATE_SETTINGS | {"segment.ms": "10000", "min.cleanable.dirty.ratio": "0.1"}
         pipeline.cluster.create_topic(pipeline.config.state_topic, pipeline.partitions, compacting)
-        with closing(Fleet(pipeline, kafka, brokers, seed)) as fleet:
+        with closing(Fleet(pipeline, kafka, brokers, seed, clients)) as fleet:
             feeder = Feeder(pipeline, seed)
             try:
                 fleet.await_progress()

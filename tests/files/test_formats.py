@@ -160,7 +160,7 @@ def test_a_frames_index_may_hold_the_sensor_and_zoned_times():
         ("pump.csv", lines("time,state", f"{hour(0)},on"), "no column of numbers"),
         ("pump.csv", lines("a,b", "1,2", "3,4"), "--start and --step"),
         ("pump.csv", lines("time,a", "noon,2", "dusk,4"), "line 2, column 'time': 'noon' is not a time"),
-        ("pump.csv.gz", gzip.compress(PLAIN.encode())[:-12], "cannot read"),
+        ("pump.csv.gz", gzip.compress(PLAIN.encode(), mtime=0)[:-12], "cannot read"),
         ("pump.json", '{"a": [1, 2]}', "no table"),
         ("pump.parquet", PLAIN, "cannot read"),
         ("pump.xlsx", PLAIN, "cannot read"),

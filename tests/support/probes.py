@@ -62,8 +62,9 @@ def attach(probe):
 
 
 def _describe(worker):
-    facts = worker._health.not_ready, worker._ownership.assignment, worker._ownership.live, worker._restorer.active
-    print(*facts, vars(worker._intake._reader), vars(worker._restorer._reader), sep="\n", file=sys.stderr, flush=True)
+    ownership = worker._ownership
+    facts = worker._health.not_ready, ownership.assignment, ownership.live, worker._restorer.active
+    print(*facts, worker._intake._reader._cursors, sep="\n", file=sys.stderr, flush=True)
 
 
 def small_slices():

@@ -94,7 +94,7 @@ class WorkerProcess(Endpoints, Process):
         """The end of its log, what it holds, and where its threads are."""
         self.signal(signal.SIGUSR1)
         time.sleep(1)
-        return f"frozen: {self.is_frozen}\n{self.stderr.read_text()[-8000:]}"
+        return f"frozen: {self.is_frozen}\n{self.stderr.read_text()[-20_000:]}"
 
 
 def statecast_forecast(pipeline):

@@ -27,7 +27,7 @@ def model():
 
 
 @pytest.fixture
-def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog):
+def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog, pytestconfig):
     """Makes pipelines with no input topic yet, and ends their workers after the test."""
     monkeypatch.setattr(service, "Forecaster", ThreadWorker.lend)
     monkeypatch.setattr(service, "Health", ThreadWorker.new_health)
@@ -42,6 +42,7 @@ def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog):
                     workers.callback(worker.crash)
 
         def new(broker=kafka, **settings):
+            settings["kafka"] = {"client": pytestconfig.getoption("client")} | settings.get("kafka", {})
             pipeline = stack.enter_context(closing(Pipeline(broker.bootstrap_servers, tmp_path, **settings)))
             stack.callback(end_workers, pipeline)
             return pipeline

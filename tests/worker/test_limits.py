@@ -111,8 +111,8 @@ def test_a_backlog_is_taken_in_bounded_bites(pipeline, verdict, transactions, mo
     monkeypatch.setattr(intake, "_MAX_MESSAGES", 500)
     take, held = intake.Intake.take, []
 
-    def measured(self, deadline):
-        work = take(self, deadline)
+    def measured(self, *deadlines):
+        work = take(self, *deadlines)
         held.append(sum(len(batch.offsets) for _, batch in work))
         return work
 

@@ -15,6 +15,7 @@ from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.decoded import REASONS
 from statecast.kafka.client import TopicPartition
+from statecast.metrics import Metrics
 from statecast.partition import Partition
 from statecast.records import decode_state
 from statecast.roster import Roster
@@ -47,7 +48,8 @@ class Bench:
     def __init__(self, forecaster):
         topics = SimpleNamespace(inputs={"readings": SimpleNamespace(partitions=1)}, dead_letter_room=1 << 20)
         self.roster = Roster(forecaster)
-        self.absorber = Absorber(CONFIG, topics, self.roster, Checkpointer(CONFIG, self.roster, {"readings": "id"}))
+        checkpointer = Checkpointer(CONFIG, self.roster, {"readings": "id"})
+        self.absorber = Absorber(CONFIG, topics, self.roster, checkpointer, Metrics().stopwatch)
         self.partition = Partition(SOURCE, None, 0, 0, 0)
 
     def absorb(self, records, budget=MAX_TRANSACTION_BYTES):

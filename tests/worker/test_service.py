@@ -6,8 +6,10 @@ import socket
 import subprocess
 import sys
 import threading
+from typing import get_args
 
 from statecast.broker.ports import free_port
+from statecast.stages import Stage
 from statecast.worker import Worker
 from tests.support.pipeline import Message, eventually
 from tests.support.threads import Endpoints, ThreadWorker, Undisturbed
@@ -44,6 +46,9 @@ def test_the_unpatched_command_serves_compiles_once_logs_json_and_stops_clean(pi
             assert http.metric("readings_skipped_total", reason="missing") == 1
             assert http.metric("inference_batch_size_sum") == count
             assert http.metric("inference_seconds_count", device="cpu")
+            assert 0 < http.metric("inference_padding_total") < count
+            assert all(http.metric("stage_seconds_total", stage=stage) for stage in get_args(Stage))
+            assert http.metric("gpu_memory_bytes") == 0
             assert http.metric("checkpoint_age_seconds") > 0
             assert http.get("/elsewhere")[0] == 404
             assert pipeline.to_replay() == count + 2

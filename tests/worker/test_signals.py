@@ -7,6 +7,7 @@ from tests.support.processes import WorkerProcess, statecast_forecast
 from tests.support.verdict import EXACT, compare
 
 QUICK_EVICTION = {"session_timeout": "4s"}
+KAFKA_PYTHON = {"client": "kafka-python"}  # for patches of that adapter
 
 
 def kill_between_checkpoints(pipeline, *patches):
@@ -43,9 +44,9 @@ def test_a_kill_does_harm_without_restore_or_silent_replay(pipeline, verdict, pa
     assert getattr(verdict(pipeline), harm) >= 60
 
 
-def wake_a_zombie(pipeline, *patches):
+def wake_a_zombie(pipeline, *patches, **kafka):
     """It holds forecasts that its successor has published meanwhile."""
-    zombie = WorkerProcess(pipeline, *patches, kafka=QUICK_EVICTION)
+    zombie = WorkerProcess(pipeline, *patches, kafka=QUICK_EVICTION | kafka)
     pipeline.feed(10)
     pipeline.drain()
     zombie.freeze_before_commit()
@@ -68,18 +69,18 @@ def test_a_worker_stopped_past_the_session_timeout_is_fenced_and_then_rejoins(pi
 
 
 def test_a_zombie_repeats_forecasts_without_fencing(pipeline, verdict):
-    wake_a_zombie(pipeline, sabotage.no_fencing)
+    wake_a_zombie(pipeline, sabotage.no_fencing, **KAFKA_PYTHON)
     assert verdict(pipeline).repeated
 
 
 def test_a_failed_send_aborts_the_transaction_and_loses_nothing(pipeline, verdict):
     pipeline.feed(10)
-    worker = WorkerProcess(pipeline, sabotage.first_forecasts_expire)
+    worker = WorkerProcess(pipeline, sabotage.first_forecasts_expire, kafka=KAFKA_PYTHON)
     assert verdict(pipeline) == EXACT
     assert worker.probe.aborts
 
 
 def test_a_failed_send_loses_forecasts_without_the_check(pipeline, verdict):
     pipeline.feed(10)
-    WorkerProcess(pipeline, sabotage.first_forecasts_expire, sabotage.no_check_of_sends)
+    WorkerProcess(pipeline, sabotage.first_forecasts_expire, sabotage.no_check_of_sends, kafka=KAFKA_PYTHON)
     assert verdict(pipeline).lost

@@ -12,6 +12,7 @@ from kafka.admin import ConfigResource
 from statecast import records, restore
 from statecast.kafka.client import TopicPartition
 from statecast.kafka.kafka_python import reader
+from statecast.stalls import StallWatch
 from statecast.topics import STATE_SETTINGS
 from statecast_models.readings import Series
 from tests.support.threads import ThreadWorker, Undisturbed
@@ -107,7 +108,7 @@ def test_a_state_log_that_ends_in_a_transaction_marker_is_read_to_its_end(pipeli
     assert verdict(pipeline) == EXACT
 
 
-def test_a_restore_waits_out_an_open_transaction_to_read_what_lies_behind_it(pipeline, verdict):
+def test_a_restore_waits_out_an_open_transaction_and_names_one_that_stays(pipeline, verdict, monkeypatch, caplog):
     first = ThreadWorker(pipeline)
     pipeline.feed(5)
     pipeline.drain()
@@ -123,6 +124,11 @@ def test_a_restore_waits_out_an_open_transaction_to_read_what_lies_behind_it(pip
         second = ThreadWorker(pipeline)
         pipeline.wait(lambda: second.metric("series") == 3)
         assert second.get("/readyz") == (503, "restoring 1 partitions")
+        check = StallWatch.check
+        with monkeypatch.context() as later:
+            later.setattr(StallWatch, "check", lambda watch, places, now: check(watch, places, now + 60))
+            pipeline.wait(lambda: "of the state topic, most likely for a transaction" in second.get("/readyz")[1])
+        assert "find-hanging" in caplog.text
         zombie.abort_transaction()
     pipeline.feed(5, [*pipeline.sensors, "new0"])
     assert verdict(pipeline) == EXACT

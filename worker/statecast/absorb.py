@@ -1,6 +1,7 @@
 """From input messages to advanced states: live with forecasts and dead letters, or as a silent replay."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from statecast.keying import KeyingWatch
 from statecast.logs import Throttle
 from statecast.partition import Partition
 from statecast.roster import Roster
+from statecast.stages import Stopwatch
 from statecast.topics import Topics
 from statecast.transaction import Transaction
 from statecast_models.arrays import Floats, Ints
@@ -27,6 +29,7 @@ logger = logging.getLogger(__name__)
 MAX_TRANSACTION_BYTES = 12 << 20
 _MAX_REPLAYED = 20_000  # readings at once, so that other partitions get their turn
 _DEAD_LETTER_OVERHEAD = 300
+_FULL_BATCH = 4_096  # readings, which go to the device while the next partitions are decoded
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,14 @@ class _Rows:
 
 
 class Absorber:
-    def __init__(self, config: Config, topics: Topics, roster: Roster, checkpointer: Checkpointer) -> None:
+    def __init__(
+        self, config: Config, topics: Topics, roster: Roster, checkpointer: Checkpointer, stopwatch: Stopwatch
+    ) -> None:
         model = roster.forecaster.model
         self._config, self._topics, self._roster, self._checkpointer = config, topics, roster, checkpointer
         self._decoder = decoder_for(config, model.spec.grid.timezone)
         self._encoder = JsonEncoder(model)
-        self._throttle = Throttle(logger)
+        self._stopwatch, self._throttle = stopwatch, Throttle(logger)
         self.keying = KeyingWatch(roster)
 
     def replay(self, batch: Batch, wall_ms: int) -> None:
@@ -67,34 +72,37 @@ class Absorber:
         transaction: Transaction,
     ) -> list[Batch]:
         """Absorbs whole messages until they make about `budget` bytes of output. Returns the rest, in turn."""
-        accepted: list[_Rows] = []
         created: list[tuple[Partition, Ints]] = []
         untouched: list[Batch] = []
         rests: list[Batch] = []
-        for partition, batch in work:
-            if budget <= 0:
-                untouched.append(batch)
-                continue
-            decoded, rows, cost = self._decode(batch, budget)
-            budget -= cost
-            batch, rest = batches.split(batch, decoded.messages)
-            if rest.offsets:
-                rests.append(rest)
-                budget = 0
-            new_rows, refused = self._create(batch, decoded, rows, transaction)
-            created.append((partition, new_rows))
-            accepted.append(self._accept(batch, decoded, rows, wall_ms))
-            transaction.outcomes[MISSING] += np.isnan(decoded.value).sum()
-            self._dead_letter(batch, sorted(decoded.rejections + refused), transaction)
-            partition.move_to(batch.position, now)
-            partition.lag = batch.lag
-            if batch.timestamps:
-                partition.stream_time = batch.timestamps[-1]
 
-        if accepted:
-            self._publish(accepted, transaction)
+        def accepted(budget: int) -> Iterator[_Rows]:
+            for partition, batch in work:
+                if budget <= 0:
+                    untouched.append(batch)
+                    continue
+                self._stopwatch.enter("decode")
+                decoded, rows, cost = self._decode(batch, budget)
+                budget -= cost
+                batch, rest = batches.split(batch, decoded.messages)
+                if rest.offsets:
+                    rests.append(rest)
+                    budget = 0
+                new_rows, refused = self._create(batch, decoded, rows, transaction)
+                created.append((partition, new_rows))
+                transaction.outcomes[MISSING] += np.isnan(decoded.value).sum()
+                self._dead_letter(batch, sorted(decoded.rejections + refused), transaction)
+                partition.move_to(batch.position, now)
+                partition.lag = batch.lag
+                if batch.timestamps:
+                    partition.stream_time = batch.timestamps[-1]
+                yield self._accept(batch, decoded, rows, wall_ms)
+
+        self._publish(accepted(budget), transaction)
+        self._stopwatch.enter("sweep")
         for partition, rows in created:
-            self._checkpointer.write_states(partition, rows, transaction)
+            if len(rows):
+                self._checkpointer.write_states(partition, rows, transaction)
         return untouched + rests
 
     def _decode(self, batch: Batch, budget: int) -> tuple[Decoded, Ints, int]:
@@ -152,14 +160,22 @@ class Absorber:
         columns = zip(*(vars(rows).values() for rows in accepted), strict=True)
         return self._roster.forecaster.place(*map(np.concatenate, columns))
 
-    def _publish(self, accepted: list[_Rows], transaction: Transaction) -> None:
-        placed, outcomes = self._place(accepted)
-        transaction.outcomes += outcomes
-        for forecasts in self._roster.forecaster.advance(placed, self._config.output.every):
+    def _publish(self, accepted: Iterator[_Rows], transaction: Transaction) -> None:
+        def placements() -> Iterator[Placed]:
+            for group in _full_batches(accepted):
+                self._stopwatch.enter("forecast")
+                placed, outcomes = self._place(group)
+                transaction.outcomes += outcomes
+                yield placed
+            self._stopwatch.enter("forecast")
+
+        for forecasts in self._roster.forecaster.stream(placements(), self._config.output.every):
+            self._stopwatch.enter("encode")
             values = self._encoder.encode(self._roster.prefixes[forecasts.row].tolist(), forecasts)
             keys = self._roster.keys[forecasts.row].tolist()
             transaction.messages.append(Outgoing(self._config.output.topic, None, keys, values))
             transaction.forecasts += len(values)
+            self._stopwatch.enter("forecast")
 
     def _dead_letter(self, batch: Batch, rejections: list[Rejection], transaction: Transaction) -> None:
         keys, values, headers = [], [], []
@@ -177,3 +193,15 @@ class Absorber:
             self._throttle.warning(reason, "dead letter at %s offset %d: %s", batch.source, offset, detail)
         if rejections:
             transaction.messages.append(Outgoing(self._config.dead_letter_topic, None, keys, values, headers))
+
+
+def _full_batches(accepted: Iterator[_Rows]) -> Iterator[list[_Rows]]:
+    group, count = [], 0
+    for rows in accepted:
+        group.append(rows)
+        count += len(rows.row)
+        if count >= _FULL_BATCH:
+            yield group
+            group, count = [], 0
+    if count:
+        yield group

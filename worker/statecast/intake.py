@@ -13,6 +13,7 @@ from statecast.topics import Topics
 logger = logging.getLogger(__name__)
 
 _MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
+_GATHER_SECONDS = 0.01
 
 
 class Intake:
@@ -31,11 +32,16 @@ class Intake:
             self._reader.follow(source, wanted[source].position)
         self._followed = wanted
 
-    def take(self, deadline: float) -> list[tuple[Partition, Batch]]:
-        """What has arrived by the deadline. Nothing more is fetched while some was put back."""
-        messages, size = (_MAX_MESSAGES if self._backlog else 0), 0
+    def take(self, deadline: float, idle_deadline: float) -> list[tuple[Partition, Batch]]:
+        """What has arrived by the deadline; or, if nothing has, the first to arrive by `idle_deadline`.
+
+        What was put back comes first, and is topped up without waiting.
+        """
+        messages = sum(len(batch.offsets) for batch in self._backlog.values())
+        size = sum(map(_size, self._backlog.values()))
+        deadline = 0 if self._backlog else deadline
         while messages < _MAX_MESSAGES and size < _MAX_BYTES:
-            timeout = max(deadline - time.monotonic(), 0)
+            timeout = max((deadline if self._backlog else max(deadline, idle_deadline)) - time.monotonic(), 0)
             try:
                 batches = self._reader.poll(timeout, _MAX_MESSAGES - messages)
             except OutOfRange as error:
@@ -45,9 +51,12 @@ class Intake:
                 earlier = self._backlog.get(batch.source)
                 self._backlog[batch.source] = join(earlier, batch) if earlier else batch
                 messages += len(batch.offsets)
-                size += sum(map(len, filter(None, batch.keys + batch.values)))
+                size += _size(batch)
             if not timeout:
                 break
+            left = deadline - time.monotonic()
+            if left > _GATHER_SECONDS and batches and not any(batch.lag for batch in self._backlog.values()):
+                time.sleep(left / 2)  # a fetch returns with the first message, so let a trickle gather
         work = [(self._followed[source], batch) for source, batch in self._backlog.items()]
         self._backlog = {}
         return work
@@ -68,3 +77,7 @@ class Intake:
             logger.error("retention removed %d unread offsets of %s; going on as over a gap", lost, error.source)
             self._metrics.lost.inc(lost)
             partition.move_to(partition.position + lost, time.monotonic())
+
+
+def _size(batch: Batch) -> int:
+    return sum(map(len, filter(None, batch.keys))) + sum(map(len, filter(None, batch.values)))

@@ -16,6 +16,7 @@ from prometheus_client import (
 
 from statecast.formats.decoded import REASONS
 from statecast.partition import Partition
+from statecast.stages import Stopwatch
 from statecast.transaction import Transaction
 from statecast_models.backends import Backend
 from statecast_models.forecaster import Forecaster
@@ -50,6 +51,8 @@ class Metrics:
         self._spread = counter("series_spread", "Series begun on one partition while another held them too.")
         self._resets = counter("series_resets", "Series restarted because a forecast was not finite.")
         self._compilations = counter("compilations", "Shapes of the step that XLA compiled.")
+        self._padding = counter("inference_padding", "Steps computed only to fill a batch's shape.")
+        self.stopwatch = Stopwatch(counter("stage_seconds", "Time of the worker's loop, by stage.", "stage"))
         self.aborts = counter("aborts", "Transactions that failed, or whose outcome was unknown.")
         self.rebalances = counter("rebalances", "Assignments received from the group.")
         self.restores = counter("restores", "Partitions restored from the state topic.")
@@ -61,6 +64,7 @@ class Metrics:
         self._partitions = gauge("partitions", "Input partitions held, by phase.", "phase")
         self._lag = gauge("lag_offsets", "Offsets not yet absorbed in the live partitions, as of the last fetch.")
         self._to_restore = gauge("restore_remaining_offsets", "Offsets left in the current phase of each restore.")
+        self._gpu_memory = gauge("gpu_memory_bytes", "GPU memory in use, or zero on a CPU.")
         age = gauge("checkpoint_age_seconds", "How long the oldest absorbed input has waited for a sweep.")
         self._behind_since: float | None = None
         age.set_function(lambda: 0 if (since := self._behind_since) is None else time.monotonic() - since)
@@ -88,10 +92,12 @@ class Metrics:
                 "device": backend.device,
             }
         )
+        self._gpu_memory.set_function(backend.gpu_memory)
         seconds = self._inference.labels(backend.device)
 
         def observe(steps: int, padding: int, elapsed: float) -> None:
             self._batch_size.observe(steps)
+            self._padding.inc(padding)
             seconds.observe(elapsed)
 
         forecaster.engine.observer = observe

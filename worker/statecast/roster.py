@@ -1,6 +1,7 @@
 """The series that a worker holds: whose each row of the forecaster is, and how far it has read."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Roster:
     def find(self, source: TopicPartition, series: list[tuple[str, str]] | list[Series]) -> Ints:
         """The row of each, or -1."""
         rows = self._rows.get(source, {})
-        return np.array([rows.get(one, -1) for one in series], np.int64)
+        return np.fromiter(map(rows.get, series, repeat(-1)), np.int64, len(series))
 
     def elsewhere(self, source: TopicPartition, series: Sequence[Series]) -> dict[Series, TopicPartition]:
         """Those of the series that another partition holds, and which."""

@@ -1,5 +1,6 @@
 """Starting a worker: the quick checks first, then the slow compilation, and only then the group."""
 
+import gc
 import logging
 import threading
 from contextlib import closing
@@ -38,6 +39,7 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         backend = open_backend(config.model.device)
         forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
         forecaster.warm()
+        gc.freeze()  # or each full collection would walk through all of TensorFlow, and stall the loop
         metrics.watch(forecaster, backend)
         logger.info(
             "model %s (%s) is ready on %s, %s",

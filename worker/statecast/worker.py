@@ -18,6 +18,7 @@ from statecast.ownership import Ownership
 from statecast.partition import Partition
 from statecast.restore import Restorer
 from statecast.roster import Roster
+from statecast.stalls import StallWatch
 from statecast.topics import Topics
 from statecast.transaction import Transaction
 from statecast_models.forecaster import Forecaster
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 _TOPIC_CHECK_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
+_IDLE_SECONDS = 0.3  # of a turn with nothing to do but wait for input
 _MAX_RESTORE_SECONDS = 1.0  # in one turn, where the commit interval is shorter
 
 
@@ -42,7 +44,7 @@ class Worker:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
         self._roster = Roster(forecaster)
         self._checkpointer = Checkpointer(config, self._roster, topics.ids)
-        self._absorber = Absorber(config, topics, self._roster, self._checkpointer)
+        self._absorber = Absorber(config, topics, self._roster, self._checkpointer, metrics.stopwatch)
         with ExitStack() as stack:
             self._transactor = stack.enter_context(closing(cluster.transactor()))
             self._intake = stack.enter_context(closing(Intake(cluster.reader(), topics, metrics)))
@@ -51,7 +53,7 @@ class Worker:
             ownership = Ownership(cluster, topics, self._roster, restorer, self._checkpointer, self._intake, metrics)
             self._ownership = stack.enter_context(closing(ownership))
             self.close = stack.pop_all().close
-        self._throttle = Throttle(logger)
+        self._throttle, self._stalls = Throttle(logger), StallWatch(config)
         self._budget = MAX_TRANSACTION_BYTES
         self._next_commit = self._next_topic_check = self._live_seconds = 0.0
 
@@ -72,15 +74,19 @@ class Worker:
             logger.warning("stopping without a last sweep, so the next start will replay: %s", error)
 
     def _turn(self) -> None:
+        enter = self._metrics.stopwatch.enter
+        enter("group")
         self._transactor.prepare()
         self._ownership.update()
         self._check_topics()
+        enter("restore")
         # Restores get as much time as the live partitions took, or a busy worker would hardly get on with them.
         self._restore(max(self._next_commit, time.monotonic() + min(self._live_seconds, _MAX_RESTORE_SECONDS)))
 
+        enter("fetch")
         live = self._ownership.live
         self._intake.follow(live)
-        work = self._intake.take(self._next_commit)
+        work = self._intake.take(self._next_commit, time.monotonic() + _IDLE_SECONDS if self._is_idle(live) else 0)
         now, wall_ms = time.monotonic(), time.time_ns() // 1_000_000
         self._next_commit = now + self._config.output.commit_interval.total_seconds()
         transaction = Transaction()
@@ -88,8 +94,14 @@ class Worker:
         for partition in live:
             self._checkpointer.expire(partition, self._budget // len(live), now, wall_ms, transaction)
         self._checkpointer.sweep(live, self._budget, now, transaction)
+        enter("commit")
         self._commit(live, transaction)
         self._live_seconds = time.monotonic() - now
+
+    def _is_idle(self, live: list[Partition]) -> bool:
+        assignment = self._ownership.assignment
+        settled = assignment is not None and len(live) == len(assignment.partitions)
+        return settled and all(partition.sweep is None and not partition.must_commit for partition in live)
 
     def _restore(self, deadline: float) -> None:
         while any(restore.is_unfinished for restore in self._restorer.active.values()):
@@ -152,8 +164,14 @@ class Worker:
     def _report(self, failure: str | None) -> None:
         ownership, restores = self._ownership, list(self._restorer.active.values())
         self._health.beat()
-        if failure:
-            self._health.set_not_ready(failure)
+        places = dict.fromkeys(ownership.waiting, "the group's offset") | {
+            restore.source: f"offset {restore.position} of " + ("the input" if restore.partition else "the state topic")
+            for restore in restores
+        }
+        # During an outage or a rebalance, standing still proves nothing.
+        stall = self._stalls.check({} if failure or not ownership.assignment else places, time.monotonic())
+        if reason := failure or stall:
+            self._health.set_not_ready(reason)
         elif ownership.assignment is None:
             self._health.set_not_ready("joining the group")
         elif ownership.waiting:

@@ -17,11 +17,14 @@ from statecast_models.backtest import backtest
 from statecast_models.clock import parse_time
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
+from statecast_models.errors import InputError
 from statecast_models.forecaster import OfflineRun
 from statecast_models.readings import Readings
-from statecast_models.training import run
+from statecast_models.training import run, start
+from statecast_models.training.events import EventLog
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
+from statecast_models.training.resume import ResumeFile
 
 logger = logging.getLogger("statecast")
 
@@ -152,18 +155,42 @@ def train(
     seed: int | None = None,
     recipe: dict[str, Any] | str | os.PathLike[str] | None = None,
     device: Device = "auto",
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    logdir: str | os.PathLike[str] | None = None,
+    init_from: Model | str | os.PathLike[str] | None = None,
+    reinit: Names = (),
+    freeze: Names = (),
     **columns: Unpack[Columns],
 ) -> Model:
-    """Trains as `statecast train` does. `recipe` is a recipe file, or its keys as a dict."""
+    """Trains as `statecast train` does. `recipe` is a recipe file, or its keys as a dict.
+
+    With `out`, the model is saved there, and an interrupted call can be repeated with `resume=True`.
+    """
+    if resume and out is None:
+        raise InputError("`resume` needs `out`, beside which the interrupted run is kept")
+    earlier = init_from if isinstance(init_from, Model | None) else load(init_from)
+    init = start.init_from(earlier._model if earlier else None, _texts(reinit), _texts(freeze))
     source = recipe if isinstance(recipe, dict | None) else Path(recipe)
-    settings = load_recipe(source, {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed})
+    overrides = {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed}
+    settings = load_recipe(source, overrides, init.settings if init else None)
     ends = _instants(train_until, validate_until, timezone=settings.timezone)
-    readings = _read(data, columns, timezone=settings.timezone, step=settings.step, known_fields=settings.named_fields)
-    plan = make_plan(readings, settings, *ends)
-    logger.info("\n".join(plan.notes()))
-    for warning in plan.warnings():
+    path = None if out is None else Path(out)
+    if path:
+        folder.check_destination(path)
+    log = None if logdir is None else EventLog(Path(logdir), path)
+    fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
+    known = {"known_fields": settings.named_fields | fields, "known_sensors": sensors}
+    readings = _read(data, columns, timezone=settings.timezone, step=settings.step, **known)
+    plan = make_plan(readings, settings, *ends, init=init)
+    saved = ResumeFile(plan, path, resume=resume) if path else None
+    logger.info("\n".join(plan.notes() + (saved.notes() if saved else [])))
+    for warning in plan.warnings() + (saved.warnings() if saved else []):
         logger.warning(warning)
-    result = run.train(plan, open_backend(device))
+    result = run.train(plan, open_backend(device), resume=saved, log=log)
+    if path and saved:
+        folder.save(result.model, path)
+        saved.remove()
     logger.info("On the validation range: %s", result.validation.figures())
     return Model(result.model, device)
 

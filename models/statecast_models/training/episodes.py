@@ -7,7 +7,7 @@ nothing at all, as for a new sensor. Positions count steps through the whole his
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -63,9 +63,16 @@ class Episodes:
         schedules = self._training, self._validation
         self._starts = np.unique(np.concatenate([schedule.start[schedule.fresh] for schedule in schedules]))
         self._snapshots, self._usual_scale = self._survey(len(history))
+        self._lanes = StateTable(spec, LANES)
 
-    def training(self) -> Iterator[Batch]:
-        return self._read(self._training)
+    @property
+    def carried(self) -> dict[str, Any]:
+        """The statistics that the lanes take from one training batch to the next. To go on later, write them back."""
+        return {name: self._lanes.columns[name] for name in ("averages", "profiles", "visits")}
+
+    def training(self, done: int = 0) -> Iterator[Batch]:
+        """The batches after the first `done`."""
+        return self._read(Schedule(*(column[done:] for column in vars(self._training).values())), self._lanes)
 
     def sample(self, batches: int) -> Iterator[Batch]:
         """Batches whose every window starts an episode, so that they spread over the training range."""
@@ -123,8 +130,8 @@ class Episodes:
             np.add.at(steps_seen, steps.row, counts)
         return snapshots, np.where(total > 0, total / np.maximum(steps_seen, 1), np.inf)
 
-    def _read(self, schedule: Schedule) -> Iterator[Batch]:
-        table = StateTable(self._spec, LANES)
+    def _read(self, schedule: Schedule, table: StateTable | None = None) -> Iterator[Batch]:
+        table = table or StateTable(self._spec, LANES)
         for update, fresh in enumerate(schedule.fresh):
             lanes = np.flatnonzero(fresh)
             states = self._snapshots[np.searchsorted(self._starts, schedule.start[update, lanes])]

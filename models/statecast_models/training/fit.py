@@ -1,28 +1,30 @@
-"""The optimiser's loop: pinball loss, AdamW, and the best running average of the weights by validation."""
+"""The optimiser's loop, which keeps the best running average of the weights by validation.
+
+The weights, the optimiser's state, the carried h and c and the validation batches stay on the device. An update
+sends its batch and its learning rate, and fetches nothing, so the host can prepare the next batch meanwhile.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from keras import ops
+from keras import tree
 
-from statecast_models import network
 from statecast_models.backends import Backend
 from statecast_models.cells import Tensor
 from statecast_models.errors import StatecastError
-from statecast_models.spec import Spec
-from statecast_models.training.episodes import LANES, Batch, Episodes
-from statecast_models.training.linear import fit_gates
-from statecast_models.training.recipe import Recipe
-from statecast_models.weights import Weights, initial_weights, state_width
+from statecast_models.training.events import EventLog
+from statecast_models.training.lessons import OwnLessons
+from statecast_models.training.optimiser import Learner, adamw, new_learner
+from statecast_models.training.plan import Plan
+from statecast_models.training.resume import ResumeFile, Tally
+from statecast_models.weights import Weights
 
 _CHECKS, _PATIENCE = 20, 6  # validations in a full run, and in a row without progress before it stops
-_AVERAGING = 0.98
+_MAX_UNSAVED = 200  # updates that an interruption may cost
 
-_MAX_WEIGHT = 10.0
-_WEIGHT_DECAY = 0.1
+Progress = Callable[[int, float | None], None]  # hears of each update, with the best validation loss so far
 
 
 @dataclass(frozen=True)
@@ -32,88 +34,114 @@ class Fit:
     best_update: int
 
 
-class _Learner(NamedTuple):
-    weights: Any
-    average: Any  # of the weights over the latest updates
-    momentum: Any
-    variance: Any
-    count: Any
-
-
-def _adamw(old: _Learner, gradients: Any, rate: Tensor) -> _Learner:
-    """Keras' optimisers have no stateless form on TensorFlow, and this has to be one function on both back ends."""
-    new = _Learner({}, {}, {}, {}, old.count + 1)
-    clip = 1 / ops.maximum(1.0, ops.sqrt(sum(ops.sum(gradient**2) for gradient in gradients.values())))
-    unbias = ops.sqrt(1 - 0.99**new.count) / (1 - 0.9**new.count)
-    for name, gradient in gradients.items():
-        new.momentum[name] = 0.9 * old.momentum[name] + 0.1 * clip * gradient
-        new.variance[name] = 0.99 * old.variance[name] + 0.01 * (clip * gradient) ** 2
-        step = unbias * new.momentum[name] / (ops.sqrt(new.variance[name]) + 1e-8)
-        decay = 0.0 if name.endswith("bias") else _WEIGHT_DECAY
-        new.weights[name] = old.weights[name] - rate * (step + decay * old.weights[name])
-        new.average[name] = _AVERAGING * old.average[name] + (1 - _AVERAGING) * new.weights[name]
-    return new
-
-
-def _loss(
-    backend: Backend, spec: Spec, weights: Any, state: Tensor, batch: Batch, keep: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The mean pinball loss over the whole batch, and the new state. `keep [lanes, 1, units]` is dropout."""
-    state, h = network.recur(backend, spec, weights, state, network.squash(batch.inputs), batch.moves)
-    quantiles = network.head(spec, weights, h * keep, batch.inputs, batch.shapes)
-    error = batch.targets[:, :, None] - quantiles * batch.scale[..., None, None]
-    levels = np.array(spec.levels, np.float32)[:, None]
-    pinball = ops.maximum(levels * error, (levels - 1) * error)
-    # The wake of one huge spike must not drown out the rest of the batch.
-    weight = batch.known * (_MAX_WEIGHT / ops.maximum(batch.scale, _MAX_WEIGHT))[..., None]
-    return ops.mean(pinball * weight[:, :, None]), state
-
-
 def fit(
-    spec: Spec,
-    recipe: Recipe,
-    episodes: Episodes,
-    updates: int,
+    plan: Plan,
+    lessons: OwnLessons,
     backend: Backend,
     random: np.random.Generator,
-    progress: Callable[[int, float | None], None],
+    progress: Progress,
+    resume: ResumeFile | None,
+    log: EventLog | None,
 ) -> Fit:
-    """`progress` hears of each update, with the best validation loss so far."""
+    """`random` is the generator that `lessons` draws from."""
+    loop, every = _Loop(plan, lessons, backend), max(plan.updates // _CHECKS, 10)
+    tally = Tally()
+    if resume and resume.tally:
+        tally = resume.tally
+        loop.restore(resume.arrays(like=loop.arrays()))
+        random.bit_generator.state = tally.random
+    if log:
+        log.begin(tally.update)
+        if not tally.update:
+            log.add(0, {"loss/validation": loop.validation_loss()}, loop.average())
 
-    @backend.compile
-    def learn(learner: _Learner, state: Tensor, batch: Batch, keep: Tensor, rate: Tensor) -> Any:
-        differentiated = backend.gradient(partial(_loss, backend, spec))
-        (_, state), gradients = differentiated(learner.weights, state, batch, keep)
-        return _adamw(learner, gradients, rate), state
+    batches = lessons.training(tally.update)
+    while tally.update < plan.updates and tally.update - tally.best_update < _PATIENCE * every:
+        update = tally.update = tally.update + 1
+        rate = plan.recipe.learning_rate * (0.55 + 0.45 * np.cos(np.pi * update / plan.updates))
+        loop.learn(*next(batches), rate)
+        checks, loss = update % every == 0 or update == plan.updates, None
+        if checks:
+            loss = loop.validation_loss()
+            # With nothing to validate on, the latest is kept.
+            if (loss is None or loss <= (np.inf if tally.best_loss is None else tally.best_loss)) and loop.is_finite():
+                loop.best, tally.best_loss, tally.best_update = loop.learner.average, loss, update
+        if checks or update % _MAX_UNSAVED == 0:
+            figures = {"loss/training": loop.training_loss(), "loss/validation": loss, "learning_rate": rate}
+            if log:  # first, because a resumed run takes back what was logged twice, but could not fill a hole
+                log.add(update, figures, loop.average() if checks else {})
+            if resume:
+                tally.random = dict(random.bit_generator.state)
+                resume.save(tally, loop.arrays())
+        progress(update, tally.best_loss)
+    if not tally.best_update:
+        if resume:
+            resume.remove()
+        raise StatecastError("training diverged: lower learning_rate in the recipe, or keep to a bounded activation")
+    return Fit(loop.whole(loop.best), tally.update, tally.best_update)
 
-    evaluate = backend.compile(lambda weights, state, batch: _loss(backend, spec, weights, state, batch, 1.0))
-    validation = [backend.put(batch) for batch in episodes.validation()]
-    blank = backend.put(np.zeros((LANES, state_width(spec)), np.float32))
 
-    def validate(weights: Any) -> float:
-        total, state = 0.0, blank
-        for batch in validation:
-            loss, state = evaluate(weights, state, batch)
-            total += float(loss)
-        return total
+class _Loop:
+    """What lives on the device."""
 
-    known = sum(float(np.mean(batch.known)) for batch in validation)
-    best = initial_weights(spec, random)
-    fit_gates(spec, best, list(episodes.sample(8)))
-    zeros = {name: np.zeros_like(weight) for name, weight in best.items()}
-    learner, state = backend.put(_Learner(best, best, zeros, zeros, np.float32(0))), blank
-    best_loss, best_update, update, every = np.inf, 0, 0, max(updates // _CHECKS, 10)
-    for update, batch in enumerate(episodes.training(), 1):
-        keep = (random.random((LANES, 1, spec.units)) >= recipe.dropout) / np.float32(1 - recipe.dropout)
-        rate = recipe.learning_rate * (0.55 + 0.45 * np.cos(np.pi * update / updates))
-        learner, state = learn(learner, state, batch, keep, np.array(rate, np.float32))
-        if update % every == 0 or update == updates:
-            loss = validate(learner.average)
-            if loss <= best_loss:  # equal when there is nothing to validate on, and then the latest is kept
-                best, best_loss, best_update = learner.average, loss, update
-        progress(update, best_loss / known if known and best_update else None)
-        if update - best_update >= _PATIENCE * every:
-            break
-    if not best_update:
-        raise StatecastError("training diverged: lower learning_rate in the recipe")
-    return Fit({name: np.array(weight) for name, weight in best.items()}, update, best_update)
+    def __init__(self, plan: Plan, lessons: OwnLessons, backend: Backend) -> None:
+        def learn(learner: Learner, frozen: Any, state: Tensor, total: Tensor, batch: Any, rate: Tensor) -> Any:
+            differentiated = backend.gradient(lambda weights: lessons.loss(weights | frozen, state, *batch))
+            (loss, after), gradients = differentiated(learner.weights)
+            return adamw(learner, gradients, rate), after, total + loss
+
+        self._backend, self._lessons = backend, lessons
+        self._learn, self._evaluate = backend.compile(learn), backend.compile(lessons.loss)
+        self._validation = [(backend.put(batch), share) for batch, share in lessons.validation()]
+        self._first = first = lessons.first_weights()
+        self._frozen = backend.put({name: first[name] for name in plan.start.frozen})
+        self._blank, self._zero = backend.put((np.zeros(lessons.state_shape, np.float32), np.zeros((), np.float32)))
+        self.learner = backend.put(new_learner({name: first[name] for name in first if name not in self._frozen}))
+        self.best, self._state, self._total, self._known = self.learner.average, self._blank, self._zero, 0.0
+
+    def learn(self, batch: Any, share: float, rate: float) -> None:
+        """`share` is how much of the batch has a target."""
+        resident = self.learner, self._frozen, self._state, self._total
+        self.learner, self._state, self._total = self._learn(*resident, batch, np.array(rate, np.float32))
+        self._known += share
+
+    def training_loss(self) -> float | None:
+        """The mean for a target, since the last call."""
+        loss = float(self._total) / self._known if self._known else None
+        self._total, self._known = self._zero, 0.0
+        return loss
+
+    def validation_loss(self) -> float | None:
+        """The mean for a target, by the running average of the weights."""
+        losses, state, weights = [], self._blank, self.learner.average | self._frozen
+        for batch, _ in self._validation:
+            loss, state = self._evaluate(weights, state, *batch)
+            losses.append(loss)
+        known = sum(share for _, share in self._validation)
+        return sum(map(float, losses)) / known if known else None
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(weight).all() for weight in self.average().values())
+
+    def average(self) -> Weights:
+        return self.whole(self.learner.average)
+
+    def whole(self, learned: Any) -> Weights:
+        """On the host, with the frozen variables, which are never read back."""
+        return self._first | {name: np.array(weight) for name, weight in learned.items()}
+
+    def arrays(self) -> dict[str, Any]:
+        """All that changes from one update to the next, on the host."""
+        return {"/".join(path): np.array(array) for path, array in tree.flatten_with_path(self._changing())}
+
+    def restore(self, arrays: dict[str, Any]) -> None:
+        def named(group: str) -> Any:  # in our own order, because sums over the variables round by it
+            return {name: arrays[f"{group}/{name}"] for name in self.best}
+
+        learner = Learner._make([*map(named, Learner._fields[:-1]), arrays["updates"]])
+        self.learner, self.best, self._state = self._backend.put((learner, named("best"), arrays["state"]))
+        for name, column in self._lessons.carried.items():
+            column[:] = arrays[f"carried/{name}"]
+
+    def _changing(self) -> dict[str, Any]:
+        return {**self.learner._asdict(), "best": self.best, "state": self._state, "carried": self._lessons.carried}

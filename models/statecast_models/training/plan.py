@@ -16,6 +16,8 @@ from statecast_models.spec import Grid, Spec, usual_seasons
 from statecast_models.training.cadence import infer_step
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
+from statecast_models.training.start import InitFrom, Start
+from statecast_models.weights import weight_shapes
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
@@ -31,6 +33,7 @@ class Plan:
     trained_until: int | None
     updates: int
     strays: int  # readings left out for a wild time
+    start: Start
 
     @property
     def first_validation_steps(self) -> Ints:
@@ -41,15 +44,17 @@ class Plan:
     def notes(self) -> list[str]:
         """What was decided, for a person."""
         spec, steps = self.spec, int(self.training.sum())
+        cause = "the model was made without it" if self.start.model else "the training range does not show it"
         return [
             f"Grid: {spec.grid}" + ("" if self.recipe.step else " (the step is inferred; --step sets it)"),
             describe_outcomes(self.history.outcomes),
             f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})",
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
             *(
-                f"Not learning a season of {format_duration(season)} or more: the training range does not show it."
+                f"Not learning a season of {format_duration(season)} or more: {cause}."
                 for season in spec.grid.seasons[spec.learned_seasons :][:1]
             ),
+            *self.start.notes(),
         ]
 
     def warnings(self) -> list[str]:
@@ -70,7 +75,14 @@ class Plan:
         return warnings
 
 
-def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, validate_until: int | None) -> Plan:
+def make_plan(
+    readings: Readings,
+    recipe: Recipe,
+    train_until: int | None,
+    validate_until: int | None,
+    *,
+    init: InitFrom | None = None,
+) -> Plan:
     """`readings` must be in time order."""
     if train_until is not None and validate_until is not None and validate_until < train_until:
         raise InputError("validation cannot end before training does: check --train-until and --validate-until")
@@ -82,7 +94,7 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
     if validate_until is not None:
         readings = readings[: np.searchsorted(readings.time, validate_until)]
     fields = {series.field for series in readings.series}
-    if unknown := recipe.named_fields - fields:
+    if unknown := recipe.named_fields - fields - (init.fields if init else set()):
         raise InputError(f"the recipe names the field {min(unknown)!r}, but the data has {sorted(fields)[:20]}")
 
     step = recipe.step or infer_step(readings)
@@ -109,9 +121,15 @@ def make_plan(readings: Readings, recipe: Recipe, train_until: int | None, valid
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
     network = recipe.model_dump(include=set(Spec.model_fields))
-    spec = Spec(grid=grid, learned_seasons=learnable_seasons(grid, recipe.horizon, history, training), **network)
+    earlier = init.model.spec if init else None
+    if earlier and earlier.grid.seasons == grid.seasons:
+        learned = earlier.learned_seasons  # they decide what the first layer's inputs are
+    else:
+        learned = learnable_seasons(grid, recipe.horizon, history, training)
+    spec = Spec(grid=grid, learned_seasons=learned, **network)
+    start = init.start(weight_shapes(spec)) if init else Start()
     updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
-    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays))
+    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start)
 
 
 def _strays(history: History) -> Ints:

@@ -38,9 +38,11 @@ class Recipe(Section):
         return frozenset({*self.counters, *self.bounds})
 
 
-def load_recipe(source: Path | dict[str, Any] | None, overrides: Mapping[str, object]) -> Recipe:
-    """The settings of a file or a dict, under those of `overrides` that are not None."""
-    settings = read_yaml(source) if isinstance(source, Path) else source or {}
+def load_recipe(
+    source: Path | dict[str, Any] | None, overrides: Mapping[str, object], inherited: dict[str, Any] | None = None
+) -> Recipe:
+    """The settings of a file or a dict, over the `inherited` ones and under those of `overrides` that are not None."""
+    settings = (inherited or {}) | (read_yaml(source) if isinstance(source, Path) else source or {})
     with explained(source if isinstance(source, Path) else "recipe"):
         Recipe.model_validate(settings)
     with explained("options"):

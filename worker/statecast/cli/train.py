@@ -3,7 +3,7 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,8 +12,14 @@ from statecast.cli.terminal import progress_bar, say
 from statecast_models.backends import Device
 
 if TYPE_CHECKING:
+    from statecast_models.training.events import EventLog
     from statecast_models.training.plan import Plan
+    from statecast_models.training.resume import ResumeFile
     from statecast_models.training.run import Trained
+
+
+def _further(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="Training a model further")
 
 
 @with_data_flags
@@ -27,36 +33,56 @@ def train(
     seed: Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same model.")] = None,
     recipe: Annotated[Path | None, typer.Option(metavar="FILE", help="YAML with these and further settings.")] = None,
     device: DeviceChoice = "auto",
+    logdir: Annotated[Path | None, typer.Option(metavar="DIR", help="Log losses and weights for TensorBoard.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue this command's interrupted run.")] = False,
+    init_from: Annotated[Path | None, _further("Start from this model's weights and settings.", "MODEL")] = None,
+    reinit: Annotated[list[str] | None, _further("Variables to start afresh, like 'gates/*'.", "PATTERN")] = None,
+    freeze: Annotated[list[str] | None, _further("Variables to keep as they are, like 'lstm_*'.", "PATTERN")] = None,
 ) -> None:
     """Train a model on files of readings."""
     from statecast.cli.scores import print_overall
     from statecast_models import folder
     from statecast_models.clock import parse_time
+    from statecast_models.training import start
+    from statecast_models.training.events import EventLog
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
+    from statecast_models.training.resume import ResumeFile
 
     began = time.monotonic()
-    settings = load_recipe(recipe, {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone})
+    init = start.init_from(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
+    overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
+    settings = load_recipe(recipe, overrides, init.settings if init else None)
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
-    plan = make_plan(flags.read(data, settings.timezone, settings.step, settings.named_fields), settings, *ends)
-    for line in plan.notes() + plan.warnings():
+    log = EventLog(logdir, out) if logdir else None
+    fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
+    readings = flags.read(data, settings.timezone, settings.step, settings.named_fields | fields, sensors)
+    plan = make_plan(readings, settings, *ends, init=init)
+    saved = ResumeFile(plan, out, resume=resume)
+    for line in plan.notes() + saved.notes() + plan.warnings() + saved.warnings():
         say(line)
 
-    trained = fit_with_progress(plan, device)
+    try:
+        trained = _fit_with_progress(plan, device, saved, log)
+    except KeyboardInterrupt:
+        if saved.tally:
+            say(f"Interrupted. The same command with --resume goes on from {saved.path}.")
+        raise
     folder.save(trained.model, out)
+    saved.remove()
     if trained.validation.by_horizon["count"].any():
         print_overall("On the validation range", trained.validation)
     else:
         say("Nothing was left to validate on, so this model's accuracy is unknown.")
+    best = f"Update {trained.best_update} of {trained.updates} was the best."
     print(
         f"Saved model {trained.model.fingerprint} to {out} with the states of {len(trained.model.trained.series):,}"
-        f" series, after {time.monotonic() - began:.0f} s."
-        f" Update {trained.best_update} of {trained.updates} was the best."
+        f" series, after {time.monotonic() - began:.0f} s. {best if trained.updates else 'Every variable was frozen.'}"
     )
 
 
-def fit_with_progress(plan: "Plan", device: Device) -> "Trained":
+def _fit_with_progress(plan: "Plan", device: Device, saved: "ResumeFile", log: "EventLog | None") -> "Trained":
     from statecast_models.backends import open_backend
     from statecast_models.training import run
 
@@ -69,4 +95,4 @@ def fit_with_progress(plan: "Plan", device: Device) -> "Trained":
             if not sys.stderr.isatty() and update % 200 == 0:
                 say(f"{text}, update {update} of at most {plan.updates}")
 
-        return run.train(plan, open_backend(device), progress)
+        return run.train(plan, open_backend(device), progress, saved, log)

@@ -1,15 +1,16 @@
 """Streaming past readings through a model, and scoring what it would have published."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from statecast_models.arrays import Floats, Ints
+from statecast_models.arrays import Flags, Floats, Ints
 from statecast_models.backends import Backend
 from statecast_models.clock import format_time
 from statecast_models.errors import InputError
-from statecast_models.forecaster import Forecasts, OfflineRun
+from statecast_models.forecaster import OfflineRun
+from statecast_models.forecasts import Forecasts
 from statecast_models.history import History
 from statecast_models.model import Model
 from statecast_models.readings import Readings, Series
@@ -58,13 +59,17 @@ def backtest(model: Model, backend: Backend, readings: Readings, start: int | No
     spec = model.spec
     first = -NEVER if start is None else spec.grid.step_at(start)
     end = NEVER if until is None else spec.grid.step_at(until)
+    run = OfflineRun(model, backend, readings if until is None else readings[: np.searchsorted(readings.time, until)])
+    if lacking := set(spec.wiring.targets) - {series.field for series in readings.series}:
+        raise InputError(f"the model forecasts {min(lacking)!r}, but the data has no such field to compare with")
+    readings = replace(readings, series=run.series)
     history = History.of(readings, spec.grid)
     deviations = _deviations(model, readings, history, first)
     scorer = Scorer(spec, history, deviations, np.full(len(history), first), np.full(len(history), end))
-    wanted = _example_origins(history, spec.horizon, first, end)
+    targets = [not spec.wiring.targets or series.field in spec.wiring.targets for series in run.series]
+    wanted = _example_origins(history, np.array(targets), spec.horizon, first, end)
 
     examples: list[Example] = []
-    run = OfflineRun(model, backend, readings if until is None else readings[: np.searchsorted(readings.time, until)])
     for series, forecasts in run:
         scorer.add(series, forecasts)
         examples += _examples(wanted, series, forecasts, spec.grid.step_us)
@@ -76,7 +81,7 @@ def backtest(model: Model, backend: Backend, readings: Readings, start: int | No
             f" the data runs from {format_time(readings.time[0])} to {format_time(readings.time[-1])}"
         )
     seen = model.seen_until is not None and max(readings.time[0], start or -NEVER) < model.seen_until
-    seen = seen and any(series in model.trained.index for series in readings.series)
+    seen = seen and bool(model.has_state(readings.series).any())
     return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen)
 
 
@@ -95,10 +100,10 @@ def _deviations(model: Model, readings: Readings, history: History, first: int) 
     return deviations
 
 
-def _example_origins(history: History, horizon: int, first: int, end: int) -> dict[int, list[int]]:
-    """The last few origins in the range whose horizons do not overlap, for the first few series."""
+def _example_origins(history: History, chosen: Flags, horizon: int, first: int, end: int) -> dict[int, list[int]]:
+    """The last few origins in the range whose horizons do not overlap, for the first few chosen series."""
     wanted: dict[int, list[int]] = {}
-    for series in np.flatnonzero(history.lengths).tolist():
+    for series in np.flatnonzero(history.lengths * chosen).tolist():
         steps = history.placed.step[history.starts[series] : history.starts[series + 1]]
         latest = min(end - 1, steps[-1])
         for _ in range(_EXAMPLES_EACH):

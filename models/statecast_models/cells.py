@@ -44,6 +44,28 @@ def lstm(variables: Variables, activation: str = "tanh", recurrent_activation: s
     return cell
 
 
+def gru(variables: Variables, activation: str = "tanh", recurrent_activation: str = "sigmoid") -> Cell:
+    """The layout is that of `keras.layers.GRU`, with the gates in the order update, reset, candidate. The state is h.
+
+    If there is a `recurrent_bias`, the reset gate acts after the product with h, as with Keras's `reset_after`.
+    """
+    shape, gate = activation_function(activation), activation_function(recurrent_activation)
+    kernel = variables["recurrent_kernel"]
+    gates = 2 * kernel.shape[0]
+
+    def cell(h: Tensor, drive: Tensor) -> Tensor:
+        if "recurrent_bias" in variables:
+            inner = ops.matmul(h, kernel) + variables["recurrent_bias"]
+            z, r = ops.split(gate(drive[..., :gates] + inner[..., :gates]), 2, axis=-1)
+            recalled = r * inner[..., gates:]
+        else:
+            z, r = ops.split(gate(drive[..., :gates] + ops.matmul(h, kernel[:, :gates])), 2, axis=-1)
+            recalled = ops.matmul(r * h, kernel[:, gates:])
+        return z * h + (1 - z) * shape(drive[..., gates:] + recalled)
+
+    return cell
+
+
 def unroll(backend: Backend, cell: Cell, start: Tensor, drive: Tensor, moves: Tensor) -> Tensor:
     """Each step's state `[time, batch, width]`, for `drive [time, batch, ...]` and `moves [time, batch, 1]`."""
 

@@ -8,11 +8,13 @@ import shutil
 import uuid
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from statecast_models.errors import InputError, StatecastError
+from statecast_models.imported.spec import ImportedSpec
+from statecast_models.kinds import kind_of
 from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
 from statecast_models.readings import Series
 from statecast_models.settings import Section, explained
@@ -21,10 +23,8 @@ from statecast_models.states import (
     NETWORK_VERSION,
     STATISTICS_VERSION,
     States,
-    network_layout,
-    statistics_layout,
+    layouts,
 )
-from statecast_models.weights import weight_shapes
 
 VERSIONS = {"format_version": 1, "statistics_version": STATISTICS_VERSION, "network_version": NETWORK_VERSION}
 _MANIFEST = "manifest.json"
@@ -36,7 +36,8 @@ class _Manifest(Section):
     statistics_version: int
     network_version: int
     fingerprint: str
-    spec: Spec
+    kind: Literal["trained", "imported"] = "trained"
+    spec: dict[str, Any]
     trained_until: int | None
     seen_until: int | None
     sha256: dict[str, str]
@@ -75,7 +76,8 @@ def save(model: Model, path: Path) -> None:
     manifest = _Manifest(
         **VERSIONS,
         fingerprint=model.fingerprint,
-        spec=model.spec,
+        kind="trained" if isinstance(model.spec, Spec) else "imported",
+        spec=model.spec.model_dump(mode="json"),
         trained_until=model.trained_until,
         seen_until=model.seen_until,
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
@@ -91,7 +93,7 @@ def load(path: Path) -> Model:
     """The probe is checked later, by the first `Forecaster`, because that needs a back end."""
     if not (path / _MANIFEST).is_file():
         found = f"it has no {_MANIFEST}" if path.is_dir() else "there is no such folder"
-        raise InputError(f"no model at {path}: {found}; make one with `statecast train`")
+        raise InputError(f"no model at {path}: {found}; make one with `statecast train` or `statecast import`")
     try:
         return _load(path)
     except InputError:
@@ -109,19 +111,19 @@ def _load(path: Path) -> Model:
             raise InputError(f"the model at {path} has {key} {stored[key]}, newer than {known}: upgrade Statecast")
     with explained(f"the model at {path} is damaged: {_MANIFEST}"):
         manifest = _Manifest.model_validate(stored)
+        spec = (Spec if manifest.kind == "trained" else ImportedSpec).model_validate(manifest.spec)
     files = {name: (path / name).read_bytes() for name in _FILES}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
             raise _damaged(path, f"{name} does not match its checksum")
 
-    spec = manifest.spec
     weights, states, probe = (_unpack(files[name]) for name in ("weights.npz", "states.npz", "probe.npz"))
     if fingerprint(stored["spec"], weights) != manifest.fingerprint:
         raise _damaged(path, f"{_MANIFEST} does not describe these weights")
     series = [Series(*pair) for pair in json.loads(files["series.json"])]
     if (
-        {name: array.shape for name, array in weights.items()} != weight_shapes(spec)
-        or (states["statistics"].dtype, states["network"].dtype) != (statistics_layout(spec.grid), network_layout(spec))
+        {name: array.shape for name, array in weights.items()} != kind_of(spec).weight_shapes()
+        or (states["statistics"].dtype, states["network"].dtype) != layouts(spec)
         or any(len(array) != len(series) for array in states.values())
     ):
         raise _damaged(path, f"its arrays do not have the shapes that {_MANIFEST} implies")

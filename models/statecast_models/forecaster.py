@@ -1,70 +1,35 @@
 """The one path from readings to forecasts, shared by the worker and every offline command."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from statecast_models import bands, grid
-from statecast_models.arrays import Flags, Floats, Ints, Singles
+from statecast_models import grid
+from statecast_models.arrays import Floats, Ints
 from statecast_models.backends import Backend
-from statecast_models.batching import SCRATCH, SHAPES, Shape
-from statecast_models.engine import Engine, Network
+from statecast_models.batching import SCRATCH, Shape
+from statecast_models.engine import Engine
 from statecast_models.errors import InputError
-from statecast_models.features import Features, Statistics, input_count, profile_count
+from statecast_models.forecasts import Forecasts
 from statecast_models.model import Model
 from statecast_models.readings import Readings, Series
 from statecast_models.states import States, StateTable
-from statecast_models.weights import state_width
 
 _CHUNK_VALUES = 1_500_000  # forecast values computed at once, which bounds the memory of any input
-
-
-@dataclass(frozen=True)
-class Forecasts:
-    source: Ints  # [n] the reading that each one answers
-    row: Ints  # [n]
-    origin: Ints  # [n] the grid step just absorbed, in microseconds
-    observed: Floats  # [n] the value at that step
-    values: Floats  # [n, levels, horizon]
-    scale: Floats  # [n] how much the series usually moves
-    warm: Flags  # [n]
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-
-class _Started(NamedTuple):
-    placed: grid.Placed
-    steps: grid.Steps
-    features: Features
-    quantiles: Future[Singles]
-
-
-def own_network(model: Model, backend: Backend) -> Network:
-    from statecast_models import network  # imports Keras, which is slow and must follow `open_backend`
-
-    spec = model.spec
-    inputs = (input_count(spec),), (profile_count(spec), spec.horizon)
-    forward = partial(network.forward, backend, spec)
-    return Network(forward, model.weights, state_width(spec), inputs, (len(spec.levels), spec.horizon))
 
 
 class Forecaster:
     """Holds a state per row. Which series has which row is the caller's to remember."""
 
-    def __init__(self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = SHAPES) -> None:
-        self.model = model
-        self.engine = Engine(own_network(model, backend), backend, rows + 1, shapes)
+    def __init__(self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = ()) -> None:
+        self.model, self._kind = model, model.kind
+        self.engine = Engine(model.kind.network(model.weights, backend), backend, rows + 1, shapes or model.kind.shapes)
         self.resets = 0  # of series whose forecast was not finite
         self._table = StateTable(model.spec, rows + 1)
-        self._statistics = Statistics(model.spec)
         self._free = list(range(rows, SCRATCH, -1))
         self._stay_warm = False
-        if model.probe and not np.allclose(self.probe(model.probe.readings), model.probe.expected, 1e-3, 1e-3):
+        if model.probe and not model.probe.matches(self.probe(model.probe.readings)):
             raise InputError(f"the model {model.fingerprint} does not give its saved test forecast on {backend.name}")
 
     def __len__(self) -> int:
@@ -82,12 +47,13 @@ class Forecaster:
 
     def probe(self, readings: Floats) -> Floats:
         """The last forecast for a new series with these readings, on consecutive steps."""
-        rows = self.restore([Series("", "")], States.blank(self.model.spec, 1))
-        times = np.arange(len(readings)) * self.model.spec.grid.step_us
-        placed, _ = self.place(rows.repeat(len(readings)), times, readings)
+        spec, wiring = self.model.spec, self.model.spec.wiring
+        rows = self.restore([Series("", "")], States.blank(spec, 1))
+        step, lane = np.divmod(np.arange(readings.size), wiring.width)
+        placed, _ = self.place(rows.repeat(readings.size), step * spec.grid.step_us, readings.ravel(), lane=lane)
         values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
         self.release(rows)
-        return values[-1] if len(values) else np.array(np.nan)
+        return values[-wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
 
     def create(self, series: Sequence[Series], first_times: Ints) -> Ints:
         """Rows for series with no checkpoint.
@@ -96,10 +62,9 @@ class Forecaster:
         """
         trained = self.model.trained
         states = States.blank(self.model.spec, len(series))
-        saved = np.array([trained.index.get(one, -1) for one in series], np.int64)
+        saved = trained.find(series)
         known = np.flatnonzero(saved >= 0)
-        position = trained.states.statistics["position"][saved[known]]
-        later = known[first_times[known] > np.where(position["open_count"], position["open_time"], position["time"])]
+        later = known[first_times[known] > grid.latest_times(trained.states.statistics["position"][saved[known]])]
         states.statistics[later] = trained.states.statistics[saved[later]]
         states.network[later] = trained.states.network[saved[later]]
         return self.restore(series, states)
@@ -109,7 +74,7 @@ class Forecaster:
         if len(series) > len(self._free):
             self._grow(len(self) + len(series))
         rows = np.array([self._free.pop() for _ in series], np.int64)
-        self._table.describe(rows, [one.field for one in series])
+        self._kind.describe(self._table, rows, [one.field for one in series])
         self._write(rows, states)
         return rows
 
@@ -121,10 +86,11 @@ class Forecaster:
     def release(self, rows: Ints) -> None:
         self._free.extend(rows.tolist())
 
-    def place(self, row: Ints, time: Ints, value: Floats, fold: Ints | None = None) -> tuple[grid.Placed, Ints]:
-        """Puts readings on the grid. The result must go through `advance`, to its end."""
-        columns = self._table.columns
-        return grid.place(self.model.spec.grid, columns["position"], columns["counter"], row, time, value, fold)
+    def place(
+        self, row: Ints, time: Ints, value: Floats, fold: Ints | None = None, lane: Ints | int = 0
+    ) -> tuple[grid.Placed, Ints]:
+        """Puts readings on the grid. The result must go through `advance`, to its end. For `lane`, see `Wiring`."""
+        return self._kind.place(self._table, row, lane, time, value, fold)
 
     def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
         """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""
@@ -135,15 +101,15 @@ class Forecaster:
         away = None
         for placed in placements:
             for chunk in self._chunks(placed):
-                back, away = away, self._start(chunk)
+                back, away = away, self._kind.start(self._table, self.engine, chunk, every)
                 if back:
-                    yield self._finish(back, every)
+                    yield self._finish(back)
         if away:
-            yield self._finish(away, every)
+            yield self._finish(away)
 
     def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
-        spec, widest = self.model.spec, max(self.engine.shapes).batch
-        size = max(_CHUNK_VALUES // (len(spec.levels) * spec.horizon + spec.units), 4 * grid.MAX_GAP)
+        widest = max(self.engine.shapes).batch
+        size = max(_CHUNK_VALUES // self._kind.values_per_step, 4 * grid.MAX_GAP)
         size = size // widest * widest or size
         start = 0
         while start < len(placed):
@@ -151,38 +117,10 @@ class Forecaster:
             yield placed[start:end]
             start = end
 
-    def _start(self, placed: grid.Placed) -> _Started:
-        steps = placed.steps()
-        features = self._statistics.absorb(self._table.columns, steps)
-        quantiles = self.engine.start(steps.row, steps.restart, features.inputs, features.shapes)
-        return _Started(placed, steps, features, quantiles)
-
-    def _finish(self, started: _Started, every: int) -> Forecasts:
-        spec, (placed, steps, features, quantiles) = self.model.spec, started
-        finished = bands.finish(spec, self._table.columns, steps, features, quantiles.result())
-
-        good = finished.finite[placed.position]
-        if not good.all():
-            self._reset(np.unique(placed.row[~good]))
-        good &= placed.restart | (placed.step % every <= placed.gap)
-        at = slice(None) if good.all() and len(placed) == len(steps.row) else placed.position[good]
-        origin = placed.step[good] * spec.grid.step_us
-        return Forecasts(
-            placed.source[good],
-            placed.row[good],
-            origin,
-            placed.value[good],
-            finished.values[at],
-            features.scale[at],
-            finished.warm[at],
-        )
-
-    def _reset(self, rows: Ints) -> None:
-        """Forgets all but the place on the grid, so that no step is forecast twice."""
-        states = States.blank(self.model.spec, len(rows))
-        states.statistics["position"] = self._table.columns["position"][rows]
-        self._write(rows, states)
-        self.resets += len(rows)
+    def _finish(self, finish: Callable[[], tuple[Forecasts, int]]) -> Forecasts:
+        forecasts, resets = finish()
+        self.resets += resets
+        return forecasts
 
     def _write(self, rows: Ints, states: States) -> None:
         self._table.write(rows, states)
@@ -204,20 +142,42 @@ class OfflineRun:
     _CHUNK = 1 << 18
 
     def __init__(
-        self, model: Model, backend: Backend, readings: Readings, shapes: tuple[Shape, ...] = SHAPES, every: int = 1
+        self, model: Model, backend: Backend, readings: Readings, shapes: tuple[Shape, ...] = (), every: int = 1
     ) -> None:
-        self.forecaster = Forecaster(model, backend, len(readings.series), shapes)
+        wiring, present = model.spec.wiring, {series.field for series in readings.series}
+        if lacking := [field for field in wiring.fields if field not in present]:
+            raise InputError(f"the model takes the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")
         self.outcomes = np.zeros(len(grid.OUTCOMES), np.int64)
-        self._readings, self._every = readings, every
-        first = np.zeros(len(readings.series), np.int64)
-        first[readings.index[::-1]] = readings.time[::-1]
-        self.rows = self.forecaster.create(readings.series, first)
+        self._readings, self._every, self._lanes = readings, every, wiring.lanes(readings.series)
+        holders: dict[Series, int] = {}
+        self.owners = np.full(len(readings.series), -1)  # each series' place in `holders`, if the model takes it
+        for i in np.flatnonzero(self._lanes >= 0).tolist():
+            self.owners[i] = holders.setdefault(wiring.holder(*readings.series[i]), len(holders))
+        self.holders = list(holders)
+
+        places = {series: i for i, series in enumerate(readings.series)}
+        outputs = [[places.setdefault(one, len(places)) for one in wiring.outputs(holder)] for holder in holders]
+        self._outputs = np.array(outputs, np.int64)
+        self.series = list(places)  # those of the readings, then any target that they lack
+
+        first = np.zeros(len(holders) + 1, np.int64)  # the last place takes the unused fields
+        first[self.owners[readings.index[::-1]]] = readings.time[::-1]
+        self.forecaster = Forecaster(model, backend, len(holders), shapes)
+        self.rows = self.forecaster.create(self.holders, first[:-1])  # by holder
 
     def __iter__(self) -> Iterator[tuple[Ints, Forecasts]]:
-        """Forecasts in the order of the readings, with the index of each one's series."""
+        """Forecasts in the order of the readings, with each one's place in `series`."""
         for start in range(0, len(self._readings), self._CHUNK):
             part = self._readings[start : start + self._CHUNK]
-            placed, outcomes = self.forecaster.place(self.rows[part.index], part.time, part.value)
-            self.outcomes += outcomes
-            for forecasts in self.forecaster.advance(placed, self._every):
-                yield part.index[forecasts.source], forecasts
+            for forecasts in self.forecaster.advance(self.place(part), self._every):
+                yield self._outputs[self.owners[part.index[forecasts.source]], forecasts.target], forecasts
+
+    def place(self, part: Readings) -> grid.Placed:
+        """Puts the next readings on the grid, and counts their outcomes."""
+        taken = np.flatnonzero(self._lanes[part.index] >= 0)
+        self.outcomes[grid.OTHER_FIELD] += len(part) - len(taken)
+        part = part[taken]
+        rows, lanes = self.rows[self.owners[part.index]], self._lanes[part.index]
+        placed, outcomes = self.forecaster.place(rows, part.time, part.value, lane=lanes)
+        self.outcomes += outcomes
+        return replace(placed, source=taken[placed.source])

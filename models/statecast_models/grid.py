@@ -14,8 +14,8 @@ MAX_GAP = 96  # missing steps that the LSTM walks through; after more, it restar
 MAX_VALUE = 1e30  # leaves room for differences in float32
 
 # What became of a reading.
-OUTCOMES = ("applied", "repeated", "earlier", "missing", "too_large", "counter_start")
-APPLIED, REPEATED, EARLIER, MISSING, TOO_LARGE, COUNTER_START = range(len(OUTCOMES))
+OUTCOMES = ("applied", "repeated", "earlier", "missing", "too_large", "counter_start", "other_field", "incomplete")
+APPLIED, REPEATED, EARLIER, MISSING, TOO_LARGE, COUNTER_START, OTHER_FIELD, INCOMPLETE = range(len(OUTCOMES))
 
 # What the LSTM does at a place on a padded batch's time axis.
 PAD, STEP, RESTART = range(3)
@@ -55,7 +55,7 @@ class Placed:
 
     row: Ints
     step: Ints
-    value: Floats
+    value: Floats  # [n], or for an imported network [n, width]
     gap: Ints
     restart: Flags
     source: Ints  # the reading that completed the step
@@ -72,6 +72,10 @@ class Placed:
         """Where each one stands when all gaps are written out."""
         return np.cumsum(self.gap + 1) - 1
 
+    def due(self, every: int) -> Flags:
+        """Whether each is the first observed step in its stretch of `every`."""
+        return self.restart | (self.step % every <= self.gap)
+
     def steps(self, positions: Ints | None = None) -> Steps:
         """With the gaps written out: all steps, or those at `positions`."""
         if positions is None:
@@ -80,7 +84,8 @@ class Placed:
             positions = np.arange(self.position[-1] + 1)
         at = np.searchsorted(self.position, positions)
         back = self.position[at] - positions
-        value = np.where(back == 0, self.value[at], np.nan)
+        value = self.value[at]
+        value[back > 0] = np.nan
         return Steps(self.row[at], self.step[at] - back, value, self.restart[at] & (back == 0))
 
 
@@ -109,6 +114,14 @@ def place(
     return Placed(row[source], step[:n], values[:n], np.where(restart, 0, gap[:n]), restart, source), outcomes
 
 
+def latest_times(positions: Records) -> Ints:
+    """The time of each row's latest reading, in any of its lanes."""
+    closed = np.where(positions["started"], positions["time"], _NEVER)
+    times = np.where(positions["open_count"], positions["open_time"], closed)
+    latest: Ints = times.max(axis=tuple(range(1, times.ndim)))
+    return latest
+
+
 def describe_outcomes(outcomes: Ints) -> str:
     """What share of the readings the grid could not use, and why."""
     wording = {
@@ -117,6 +130,8 @@ def describe_outcomes(outcomes: Ints) -> str:
         MISSING: "without a value",
         TOO_LARGE: "too large",
         COUNTER_START: "at the start of a counter",
+        OTHER_FIELD: "of a field that the model does not take",
+        INCOMPLETE: "at a step that lacks one of the model's fields",
     }
     total, lost = outcomes.sum(), outcomes.sum() - outcomes[APPLIED]
     causes = ", ".join(f"{outcomes[outcome]:,} {text}" for outcome, text in wording.items() if outcomes[outcome])

@@ -6,21 +6,23 @@ import numpy as np
 
 from statecast_models.arrays import Singles
 from statecast_models.clock import format_time, format_times
-from statecast_models.layers import layers_of, split_states
+from statecast_models.layers import split_states
 from statecast_models.model import Model
+
+_OF_IMPORTS = ("targets", "window", "scaler", "target_scaler")
 
 
 def describe(model: Model) -> dict[str, Any]:
     """What `inspect --json` prints."""
     spec, trained = model.spec, model.trained
-    position = trained.states.statistics["position"]
-    origins = format_times(position["step"] * spec.grid.step_us)
+    begun, steps = model.kind.progress(trained.states)
+    origins = format_times(steps * spec.grid.step_us)
     ends = {"trained_until": model.trained_until, "seen_until": model.seen_until}
     return {
         "model": model.fingerprint,
         "grid": spec.grid.model_dump(mode="json") | {"step_seconds": spec.grid.step.total_seconds()},
-        **spec.model_dump(mode="json", include={"horizon", "quantiles", "bounds"}),
-        "fields": sorted(model.fields),
+        **spec.model_dump(mode="json", include={"horizon", "quantiles", "bounds", *_OF_IMPORTS}),
+        "fields": list(spec.wiring.fields) or sorted(model.fields),
         **{name: None if time is None else format_time(time) for name, time in ends.items()},
         "parameters": sum(weight.size for weight in model.weights.values()),
         "layers": [
@@ -35,11 +37,11 @@ def describe(model: Model) -> dict[str, Any]:
                     if name.startswith(f"{layer.name}/")
                 ],
             }
-            for layer in layers_of(spec, model.weights)
+            for layer in model.kind.layers(model.weights)
         ],
         "states": [
             series._asdict() | {"origin": origin if started else None}
-            for series, origin, started in zip(trained.series, origins, position["started"], strict=True)
+            for series, origin, started in zip(trained.series, origins, begun, strict=True)
         ],
     }
 
@@ -47,14 +49,14 @@ def describe(model: Model) -> dict[str, Any]:
 def saved_states(model: Model) -> dict[str, Any]:
     """A row for each series: `sensor`, `field`, `origin`, and `[series, units]` under names such as `lstm_0/h`."""
     trained = model.trained
-    position = trained.states.statistics["position"]
-    origin = (position["step"] * model.spec.grid.step_us).astype("datetime64[us]")
-    origin[position["started"] == 0] = np.datetime64("NaT", "us")
+    begun, steps = model.kind.progress(trained.states)
+    origin = (steps * model.spec.grid.step_us).astype("datetime64[us]")
+    origin[~begun] = np.datetime64("NaT", "us")
     return {
         "sensor": np.array([series.sensor for series in trained.series], str),
         "field": np.array([series.field for series in trained.series], str),
         "origin": origin,
-        **split_states(layers_of(model.spec, model.weights), trained.states.network["lstm"].copy()),
+        **split_states(model.kind.layers(model.weights), trained.states.network["lstm"].copy()),
     }
 
 

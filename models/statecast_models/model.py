@@ -1,18 +1,22 @@
-"""A trained model in memory."""
+"""A model in memory."""
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from statecast_models.arrays import Floats
+from statecast_models.arrays import Flags, Floats, Ints
+from statecast_models.imported.spec import ImportedSpec
+from statecast_models.kinds import Kind, kind_of
 from statecast_models.readings import Series
 from statecast_models.spec import Spec
 from statecast_models.states import States
 from statecast_models.weights import Weights
+from statecast_models.wiring import WHOLE_SENSOR
 
 
 @dataclass(frozen=True)
@@ -24,25 +28,33 @@ class TrainingSeries:
     deviations: Floats  # the standard deviation of each in the training range; NaN if it had no step there
 
     @staticmethod
-    def none(spec: Spec) -> "TrainingSeries":
+    def none(spec: Spec | ImportedSpec) -> "TrainingSeries":
         return TrainingSeries([], States.blank(spec, 0), np.zeros(0))
 
     @cached_property
     def index(self) -> dict[Series, int]:
         return {series: i for i, series in enumerate(self.series)}
 
+    def find(self, series: Sequence[Series]) -> Ints:
+        """The place of each, or else of a state that was saved for its whole sensor, or -1."""
+        index = self.index
+        return np.array([index.get(one, index.get(Series(one.sensor, WHOLE_SENSOR), -1)) for one in series], np.int64)
+
 
 @dataclass(frozen=True)
 class Probe:
     """Readings on consecutive steps from the epoch, and the last forecast that they must give."""
 
-    readings: Floats
-    expected: Floats  # [levels, horizon]
+    readings: Floats  # [steps], or [steps, width]
+    expected: Floats  # [levels, horizon], for one target after another
+
+    def matches(self, forecast: Floats) -> bool:
+        return np.allclose(forecast, self.expected, 1e-3, 1e-3 * max(self.readings.std(axis=0).max(), 1))
 
 
 @dataclass(frozen=True)
 class Model:
-    spec: Spec
+    spec: Spec | ImportedSpec
     weights: Weights
     fingerprint: str  # names the model in its forecasts, and tells whose LSTM state a checkpoint holds
     trained: TrainingSeries
@@ -50,13 +62,23 @@ class Model:
     trained_until: int | None = None  # where the training range ended, if at one time for all series
     seen_until: int | None = None  # the last reading that training or validation saw
 
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.spec)
+
     @property
     def sensors(self) -> frozenset[str]:
         return frozenset(series.sensor for series in self.trained.series)
 
     @property
     def fields(self) -> frozenset[str]:
-        return frozenset(series.field for series in self.trained.series)
+        wiring = self.spec.wiring
+        saved = {series.field for series in self.trained.series} - {WHOLE_SENSOR}
+        return frozenset((*saved, *wiring.fields, *wiring.targets))
+
+    def has_state(self, series: Sequence[Series]) -> Flags:
+        """Whether the folder holds the state that takes each one's readings."""
+        return self.trained.find([self.spec.wiring.holder(*one) for one in series]) >= 0
 
 
 def fingerprint(spec: dict[str, Any], weights: Weights) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from statecast_models.arrays import Floats, Ints
-from statecast_models.forecaster import Forecasts
+from statecast_models.forecasts import Forecasts
 from statecast_models.history import History
 from statecast_models.kernels import kernel
-from statecast_models.spec import Spec
+from statecast_models.spec import Outlook
 
 METHODS = ("model", "last_value", "seasonal_naive")
 NEVER = np.iinfo(np.int64).max // 2  # a step beyond any range
@@ -29,7 +29,7 @@ SUMS = np.dtype(
 )
 
 
-def band(spec: Spec) -> tuple[float, float] | None:
+def band(spec: Outlook) -> tuple[float, float] | None:
     """The band whose coverage is reported: 0.1 to 0.9, or else the widest."""
     if {0.1, 0.9} <= set(spec.quantiles):
         return 0.1, 0.9
@@ -38,7 +38,7 @@ def band(spec: Spec) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class Scores:
-    spec: Spec
+    spec: Outlook
     forecasts: int
     by_series: Any  # [series] of SUMS
     by_horizon: Any  # [horizon] of SUMS
@@ -67,7 +67,7 @@ class Scores:
 class Scorer:
     """Scores each forecast whose whole horizon lies in its series' range of steps, on observed steps only."""
 
-    def __init__(self, spec: Spec, history: History, deviations: Floats, first: Ints, end: Ints) -> None:
+    def __init__(self, spec: Outlook, history: History, deviations: Floats, first: Ints, end: Ints) -> None:
         self._spec, self._first, self._end = spec, first, end
         with np.errstate(divide="ignore"):
             weight = np.where(deviations > 0, 1 / deviations, 0)
@@ -107,14 +107,20 @@ def _score(chosen: Ints, made: Any, truth: Any, levels: Floats, marks: tuple[int
     low, median, high = marks
     for i in chosen:
         first, end, weight = starts[series[i]], starts[series[i] + 1], weights[series[i]]
-        for at in range(first + np.searchsorted(steps[first:end], origins[i], side="right"), end):
+        after = first + np.searchsorted(steps[first:end], origins[i], side="right")
+        last = observed[i]
+        if np.isnan(last):  # a target that the network does not take
+            if after == first:
+                continue
+            last = actual[after - 1]
+        for at in range(after, end):
             k = steps[at] - origins[i] - 1
             if k >= values.shape[2]:
                 break
             seasonal = at
             while seasonal >= 0 and steps[seasonal] > origins[i]:
                 seasonal = earlier[seasonal]
-            guesses = values[i, median, k], observed[i], actual[seasonal] if seasonal >= 0 else observed[i]
+            guesses = values[i, median, k], last, actual[seasonal] if seasonal >= 0 else last
             pinball = 0.0
             for j in range(len(levels)):
                 error = actual[at] - values[i, j, k]

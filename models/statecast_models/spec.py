@@ -10,6 +10,7 @@ from statecast_models.activations import Activation
 from statecast_models.clock import zone_info
 from statecast_models.durations import MICROSECOND, Duration, format_duration
 from statecast_models.settings import Section
+from statecast_models.wiring import Wiring
 
 MAX_SEASONS = 3
 
@@ -91,18 +92,12 @@ class Grid(Section):
         return ", ".join(parts)
 
 
-class Spec(Section):
+class Outlook(Section):
+    """What any model forecasts, whether it was trained here or imported."""
+
     grid: Grid
     horizon: Horizon = 24
     quantiles: Quantiles = (0.1, 0.9)  # beside the median, which is always forecast
-    layers: Layers = 1
-    units: Units = 64
-    peepholes: bool = _unwritten_at(False)
-    activation: Activation = _unwritten_at("tanh")
-    recurrent_activation: Activation = _unwritten_at("sigmoid")
-    # How many of the grid's seasons, shortest first, the training data showed.
-    learned_seasons: int = Field(0, ge=0, le=MAX_SEASONS)
-    bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field
 
     @property
     def levels(self) -> tuple[float, ...]:
@@ -112,6 +107,21 @@ class Spec(Section):
     @property
     def median(self) -> int:
         return self.levels.index(0.5)
+
+    @property
+    def wiring(self) -> Wiring:
+        return Wiring()
+
+
+class Spec(Outlook):
+    layers: Layers = 1
+    units: Units = 64
+    peepholes: bool = _unwritten_at(False)
+    activation: Activation = _unwritten_at("tanh")
+    recurrent_activation: Activation = _unwritten_at("sigmoid")
+    # How many of the grid's seasons, shortest first, the training data showed.
+    learned_seasons: int = Field(0, ge=0, le=MAX_SEASONS)
+    bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field
 
 
 def usual_seasons(step: timedelta) -> tuple[timedelta, ...]:

@@ -13,6 +13,8 @@ from statecast_models.arrays import Flags, Ints, Records
 from statecast_models.bands import DUE, TRUST
 from statecast_models.features import AVERAGES, profile_layout
 from statecast_models.grid import POSITION
+from statecast_models.imported import layout as imported
+from statecast_models.imported.spec import ImportedSpec
 from statecast_models.spec import Grid, Spec
 from statecast_models.weights import state_width
 
@@ -46,6 +48,10 @@ def network_layout(spec: Spec) -> np.dtype[np.void]:
     )
 
 
+def layouts(spec: Spec | ImportedSpec) -> tuple[np.dtype[np.void], np.dtype[np.void]]:
+    return (statistics_layout(spec.grid), network_layout(spec)) if isinstance(spec, Spec) else imported.layouts(spec)
+
+
 @dataclass(frozen=True)
 class States:
     """Whole states, away from the table."""
@@ -54,8 +60,8 @@ class States:
     network: Records
 
     @staticmethod
-    def blank(spec: Spec, count: int) -> "States":
-        return States(np.zeros(count, statistics_layout(spec.grid)), np.zeros(count, network_layout(spec)))
+    def blank(spec: Spec | ImportedSpec, count: int) -> "States":
+        return States(*(np.zeros(count, layout) for layout in layouts(spec)))
 
     def __getitem__(self, which: slice | Flags | Ints) -> "States":
         return States(self.statistics[which], self.network[which])
@@ -67,11 +73,11 @@ class StateTable:
     The LSTM's h and c are not here, but in the same row of the engine's table.
     """
 
-    def __init__(self, spec: Spec, rows: int) -> None:
+    def __init__(self, spec: Spec | ImportedSpec, rows: int) -> None:
         self._spec = spec
         blank = States.blank(spec, 0)
         self.columns: dict[str, Any] = {name: column.copy() for name, column in self._stored(blank)}
-        self.columns["counter"] = np.zeros(0, np.bool_)
+        self.columns["counter"] = np.zeros(self.columns["position"].shape, np.bool_)
         self.columns["bounds"] = np.zeros((0, 2))
         self.grow(rows)
 
@@ -83,12 +89,6 @@ class StateTable:
             # Fresh zeros take no memory until they are written to.
             self.columns[name] = np.zeros((rows, *old.shape[1:]), old.dtype)
             self.columns[name][: len(old)] = old
-
-    def describe(self, rows: Ints, fields: list[str]) -> None:
-        """Applies what the model says about each row's field."""
-        self.columns["counter"][rows] = [field in self._spec.grid.counters for field in fields]
-        bounds = np.array([self._spec.bounds.get(field, (None, None)) for field in fields], float).reshape(-1, 2)
-        self.columns["bounds"][rows] = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds)
 
     def read(self, rows: Ints) -> States:
         states = States.blank(self._spec, len(rows))

@@ -11,15 +11,13 @@ from statecast_models import grid
 from statecast_models.arrays import Flags, Floats, Ints, Singles
 from statecast_models.backends import Backend
 from statecast_models.batching import Shape
-from statecast_models.engine import Engine, Network
+from statecast_models.engine import Engine
 from statecast_models.errors import InputError
-from statecast_models.features import Statistics, input_count
 from statecast_models.forecaster import OfflineRun
-from statecast_models.layers import layers_of, split_states
+from statecast_models.layers import split_states
 from statecast_models.model import Model
 from statecast_models.readings import Readings, Series
 from statecast_models.states import States, StateTable
-from statecast_models.weights import state_width
 
 MAX_BYTES = 2 << 30
 _CHUNK_VALUES = 1 << 23
@@ -35,7 +33,7 @@ class Trace:
     series: list[Series]
     length: Ints  # [series]
     time: Any  # [series, time] datetime64 in UTC
-    value: Floats  # [series, time] NaN where unobserved
+    value: Floats  # [series, time], or [series, time, fields] for a multivariate network; NaN where unobserved
     restart: Flags  # [series, time]
     states: dict[str, Singles]  # [series, time, units] under names such as `lstm_0/h`
     outcomes: Ints
@@ -64,11 +62,11 @@ def of_sensors(readings: Readings, sensors: Collection[str]) -> Readings:
 
 def trace(model: Model, backend: Backend, readings: Readings, since: int | None, until: int | None) -> Trace:
     """Streams the readings from their beginning, and keeps the steps from `since` on and before `until`."""
-    on, count, layers = model.spec.grid, len(readings.series), layers_of(model.spec, model.weights)
     run = OfflineRun(model, backend, readings)
+    on, count, layers = model.spec.grid, len(run.holders), model.kind.layers(model.weights)
     tracer = _tracer(model, backend, run.rows, run.forecaster.export(run.rows))
-    placed, outcomes = run.forecaster.place(run.rows[readings.index], readings.time, readings.value)
-    owner = readings.index[placed.source]
+    placed = run.place(readings)
+    owner = run.owners[readings.index[placed.source]]
 
     # Of each observed step and the gap before it, `kept` steps from `first` on are in the range.
     first = placed.step - placed.gap if since is None else np.maximum(placed.step - placed.gap, on.step_at(since))
@@ -76,13 +74,16 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
     kept = np.maximum(end - first, 0)
     length = np.bincount(owner, kept, count).astype(np.int64)
     shape, width = (count, int(length.max(initial=0))), sum(layer.units * len(layer.state) for layer in layers)
-    _check_size(shape, width)
+    _check_size(shape, width + 2 * (model.spec.wiring.width - 1))
     order, slot = np.argsort(owner, kind="stable"), np.empty_like(kept)
     slot[order] = np.cumsum(kept[order]) - kept[order] - (np.cumsum(length) - length)[owner[order]]
 
-    time, value = np.full(shape, np.datetime64("NaT", "us")), np.full(shape, np.nan)
+    time, value = np.full(shape, np.datetime64("NaT", "us")), np.full((*shape, model.spec.wiring.width), np.nan)
     restart, states = np.zeros(shape, np.bool_), np.full((*shape, width), np.nan, np.float32)
-    total, chunk = placed.position[np.flatnonzero(kept)[-1]] + 1, _CHUNK_VALUES // max(width, 64)
+    total, chunk = (
+        placed.position[np.flatnonzero(kept)[-1]] + 1,
+        _CHUNK_VALUES // max(width, model.kind.values_per_step, 64),
+    )
     for start in range(0, total, chunk):
         positions = np.arange(start, min(start + chunk, total))
         steps, at = placed.steps(positions), np.searchsorted(placed.position, positions)
@@ -91,8 +92,9 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
         where = owner[at][inside], (slot[at] + offset)[inside]
         states[where] = tracer(steps)[inside]
         time[where] = (steps.step[inside] * on.step_us).astype(time.dtype)
-        value[where], restart[where] = steps.value[inside], steps.restart[inside]
-    return Trace(list(readings.series), length, time, value, restart, split_states(layers, states), outcomes)
+        value[where], restart[where] = steps.value.reshape(len(inside), -1)[inside], steps.restart[inside]
+    value = value[..., 0] if value.shape[-1] == 1 else value
+    return Trace(run.holders, length, time, value, restart, split_states(layers, states), run.outcomes)
 
 
 def _check_size(shape: tuple[int, int], width: int) -> None:
@@ -107,21 +109,10 @@ def _check_size(shape: tuple[int, int], width: int) -> None:
 
 
 def _tracer(model: Model, backend: Backend, rows: Ints, states: States) -> Tracer:
-    """For `rows` that start from `states`. The head is left out, because it never feeds back into the LSTM."""
-    from statecast_models import network  # imports Keras, which is slow and must follow `open_backend`
-
-    spec, width, capacity = model.spec, state_width(model.spec), int(rows.max(initial=0)) + 1
-    forward = partial(network.every_state, backend, spec)
-    engine = Engine(
-        Network(forward, model.weights, width, ((input_count(spec),),), (width,)), backend, capacity, _SHAPES
-    )
-    table, statistics = StateTable(spec, capacity), Statistics(spec)
+    """For `rows` that start from `states`."""
+    capacity = int(rows.max(initial=0)) + 1
+    engine = Engine(model.kind.tracing_network(model.weights, backend), backend, capacity, _SHAPES)
+    table = StateTable(model.spec, capacity)
     table.write(rows, states)
     engine.write(rows, states.network["lstm"])
-
-    def tracer(steps: grid.Steps) -> Singles:
-        return engine.start(
-            steps.row, steps.restart, statistics.absorb(table.columns, steps, horizon=0).inputs
-        ).result()
-
-    return tracer
+    return partial(model.kind.trace, table, engine)

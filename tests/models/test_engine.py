@@ -7,7 +7,6 @@ from statecast_models.backends import open_backend
 from statecast_models.batching import CALL_COST, SHAPES, Shape, plan
 from statecast_models.engine import Engine
 from statecast_models.features import input_count, profile_count
-from statecast_models.forecaster import own_network
 from tests.support.models import random_model
 
 SERIES = 300
@@ -20,7 +19,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def engine(model):
-    engine = Engine(own_network(model, open_backend()), open_backend(), SERIES + 1)
+    engine = Engine(model.kind.network(model.weights, open_backend()), open_backend(), SERIES + 1)
     engine.warm()
     return engine
 
@@ -89,7 +88,7 @@ def test_a_step_leaves_other_rows_alone_and_a_restart_clears_nan(model, engine):
 
 
 def test_growing_the_table_keeps_its_states(model):
-    engine = Engine(own_network(model, open_backend()), open_backend(), 3)
+    engine = Engine(model.kind.network(model.weights, open_backend()), open_backend(), 3)
     states = np.arange(64, dtype=np.float32).reshape(2, 32)
     engine.write(np.array([1, 2]), states)
     engine.grow(50)

@@ -104,7 +104,7 @@ class StateCodec:
 
     def __init__(self, model: Model) -> None:
         self._spec = model.spec
-        self._grid, self._model = model.spec.grid.fingerprint.encode(), model.fingerprint.encode()
+        self._grid, self._model = model.kind.statistics_key.encode(), model.fingerprint.encode()
         blank = States.blank(model.spec, 0)
         self._statistics, self._network = blank.statistics.itemsize, blank.network.itemsize
         self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network

@@ -6,10 +6,8 @@ import numpy as np
 
 from statecast.records import Damaged, StateCodec
 from statecast.stored import Saved
-from statecast_models.bands import WARM_AFTER
 from statecast_models.clock import format_times
 from statecast_models.errors import StatecastError
-from statecast_models.features import LEVEL
 from statecast_models.model import Model
 
 
@@ -17,13 +15,14 @@ def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
     """One array per fact, with a row per series. What this model cannot read of a state is NaN or empty."""
     spec, codec, headers = model.spec, StateCodec(model), [one.record.header for one in saved]
     try:
-        states, same_grid, same_model = codec.states([codec.checked(one.record) for one in saved])
+        states, _, same_model = codec.states([codec.checked(one.record) for one in saved])
     except Damaged as fault:
         raise StatecastError(f"a state record cannot be shown, because {fault}") from None
-    position, averages = states.statistics["position"], states.statistics["averages"]
-    lstm = states.network["lstm"].reshape(len(saved), spec.layers, 2, spec.units)
-    lstm[~same_model] = np.nan
-    started = same_grid & (position["started"] > 0)
+    started, steps = model.kind.progress(states)
+    facts = model.kind.facts(states)
+    for name, column in facts.items():
+        if column.dtype.kind == "f":
+            column[~(same_model if name in ("h", "c") else started)] = np.nan
     return {
         "sensor": np.array([one.series.sensor for one in saved], str),
         "field": np.array([one.series.field for one in saved], str),
@@ -31,12 +30,6 @@ def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
         "partition": np.array([one.source.partition for one in saved], np.int64),
         "offset": np.array([header.offset for header in headers], np.int64),
         "model": np.array([header.model.decode(errors="replace") for header in headers], str),
-        "origin": np.where(started, np.array(format_times(position["step"] * spec.grid.step_us), str), ""),
-        "readings": averages["count"].astype(np.int64),
-        "warm": states.network["trust"]["warmth"] > WARM_AFTER,
-        "last_value": np.where(started, averages["reading"], np.nan),
-        "level": np.where(started, averages["levels"][:, LEVEL], np.nan),
-        "scale": np.where(started, averages["scale"], np.nan),
-        "h": lstm[:, :, 0],
-        "c": lstm[:, :, 1],
+        "origin": np.where(started, np.array(format_times(steps * spec.grid.step_us), str), ""),
+        **facts,
     }

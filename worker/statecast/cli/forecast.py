@@ -32,8 +32,8 @@ def forecast(
 
     loaded = folder.load(model)
     readings = flags.read_for(loaded, data)
-    encoder, prefixes = JsonEncoder(loaded), [series_prefix(series) for series in readings.series]
     run = OfflineRun(loaded, open_backend(device), readings, every=every)
+    encoder, prefixes = JsonEncoder(loaded), [series_prefix(series) for series in run.series]
     for series, forecasts in run:
         messages = encoder.encode([prefixes[i] for i in series.tolist()], forecasts)
         sys.stdout.buffer.write(b"\n".join([*messages, b""]))

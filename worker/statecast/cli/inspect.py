@@ -44,12 +44,19 @@ def _print_summary(facts: dict[str, Any], grid: str) -> None:
         "horizon": f"{facts['horizon']} steps",
         "quantiles": ", ".join(map(str, facts["quantiles"])),
         "fields": ", ".join(fields[:_SHOWN]) + f" and {len(fields) - _SHOWN:,} more" * (len(fields) > _SHOWN),
-        "bounds": ", ".join(f"{field} {json.dumps(bounds)}" for field, bounds in facts["bounds"].items()),
+        "targets": ", ".join(facts.get("targets", ())),
+        "window": facts.get("window") and f"{facts['window']} steps",
+        **{name.replace("_", " "): _scaler(facts[name]) for name in ("scaler", "target_scaler") if name in facts},
+        "bounds": ", ".join(f"{field} {json.dumps(bounds)}" for field, bounds in facts.get("bounds", {}).items()),
         "trained until": facts["trained_until"],
         "last reading seen": facts["seen_until"],
         "parameters": f"{facts['parameters']:,}",
     }
     print_table("", ["model", facts["model"]], [row for row in rows.items() if row[1]], names=2)
+
+
+def _scaler(scaler: dict[str, list[float]]) -> str:
+    return ", ".join(f"(x - {offset:.6g}) / {scale:.6g}" for offset, scale in zip(*scaler.values(), strict=True))
 
 
 def _print_layers(layers: list[dict[str, Any]]) -> None:

@@ -78,7 +78,9 @@ class DataFlags:
 
     def read_for(self, model: "Model", paths: list[Path]) -> "Readings":
         readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields, model.sensors)
-        if new := [series for series in readings.series if series not in model.trained.index]:
+        if new := [
+            one for one, saved in zip(readings.series, model.has_state(readings.series), strict=True) if not saved
+        ]:
             only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
             hint = f" (if this is the sensor {min(model.sensors)!r}, --sensor says so)" if only else ""
             say(f"New to the model, so starting cold: {len(new):,} of {len(readings.series):,} series{hint}")

@@ -46,6 +46,12 @@ def _print_json(arrays: dict[str, Any]) -> None:
         sys.stdout.buffer.write(orjson.dumps(facts, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
 
 
+def _shown(cell: object) -> str:
+    if isinstance(cell, list):
+        return ", ".join(map(_shown, cell))
+    return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
+
+
 @app.command("list")
 def list_states(
     config: ConfigFile,
@@ -77,22 +83,9 @@ def show(
     if as_json:
         _print_json(arrays)
         return
-    names = [
-        "field",
-        "origin",
-        "model",
-        "topic",
-        "partition",
-        "offset",
-        "readings",
-        "warm",
-        "last_value",
-        "level",
-        "scale",
-    ]
-    columns = [
-        [f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in arrays[name].tolist()] for name in names
-    ]
+    facts = [name for name in ("readings", "warm", "last_value", "level", "scale") if name in arrays]
+    names = ["field", "origin", "model", "topic", "partition", "offset", *facts]
+    columns = [[_shown(cell) for cell in arrays[name].tolist()] for name in names]
     for cells in zip(*columns, strict=True):
         print_table(sensor, ["field", cells[0]], zip(names[1:], cells[1:], strict=True), names=2)
 

@@ -17,7 +17,7 @@ from statecast.formats.decoded import Unreadable
 from statecast.formats.encoding import AsJson, json_message
 from statecast.formats.registry import Registry
 from statecast_models.clock import SECOND
-from statecast_models.forecaster import Forecasts
+from statecast_models.forecasts import Forecasts
 from statecast_models.model import Model
 from statecast_models.readings import Series
 

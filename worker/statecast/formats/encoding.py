@@ -6,7 +6,7 @@ from typing import Protocol
 import orjson
 
 from statecast_models.clock import SECOND, format_time
-from statecast_models.forecaster import Forecasts
+from statecast_models.forecasts import Forecasts
 from statecast_models.readings import Series
 
 # From a record's key and value to the JSON message that says the same. Raises `Unreadable`.

@@ -14,7 +14,7 @@ from statecast.formats.influx_input import parse_lines
 from statecast.formats.tags import tags_of
 from statecast.logs import printable
 from statecast_models.clock import format_times, parse_time
-from statecast_models.forecaster import Forecasts
+from statecast_models.forecasts import Forecasts
 from statecast_models.model import Model
 from statecast_models.readings import Series
 

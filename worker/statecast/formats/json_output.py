@@ -7,7 +7,7 @@ import orjson
 
 from statecast.formats import decimals
 from statecast_models.clock import SECOND, format_times
-from statecast_models.forecaster import Forecasts
+from statecast_models.forecasts import Forecasts
 from statecast_models.model import Model
 from statecast_models.readings import Series
 

@@ -1,0 +1,1 @@
+"""Serving a network that was trained elsewhere. `importers` reads the files that hold one."""

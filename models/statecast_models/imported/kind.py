@@ -1,0 +1,171 @@
+"""A step of an imported model: gather the fields, scale them, run the network as it was trained, and scale back."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from statecast_models.arrays import Flags, Floats, Ints, Singles
+from statecast_models.backends import Backend
+from statecast_models.bands import WARM_AFTER
+from statecast_models.batching import SCRATCH, SHAPES, Shape
+from statecast_models.engine import Engine, Network
+from statecast_models.forecasts import Forecasts
+from statecast_models.grid import Placed, Steps
+from statecast_models.imported import gathering
+from statecast_models.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kernels import kernel
+from statecast_models.layers import Layer, split_states
+from statecast_models.states import States, StateTable
+from statecast_models.weights import Weights
+
+_CALL_VALUES = 1 << 22  # of one layer's outputs in a call on windows, which bounds its memory
+_STATES = {"lstm": ("h", "c"), "gru": ("h",)}
+_PRINTED = 1e-3  # of a forecast's size: five digits of this keep all that float32 has
+
+
+class Imported:
+    """A `Kind`."""
+
+    def __init__(self, spec: ImportedSpec) -> None:
+        self._spec, wiring, length = spec, spec.wiring, spec.window or 1
+        self._input, self._output = (length, wiring.width), (wiring.target_count, len(spec.levels), spec.horizon)
+        self.values_per_step = int(np.prod(self._input) + np.prod(self._output))
+        key = spec.grid.fingerprint, spec.fields, length
+        self.statistics_key = hashlib.sha256(repr(key).encode()).hexdigest()[:8]
+        self.shapes: tuple[Shape, ...] = SHAPES
+        if spec.window:
+            # Windows do not depend on each other, so those of all series go down one time axis, with little padding.
+            most = _CALL_VALUES // (length * max(wiring.width, *(layer.state_width for layer in spec.layers)))
+            self.shapes = tuple(sorted({Shape(1, max(min(count, most), 1)) for count in (8, 64, 512)}))
+
+    def weight_shapes(self) -> dict[str, tuple[int, ...]]:
+        return self._spec.weight_shapes()
+
+    def layers(self, weights: Weights) -> list[Layer]:
+        layers = [
+            Layer(name, layer.kind, layer.units, _STATES.get(layer.kind, ()), layer.settings)
+            for name, layer in self._spec.named_layers.items()
+        ]
+        return layers + [Layer("bands", "offsets", self._spec.horizon)] * (BAND_OFFSETS in weights)
+
+    def network(self, weights: Weights, backend: Backend) -> Network:
+        from statecast_models.imported import network  # imports Keras, which is slow and must follow `open_backend`
+
+        forward = partial(network.forward, backend, self._spec)
+        return Network(forward, weights, self._spec.state_width, (self._input,), self._output)
+
+    def tracing_network(self, weights: Weights, backend: Backend) -> Network:
+        from statecast_models.imported import network
+
+        spec = self._spec
+        width = sum(layer.state_width for layer in spec.layers)
+        return Network(partial(network.every_state, backend, spec), weights, spec.state_width, (self._input,), (width,))
+
+    def describe(self, table: StateTable, rows: Ints, fields: list[str]) -> None:
+        counter = np.array([field in self._spec.grid.counters for field in self._spec.fields or fields], np.bool_)
+        table.columns["counter"][rows] = counter.reshape(-1, self._spec.wiring.width)
+
+    def place(
+        self, table: StateTable, row: Ints, lane: Ints | int, time: Ints, value: Floats, fold: Ints | None
+    ) -> tuple[Placed, Ints]:
+        return gathering.place(self._spec, table.columns, row, lane, time, value, fold)
+
+    def start(
+        self, table: StateTable, engine: Engine, placed: Placed, every: int
+    ) -> Callable[[], tuple[Forecasts, int]]:
+        wanted, window = placed.due(every), self._spec.window
+        outputs, restart, filled = self._submit(table, engine, placed, wanted)
+
+        def finish() -> tuple[Forecasts, int]:
+            made = outputs.result() if window else outputs.result()[placed.position]
+            finite = np.asarray(np.isfinite(made).all(axis=(1, 2, 3)))
+            if window:
+                warm, chosen = filled >= window, np.flatnonzero(wanted)[finite]
+                made = made[finite]
+            else:
+                warm = _warm_up(table.columns["warmth"], placed.row, restart, finite)
+                chosen = np.flatnonzero(wanted & finite)
+                made = made[chosen]
+            return self._forecasts(placed[chosen], made, warm[chosen]), int((~finite).sum())
+
+        return finish
+
+    def trace(self, table: StateTable, engine: Engine, steps: Steps) -> Singles:
+        none = np.zeros(len(steps.row), np.int64)
+        placed = Placed(steps.row, steps.step, steps.value, none, steps.restart, none)
+        return self._submit(table, engine, placed, none == 0)[0].result()
+
+    def progress(self, states: States) -> tuple[Flags, Ints]:
+        cursor = states.statistics["cursor"]
+        return cursor["taken"] > 0, cursor["last"]
+
+    def facts(self, states: States) -> dict[str, Any]:
+        spec, statistics, length = self._spec, states.statistics, self._input[0]
+        oldest_first = (statistics["filled"][:, None] + np.arange(length)) % length
+        window = np.take_along_axis(statistics["window"], oldest_first[..., None], axis=1)
+        facts = {
+            "readings": statistics["cursor"]["taken"],
+            "warm": statistics["filled"] >= length if spec.window else states.network["warmth"] > WARM_AFTER,
+            "last_value": window[:, -1] if spec.wiring.width > 1 else window[:, -1, 0],
+        }
+        if spec.window:
+            return facts | {"window": window}
+        layers = [layer for layer in self.layers({}) if layer.state]
+        parts, widest = split_states(layers, states.network["lstm"]), max(layer.units for layer in layers)
+        for vector in "hc":
+            # NaN stays where a layer is narrower than the widest, and for the c that a GRU does not have.
+            facts[vector] = np.full((len(window), len(layers), widest), np.nan, np.float32)
+            for j, layer in enumerate(layers):
+                facts[vector][:, j, : layer.units] = parts.get(f"{layer.name}/{vector}", np.nan)
+        return facts
+
+    def _submit(
+        self, table: StateTable, engine: Engine, placed: Placed, wanted: Flags
+    ) -> tuple[Future[Singles], Flags, Ints]:
+        """The network's outputs, as `gathering.feed` has its inputs; and each placed step's restart and `filled`."""
+        restart = _restarts(table, placed)
+        inputs, filled = gathering.feed(self._spec, table.columns, placed, wanted)
+        rows, restarts = np.full(len(inputs), SCRATCH), np.zeros(len(inputs), np.bool_)
+        if not self._spec.window:
+            rows, restarts[placed.position] = placed.row.repeat(placed.gap + 1), restart
+        return engine.start(rows, restarts, inputs), restart, filled
+
+    def _forecasts(self, placed: Placed, outputs: Singles, warm: Flags) -> Forecasts:
+        """One for each step and target, from `outputs [n, targets, levels, horizon]`."""
+        spec, count = self._spec, self._output[0]
+        offset, scale = np.array(spec.target_scaler.offset), np.array(spec.target_scaler.scale)
+        values = outputs * scale[:, None, None] + offset[:, None, None]
+        size = np.abs(outputs[:, :, spec.median]).max(axis=-1).clip(min=_PRINTED) * scale
+        lanes = spec.wiring.lanes([("", target) for target in spec.targets or ("",)])
+        observed = np.where(lanes >= 0, placed.value[:, lanes], np.nan)
+        return Forecasts(
+            placed.source.repeat(count),
+            placed.row.repeat(count),
+            placed.step.repeat(count) * spec.grid.step_us,
+            observed.ravel(),
+            values.reshape(-1, *self._output[1:]),
+            _PRINTED * size.ravel(),
+            warm.repeat(count),
+            np.tile(np.arange(count), len(placed)),
+        )
+
+
+def _restarts(table: StateTable, placed: Placed) -> Flags:
+    """Where h and c go back to zero. Not at a series' first step: it may have been given a state to go on from."""
+    restart = placed.restart.copy()
+    new = np.flatnonzero(table.columns["filled"][placed.row] == 0)
+    restart[new[np.unique(placed.row[new], return_index=True)[1]]] = False
+    return restart
+
+
+@kernel
+def _warm_up(warmth: Ints, rows: Ints, restart: Flags, finite: Flags) -> Flags:
+    warm = np.empty(len(rows), np.bool_)
+    for i in range(len(rows)):
+        warmth[rows[i]] = min((0 if restart[i] else warmth[rows[i]]) + 1, WARM_AFTER + 1) if finite[i] else 0
+        warm[i] = warmth[rows[i]] > WARM_AFTER
+    return warm

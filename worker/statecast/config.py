@@ -9,12 +9,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from statecast.config_types import ConfigPath, Secret, paths_relative_to
 from statecast.message_config import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
+from statecast.security_config import SaslConfig, SecurityProtocol, TlsConfig
 from statecast_models.durations import Duration
 from statecast_models.errors import InputError
 from statecast_models.settings import Section, explained, read_yaml
@@ -31,39 +32,103 @@ def _addresses(servers: object) -> str:
     return ",".join(addresses)
 
 
+def _printable(name: str) -> str:
+    if not name.isprintable() or name != name.strip() or name == "*":
+        raise ValueError("an ACL could not name this: leave out control characters, outer spaces and a lone *")
+    return name
+
+
 class ModelConfig(Section):
-    path: ConfigPath
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    path: ConfigPath = Field(description="The model's folder.")
+    device: Literal["auto", "cpu", "gpu"] = Field(default="auto", description="`gpu` without one is an error.")
 
 
 class KafkaConfig(Section):
-    bootstrap_servers: Annotated[str, BeforeValidator(_addresses)] = "127.0.0.1:9092"
-    group_id: str = Field(default="statecast", min_length=1, max_length=200)
-    client: Literal["kafka-python", "librdkafka"] = "kafka-python"
-    instance_id: str = Field(
-        default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}", min_length=1, max_length=300
+    bootstrap_servers: Annotated[str, BeforeValidator(_addresses)] = Field(
+        default="127.0.0.1:9092", description="`host:port`, or several."
     )
-    session_timeout: Duration = timedelta(seconds=10)
-    transaction_timeout: Duration = timedelta(seconds=10)
+    group_id: Annotated[str, AfterValidator(_printable)] = Field(
+        default="statecast", min_length=1, max_length=200, description="The consumer group."
+    )
+    client: Literal["kafka-python", "librdkafka"] = Field(
+        default="kafka-python", description="`librdkafka` needs the extra of that name. See [clients](kafka-client.md)."
+    )
+    instance_id: Annotated[str, AfterValidator(_printable)] = Field(
+        default_factory=lambda: f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
+        min_length=1,
+        max_length=300,
+        description="Unless set, unique to the process. With a StatefulSet pod's name, a restarted pod aborts its dead"
+        " transaction at once.",
+    )
+    session_timeout: Duration = Field(
+        default=timedelta(seconds=10), description="How long a silent worker keeps its partitions."
+    )
+    transaction_timeout: Duration = Field(
+        default=timedelta(seconds=10), description="How long a dead worker's transaction can hold up readers."
+    )
+    security_protocol: SecurityProtocol | None = Field(
+        default=None,
+        description="Unless set, `SASL_SSL` with a `sasl` section, else `SSL` with a `tls` section, else `PLAINTEXT`."
+        " See [security](security.md).",
+    )
+    tls: TlsConfig | None = None
+    sasl: SaslConfig | None = None
+
+    @property
+    def protocol(self) -> str:
+        """A login goes unencrypted only where that is asked for by name."""
+        return self.security_protocol or ("SASL_SSL" if self.sasl else "SSL" if self.tls else "PLAINTEXT")
+
+    @model_validator(mode="after")
+    def _protocol_fits(self) -> Self:
+        if self.protocol.startswith("SASL") and not self.sasl:
+            raise ValueError(f"security_protocol {self.protocol} needs kafka.sasl.mechanism and a login")
+        for name, is_used in (("sasl", self.protocol.startswith("SASL")), ("tls", self.protocol.endswith("SSL"))):
+            if getattr(self, name) and not is_used:
+                raise ValueError(f"security_protocol {self.protocol} would ignore kafka.{name}: remove one of the two")
+        return self
 
 
 class CheckpointConfig(Section):
-    topic: TopicName | None = None
-    interval: Duration = timedelta(seconds=60)
-    max_replay_offsets: int = Field(default=1_000_000, ge=1)
+    topic: TopicName | None = Field(
+        default=None,
+        description="The [state topic](guarantees.md#the-state-topic), which serves one group. Unless set, the group"
+        " and `-state`.",
+    )
+    interval: Duration = Field(
+        default=timedelta(seconds=60), description="How long absorbed input may wait before a sweep begins."
+    )
+    max_replay_offsets: int = Field(
+        default=1_000_000,
+        ge=1,
+        description="Offsets on one partition that begin a sweep sooner, which bounds a replay.",
+    )
 
 
 class LimitsConfig(Section):
-    max_series: int = Field(default=1_000_000, ge=1)
-    series_expiry: Duration = timedelta(days=30)
-    max_message_bytes: int = Field(default=262_144, ge=64)
-    max_fields: int = Field(default=1_000, ge=1)
-    max_depth: int = Field(default=16, ge=2, le=200)
+    max_series: int = Field(
+        default=1_000_000,
+        ge=1,
+        description="Per worker. Beyond it a message with a new series is a dead letter, `series_limit`, and its known"
+        " fields are still forecast. Restored series are never refused.",
+    )
+    series_expiry: Duration = Field(
+        default=timedelta(days=30),
+        description="A series with no reading for this long is forgotten. While its partition has a backlog, idleness"
+        " is judged by the messages' timestamps.",
+    )
+    max_message_bytes: int = Field(default=262_144, ge=64, description="A larger one is a dead letter, `too_large`.")
+    max_fields: int = Field(default=1_000, ge=1, description="A message with more is a dead letter, `too_many_fields`.")
+    max_depth: int = Field(
+        default=16, ge=2, le=200, description="A message that nests deeper is a dead letter, `too_deep`."
+    )
 
 
 class MetricsConfig(Section):
-    host: str = "127.0.0.1"
-    port: int = Field(default=9464, ge=0, le=65535)
+    host: str = Field(
+        default="127.0.0.1", description="Where `/metrics` and the probes listen. `0.0.0.0` in a container."
+    )
+    port: int = Field(default=9464, ge=0, le=65535, description="0 takes a free one, and logs it.")
 
 
 class Config(BaseSettings):

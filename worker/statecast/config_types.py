@@ -1,6 +1,7 @@
-"""Kinds of config values that several sections share: paths, and secrets."""
+"""Kinds of config values that several sections share: paths, URLs and secrets."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,6 +34,19 @@ def _located(path: Path) -> Path:
 
 
 ConfigPath = Annotated[Path, AfterValidator(_located)]
+
+
+def _http_url(url: str) -> str:
+    # No message quotes it, since it may hold a password.
+    if "@" in url:
+        raise ValueError("keep the login out of the URL: it has keys of its own")
+    match = re.fullmatch(r"https?://(?:[\w.-]+|\[[\w:.]+\])(?::(\d{1,5}))?(?:/[\w./~%-]*)?", url, re.ASCII)
+    if not match or not 0 < int(match[1] or 1) < 65536:
+        raise ValueError("write one URL with no query, as in https://host:8443/path")
+    return url
+
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,7 @@ class BaseTransactor(_Owner[P]):
             self.close()
             if not isinstance(error, errors.KafkaError):
                 raise
-            raise_if_lasting(error, "begin transactions")
+            raise_if_lasting(error, f"begin transactions as {self._settings.transactor['transactional_id']}")
             servers = self._settings.network["bootstrap_servers"]
             raise Unavailable(f"Kafka at {servers} is not ready for transactions: {describe(error)}") from error
 

@@ -43,14 +43,14 @@ class KafkaPythonCluster:
         self._servers = config.bootstrap_servers
         self._group = config.group_id
         self._settings = client_settings(config)
-        self._link: Link | None = None
+        first = Link(self._settings)
+        self._link: Link | None = first
         try:
             patience = min(self._settings.patience, _CONNECT_SECONDS)
             self._retry("connect", lambda link, deadline: link.describe([], deadline), patience)
         except Unavailable as error:
-            raise Unavailable(
-                f"no Kafka broker answers at {self._servers}: start one, or correct kafka.bootstrap_servers"
-            ) from error
+            silence = f"no Kafka broker answers at {self._servers}: start one, or correct kafka.bootstrap_servers"
+            raise Unavailable(first.attempts.explain() or silence) from error
         except BaseException:
             self.close()
             raise
@@ -165,7 +165,8 @@ class KafkaPythonCluster:
                 # Giving up a little early keeps the cause, which a last try would turn into a timeout.
                 if deadline.left < 0.2:
                     self.close()
-                    raise Unavailable(f"Kafka at {self._servers} did not {action}: {describe(error)}") from error
+                    cause = link.attempts.no_token or describe(error)
+                    raise Unavailable(f"Kafka at {self._servers} did not {action}: {cause}") from error
             link.metadata.request_update()
             time.sleep(0.05)
 

@@ -1,16 +1,17 @@
 """Sorts the library's errors into those that may pass and those that need a person."""
 
+import re
+
 from kafka import errors
 
 from statecast.kafka.client import Refused, TopicPartition
 
+_CHECK = "`statecast check` prints the commands"
 _MENDS = {
-    "TopicAuthorizationFailedError": "grant access to the topic",
-    "GroupAuthorizationFailedError": "grant access to the group",
-    "ClusterAuthorizationFailedError": "grant access to the cluster",
-    "TransactionalIdAuthorizationFailedError": "grant access to transactional ids that start with the group",
-    "SaslAuthenticationFailedError": "check the credentials",
-    "UnsupportedSaslMechanismError": "choose a mechanism that the brokers offer",
+    "TopicAuthorizationFailedError": f"an ACL on the topic is missing; {_CHECK}",
+    "GroupAuthorizationFailedError": f"an ACL on the group is missing; {_CHECK}",
+    "ClusterAuthorizationFailedError": "an ACL on the cluster is missing",
+    "TransactionalIdAuthorizationFailedError": f"the ACL to Write that transactional id is missing; {_CHECK}",
     "IncompatibleBrokerVersion": "use brokers of Kafka 2.5 or later",
     "UnsupportedVersionError": "use brokers of Kafka 2.5 or later",
     "InvalidSessionTimeoutError": "set kafka.session_timeout within the brokers' limits",
@@ -29,6 +30,45 @@ _MENDS = {
     "InvalidReplicationFactorError": "create the topic yourself, or start more brokers",
     "PolicyViolationError": "create the topic yourself",
 }
+# In the words of either library, and of the OpenSSL beneath it. A connection that merely breaks is none of these.
+_DENIALS = {
+    r"certificate verify failed: ([^(]*mismatch[^(]*)": (
+        "has a certificate for another name ({}): connect by that name, or set kafka.tls.check_hostname to false"
+    ),
+    r"certificate verify failed: (certificate (?:has expired|is not yet valid))": (
+        "has a certificate that is out of date ({}): have it renewed, or correct this machine's clock"
+    ),
+    r"certificate verify failed:? ?([^(:]*)": (
+        "has a certificate that is not trusted ({}): set kafka.tls.ca_file to its authority's"
+    ),
+    r"alert (bad certificate|certificate \w+|unknown ca|unsupported certificate)": (
+        "refused this client's certificate, or the lack of one ({}): check kafka.tls.cert_file"
+    ),
+    r"alert (handshake failure|protocol version)": (
+        "refused the TLS handshake ({}): it must offer TLS 1.2 or later, and may want kafka.tls.cert_file"
+    ),
+    r"(UnsupportedSaslMechanism|IllegalSaslState|Unsupported SASL mechanism)": (
+        "does not offer this kafka.sasl.mechanism on that listener ({}): choose one that it does"
+    ),
+    r"(?:.*SaslAuthenticationFailedError|SASL authentication error): (.*?)(?: \(after \d|$)": (
+        "refused the login ({}): check the credentials in kafka.sasl"
+    ),
+}
+
+
+class Denied(errors.KafkaError):  # type: ignore[misc]
+    """A login or a certificate was refused. Its argument is the whole line for a person."""
+
+
+def denial(error: object, address: str = "") -> Denied | None:
+    if isinstance(error, Denied):
+        return error
+    text = " ".join(str(error).split())
+    for pattern, wording in _DENIALS.items():
+        if match := re.search(pattern, text):
+            cause = (match[1] or "verification failed").strip(" .")[:200]
+            return Denied(f"{f'the broker at {address}' if address else 'a broker'} {wording.format(cause)}")
+    return None
 
 
 def check(error_code: int, detail: object = None) -> None:
@@ -44,6 +84,8 @@ def describe(error: BaseException) -> str:
 
 def raise_if_lasting(error: BaseException, action: str) -> None:
     """Raises `Refused` if trying again cannot help."""
+    if denied := denial(error):
+        raise Refused(denied.args[0]) from None
     # The library wraps some errors in a plain KafkaError, where only their name survives.
     text = str(error) if type(error) is errors.KafkaError else type(error).__name__
     for name, mend in _MENDS.items():

@@ -13,6 +13,7 @@ from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.failures import check, no_such_topic
+from statecast.kafka.kafka_python.securing import ConnectionWatch, security_settings
 from statecast.kafka.kafka_python.settings import METADATA_SECONDS, REQUEST_SECONDS, Settings
 
 # How long one broker may be ignorant of a topic that another has created.
@@ -26,11 +27,12 @@ class Link:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.client = KafkaNetClient(**settings.network)
+        self.client = KafkaNetClient(**settings.network, **security_settings(settings.security))
         self.manager = self.client._manager
         self.metadata = self.client.cluster
         # The library accepts these settings and never passes them on.
         self.metadata.config.update(allow_auto_create_topics=False, retry_backoff_ms=50)
+        self.attempts = ConnectionWatch(self.manager, settings.security)
         self.manager._build_transport = _closing_on_failure(self.manager._build_transport)
         self._loop = self.client._net
         self._born = time.monotonic()

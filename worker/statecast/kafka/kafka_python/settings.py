@@ -4,17 +4,19 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from statecast.config import KafkaConfig
+from statecast.kafka.security import Security
 
 REQUEST_SECONDS = 5.0
 METADATA_SECONDS = 5.0  # between refreshes, which notice new partitions and a cluster gone silent
 
 
 class Settings(NamedTuple):
-    network: dict[str, Any]  # every connection is made with these, so TLS and SASL belong here
+    network: dict[str, Any]  # every connection is made with these
     group: dict[str, Any]
     writer: dict[str, Any]
     transactor: dict[str, Any]
     patience: float  # seconds that one call may wait for the cluster
+    security: Security
 
 
 def client_settings(config: KafkaConfig) -> Settings:
@@ -52,7 +54,7 @@ def client_settings(config: KafkaConfig) -> Settings:
         "transactional_id": f"{config.group_id}/{config.instance_id}",
         "transaction_timeout_ms": _milliseconds(config.transaction_timeout),
     }
-    return Settings(network, group, writer, transactor, patience)
+    return Settings(network, group, writer, transactor, patience, Security(config))
 
 
 def _milliseconds(duration: timedelta) -> int:

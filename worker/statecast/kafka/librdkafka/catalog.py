@@ -1,10 +1,10 @@
-"""What librdkafka's consumer and producer do not tell about a topic: its id, and how large a batch may be."""
+"""What librdkafka's consumer does not tell about a topic: its id."""
 
 from concurrent.futures import Future
 from typing import Any
 
 from confluent_kafka import TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient
 from kafka import errors
 
 from statecast.kafka.kafka_python.deadline import Deadline
@@ -18,7 +18,8 @@ class Catalog:
     """Asks the cluster afresh each time. Raises kafka-python's errors."""
 
     def __init__(self, settings: Settings) -> None:
-        self._admin = AdminClient(network_settings(settings))
+        with translated():
+            self._admin = AdminClient(network_settings(settings))
 
     def topic_id(self, topic: str, deadline: Deadline) -> str | None:
         """None if there is no such topic."""
@@ -27,16 +28,6 @@ class Catalog:
             return str(self._await(answers[topic], deadline).topic_id)
         except errors.UnknownTopicOrPartitionError:
             return None
-
-    def batch_limit(self, topic: str, deadline: Deadline) -> int | None:
-        """None if we may not know."""
-        resource = ConfigResource(ResourceType.TOPIC, topic)
-        answers = self._admin.describe_configs([resource], request_timeout=_seconds(deadline))
-        try:
-            entry = self._await(answers[resource], deadline).get("max.message.bytes")
-        except errors.TopicAuthorizationFailedError:
-            return None
-        return int(entry.value) if entry else None
 
     def discard_events(self) -> None:
         """The library queues one for every connection that fails."""

@@ -8,7 +8,6 @@ from kafka import errors
 
 # Codes below zero are the library's own. The others are the protocol's, which kafka-python knows too.
 _KINDS = {
-    KafkaError._AUTHENTICATION: errors.SaslAuthenticationFailedError,
     KafkaError._FENCED: errors.ProducerFencedError,
     KafkaError._MSG_TIMED_OUT: errors.KafkaTimeoutError,
     KafkaError._TIMED_OUT: errors.KafkaTimeoutError,

@@ -14,11 +14,11 @@ from confluent_kafka import KafkaError, KafkaException
 from kafka import errors
 
 from statecast.kafka.client import Outgoing
+from statecast.kafka.kafka_python import topics
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.failures import no_such_partition, no_such_topic
-from statecast.kafka.kafka_python.link import PROPAGATION_SECONDS
+from statecast.kafka.kafka_python.link import PROPAGATION_SECONDS, Link
 from statecast.kafka.kafka_python.settings import Settings
-from statecast.kafka.librdkafka.catalog import Catalog
 from statecast.kafka.librdkafka.failures import translate, translated
 from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import BATCH_BYTES
@@ -87,18 +87,24 @@ class Producer:
         try:
             error = outcome.get(timeout=deadline.left + _SLICE_SECONDS)
         except Empty:
-            raise deadline.missed() from None
+            error = deadline.missed()
         if error is not None:
+            self._raise_denial()
             raise error
 
     def close(self) -> None:
         """Gives up whatever is unsent. The library's own close would wait for it."""
         try:
-            with suppress(KafkaException):
+            with suppress(KafkaException, errors.KafkaError):
                 self.handle.purge(blocking=False)
                 self.handle.poll(0)
         finally:
             release(lambda: delattr(self, "handle"))
+
+    def _raise_denial(self) -> None:
+        """A refused login or certificate shows as a timeout, until the library's events are served."""
+        with suppress(KafkaException):
+            self.handle.poll(0)
 
     def _send_singly(self, outgoing: Outgoing, partition: int, limit: int, deadline: Deadline) -> None:
         """The library has one batch size for all topics, and never splits a batch that one of them refuses."""
@@ -120,8 +126,10 @@ class Producer:
         known = self._destinations.get(topic)
         if known is None or number >= known.partitions:
             partitions = self._count_partitions(topic, deadline)
-            with closing(Catalog(self._settings)) as catalog:
-                limit = catalog.batch_limit(topic, deadline) or 2 * BATCH_BYTES
+            # Not with librdkafka's admin client, which takes a second to start under OAUTHBEARER.
+            with closing(Link(self._settings)) as link:
+                found = topics.find(link, topic, deadline)
+            limit = int((found.config if found else {}).get("max.message.bytes", 2 * BATCH_BYTES))
             known = self._destinations[topic] = _Destination(partitions, limit)
         if not 0 <= number < known.partitions:
             raise no_such_partition(topic, known.partitions, number)
@@ -144,6 +152,7 @@ class Producer:
                     raise no_such_topic(topic)
                 if not isinstance(failure, errors.RetriableError):
                     raise failure
+            self._raise_denial()
             time.sleep(0.05)
         raise deadline.missed()
 

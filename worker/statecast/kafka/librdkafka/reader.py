@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 from kafka import errors
 
 from statecast.batches import join, split
-from statecast.kafka.client import Batch, OutOfRange, TopicPartition
+from statecast.kafka.client import Batch, OutOfRange, TopicPartition, Unavailable
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.failures import describe, raise_if_lasting, undecodable
 from statecast.kafka.kafka_python.settings import Settings
@@ -43,8 +43,13 @@ class _Cursor:
 
 class LibrdkafkaReader:
     def __init__(self, settings: Settings) -> None:
-        self._consumer = Consumer(reader_settings(settings))
-        self._catalog = Catalog(settings)
+        try:
+            with translated():
+                self._consumer = Consumer(reader_settings(settings))
+            self._catalog = Catalog(settings)
+        except errors.KafkaError as error:
+            raise_if_lasting(error, "let us read")
+            raise Unavailable(f"cannot begin to read: {describe(error)}") from None
         self._cursors: dict[TopicPartition, _Cursor] = {}  # in the order of their turns
         self._closed = False
 
@@ -84,7 +89,7 @@ class LibrdkafkaReader:
             release(self._close_consumer)
 
     def _close_consumer(self) -> None:
-        with suppress(KafkaException):
+        with suppress(KafkaException, errors.KafkaError):
             self._consumer.close()
 
     def _held(self) -> int:

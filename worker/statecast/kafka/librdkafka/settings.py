@@ -4,17 +4,18 @@ import logging
 from typing import Any
 
 from statecast.kafka.kafka_python.settings import REQUEST_SECONDS, Settings
+from statecast.kafka.librdkafka.securing import security_settings
 
 BATCH_BYTES = 512 << 10  # half of a broker's default limit
 
 # The library would write to stderr, past our formatter. Whatever matters also reaches us as an error.
-_log = logging.getLogger("confluent_kafka")
+_log = logging.Logger("librdkafka", logging.CRITICAL + 1)
 
 
 def network_settings(settings: Settings) -> dict[str, Any]:
-    """Every connection is made with these, so TLS and SASL belong here."""
+    """Every connection is made with these. Raises kafka-python's errors if there is no token to be had."""
     network = settings.network
-    return {
+    return security_settings(settings.security) | {
         "bootstrap.servers": network["bootstrap_servers"],
         "client.id": network["client_id"],
         "allow.auto.create.topics": False,

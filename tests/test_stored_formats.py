@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from statecast import records
+from statecast.formats.json_output import JsonEncoder
 from statecast.kafka.client import TopicPartition
 from statecast.roster import Roster
 from statecast_models import folder
@@ -38,7 +39,8 @@ def test_a_stored_state_topic_is_restored_whole(stored):
     marker = records.decode_marker(values.pop(TopicPartition("readings", 0)))
     assert (marker.replay_from, marker.next) == (840, 852)
 
-    roster = Roster(Forecaster(folder.load(stored / "model"), open_backend(), 2))
+    model = folder.load(stored / "model")
+    roster = Roster(Forecaster(model, open_backend(), 2), JsonEncoder(model))
     states = {series: roster.codec.checked(records.decode_state(value)) for (_, series), value in values.items()}
     source = TopicPartition("readings", 0)
     rows, _, _ = roster.restore(source, states)

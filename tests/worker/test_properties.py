@@ -14,6 +14,7 @@ from statecast.checkpoint import Checkpointer
 from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.decoded import REASONS
+from statecast.formats.json_output import JsonEncoder
 from statecast.kafka.client import TopicPartition
 from statecast.metrics import Metrics
 from statecast.partition import Partition
@@ -47,7 +48,7 @@ class Bench:
 
     def __init__(self, forecaster):
         topics = SimpleNamespace(inputs={"readings": SimpleNamespace(partitions=1)}, dead_letter_room=1 << 20)
-        self.roster = Roster(forecaster)
+        self.roster = Roster(forecaster, JsonEncoder(forecaster.model))
         checkpointer = Checkpointer(CONFIG, self.roster, {"readings": "id"})
         self.absorber = Absorber(CONFIG, topics, self.roster, checkpointer, Metrics().stopwatch)
         self.partition = Partition(SOURCE, None, 0, 0, 0)

@@ -11,8 +11,7 @@ from statecast.checkpoint import Checkpointer
 from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.decoded import Decoded, Rejection
-from statecast.formats.json_output import JsonEncoder, series_prefix
-from statecast.kafka.client import Batch, Outgoing
+from statecast.kafka.client import Batch, Outgoing, Unavailable
 from statecast.keying import KeyingWatch
 from statecast.logs import Throttle
 from statecast.partition import Partition
@@ -28,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 MAX_TRANSACTION_BYTES = 12 << 20
 _MAX_REPLAYED = 20_000  # readings at once, so that other partitions get their turn
-_DEAD_LETTER_OVERHEAD = 300
+_DEAD_LETTER_OVERHEAD, _SCHEMA_ID_BYTES = 300, 64
 _FULL_BATCH = 4_096  # readings, which go to the device while the next partitions are decoded
 
 
@@ -49,7 +48,7 @@ class Absorber:
         model = roster.forecaster.model
         self._config, self._topics, self._roster, self._checkpointer = config, topics, roster, checkpointer
         self._decoder = decoder_for(config, model.spec.grid.timezone)
-        self._encoder = JsonEncoder(model)
+        self._encoder = roster.encoder
         self._stopwatch, self._throttle = stopwatch, Throttle(logger)
         self.keying = KeyingWatch(roster)
 
@@ -71,7 +70,11 @@ class Absorber:
         wall_ms: int,
         transaction: Transaction,
     ) -> list[Batch]:
-        """Absorbs whole messages until they make about `budget` bytes of output. Returns the rest, in turn."""
+        """Absorbs whole messages until they make about `budget` bytes of output. Returns the rest, in turn.
+
+        An outage of the schema registry ends the turn early, and is left in `transaction.outage`. It is not raised,
+        because the partitions before it have moved on and must be committed.
+        """
         created: list[tuple[Partition, Ints]] = []
         untouched: list[Batch] = []
         rests: list[Batch] = []
@@ -82,7 +85,13 @@ class Absorber:
                     untouched.append(batch)
                     continue
                 self._stopwatch.enter("decode")
-                decoded, rows, cost = self._decode(batch, budget)
+                try:
+                    self._encoder.prepare()
+                    decoded, rows, cost = self._decode(batch, budget)
+                except Unavailable as error:
+                    transaction.outage, budget = error, 0
+                    rests.append(batch)
+                    continue
                 budget -= cost
                 batch, rest = batches.split(batch, decoded.messages)
                 if rest.offsets:
@@ -111,9 +120,10 @@ class Absorber:
         rows = self._roster.find(batch.source, decoded.series)
         known = rows >= 0
         per_reading = np.full(len(rows), self._encoder.typical_size)
-        per_reading[known] += self._roster.entries["name_size"][rows[known]]
+        per_reading[known] += self._roster.entries["name_size"][rows[known]] * self._encoder.prefix_copies
         for i in np.flatnonzero(~known).tolist():  # its names go into a state's key, a forecast and that one's key
-            per_reading[i] += self._roster.codec.size + 3 * len(series_prefix(Series(*decoded.series[i])))
+            names = len(self._encoder.prefix(Series(*decoded.series[i])))
+            per_reading[i] += self._roster.codec.size + (2 + self._encoder.prefix_copies) * names
         costs = np.bincount(decoded.message, per_reading, decoded.messages).astype(np.int64)
         for place, _, _ in decoded.rejections:
             costs[place] = len(batch.keys[place] or b"") + len(batch.values[place] or b"") + _DEAD_LETTER_OVERHEAD
@@ -189,6 +199,8 @@ class Absorber:
             keys.append(key)
             values.append(value)
             headers.append([(name, str(fact).encode(errors="replace")) for name, fact in facts.items()])
+            # Without these the bytes could not be read again.
+            headers[-1] += [(name, own[:_SCHEMA_ID_BYTES]) for name, own in batch.schema_ids.get(offset, {}).items()]
             transaction.dead_letters[reason] += 1
             self._throttle.warning(reason, "dead letter at %s offset %d: %s", batch.source, offset, detail)
         if rejections:

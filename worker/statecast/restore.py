@@ -8,7 +8,7 @@ from statecast import records, recovery
 from statecast.absorb import Absorber
 from statecast.batches import split
 from statecast.config import Config
-from statecast.kafka.client import Batch, Cluster, Offset, OutOfRange, TopicPartition, Watermarks
+from statecast.kafka.client import Batch, Cluster, Offset, OutOfRange, TopicPartition, Unavailable, Watermarks
 from statecast.loading import Restore, load, report
 from statecast.metrics import Metrics
 from statecast.partition import Partition
@@ -68,12 +68,17 @@ class Restorer:
         except OutOfRange as error:
             self._out_of_range(error)
             return
-        for batch in batches:
+        for place, batch in enumerate(batches):
             restores = self._readers_of(batch.source)
             if batch.source.topic == self._config.state_topic:
                 load(self._roster, restores, batch)
             else:
-                self._replay(restores[0], batch)
+                try:
+                    self._replay(restores[0], batch)
+                except Unavailable:  # the schema registry. To replay a message a second time changes nothing
+                    for source in {unused.source for unused in batches[place:]}:
+                        self._reader.follow(source, self._readers_of(source)[0].position)
+                    raise
             for restore in restores:
                 restore.position = batch.position
             if not any(restore.remaining for restore in restores):

@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from statecast.formats.json_output import series_prefix
+from statecast.formats.encoding import Encoder
 from statecast.kafka.client import TopicPartition
 from statecast.records import StateCodec, StateRecord
 from statecast_models.arrays import Flags, Ints
@@ -27,8 +27,8 @@ _FREE = (-1, False, -1, 0, 0)
 class Roster:
     """Series are told apart by topic and partition, because each partition is checkpointed and recovered by itself."""
 
-    def __init__(self, forecaster: Forecaster) -> None:
-        self.forecaster = forecaster
+    def __init__(self, forecaster: Forecaster, encoder: Encoder) -> None:
+        self.forecaster, self.encoder = forecaster, encoder
         self.codec = StateCodec(forecaster.model)
         self.entries = np.zeros(0, _ENTRY)
         self.series = np.zeros(0, object)
@@ -97,6 +97,6 @@ class Roster:
         known = self._rows.setdefault(source, {})
         for one, row in zip(series, rows.tolist(), strict=True):
             known[one] = row
-            self.series[row], self.keys[row], self.prefixes[row] = one, one.sensor.encode(), series_prefix(one)
+            self.series[row], self.keys[row], self.prefixes[row] = one, one.sensor.encode(), self.encoder.prefix(one)
         self.entries["source"][rows] = self._numbers.setdefault(source, len(self._numbers))
         self.entries["name_size"][rows] = [len(self.keys[row]) + len(self.prefixes[row]) for row in rows.tolist()]

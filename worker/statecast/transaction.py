@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from statecast.kafka.client import Outgoing
+from statecast.kafka.client import Outgoing, Unavailable
 from statecast_models.arrays import Ints
 from statecast_models.grid import OUTCOMES
 
@@ -19,3 +19,4 @@ class Transaction:
     state_bytes: int = 0
     expired: int = 0
     spread: int = 0  # new series that another partition holds too
+    outage: Unavailable | None = None  # what kept some of the input out of it

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from statecast.absorb import MAX_TRANSACTION_BYTES, Absorber
 from statecast.checkpoint import Checkpointer
 from statecast.config import Config
+from statecast.formats import encoder_for
 from statecast.health import Health
 from statecast.intake import Intake
 from statecast.kafka.client import Aborted, Cluster, Offset, Unavailable
@@ -42,7 +43,7 @@ class Worker:
         health: Health,
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
-        self._roster = Roster(forecaster)
+        self._roster = Roster(forecaster, encoder_for(config, forecaster.model))
         self._checkpointer = Checkpointer(config, self._roster, topics.ids)
         self._absorber = Absorber(config, topics, self._roster, self._checkpointer, metrics.stopwatch)
         with ExitStack() as stack:
@@ -97,6 +98,8 @@ class Worker:
         enter("commit")
         self._commit(live, transaction)
         self._live_seconds = time.monotonic() - now
+        if transaction.outage:
+            raise transaction.outage
 
     def _is_idle(self, live: list[Partition]) -> bool:
         assignment = self._ownership.assignment

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from statecast.cli import backtest, forecast, inspect, local, state, streams, trace, train
+from statecast.cli import backtest, forecast, inspect, local, record, state, streams, trace, train
 from statecast.cli.terminal import say
 from statecast_models.errors import InputError, StatecastError
 
@@ -19,7 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Try it": [local.demo, local.broker],
     "Models": [train.train, forecast.forecast, backtest.backtest, inspect.inspect, trace.trace],
-    "Kafka": [streams.run, streams.send, streams.tail],
+    "Kafka": [streams.run, streams.send, record.record, streams.tail],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -18,6 +19,9 @@ def run(config: ConfigFile) -> None:
 
     stop = stop_event()
     settings = load_config(config)
+    from statecast.formats import check_formats
+
+    check_formats(settings)
     from statecast.service import run_worker
 
     configure_logging()
@@ -36,6 +40,12 @@ def send(
     from statecast.config import load_config
 
     settings = load_config(config)
+    if not settings.input.is_plain_json:
+        layout = "its input.paths" if settings.input.format == "json" else f"input.format: {settings.input.format}"
+        raise InputError(
+            f"`send` writes plain JSON, which a worker with {layout} would not read:"
+            " send to another topic with a config that has neither, or use `forecast` on the files"
+        )
     if topic is None and len(settings.input.topics) == 1:
         (topic,) = settings.input.topics
     if topic is None or topic not in settings.input.topics:
@@ -65,16 +75,19 @@ def tail(
     sensor: Annotated[str | None, typer.Option(metavar="NAME", help="Only this sensor's forecasts.")] = None,
     from_beginning: Annotated[bool, typer.Option("--from-beginning", help="All, not just the latest few.")] = False,
     follow: Annotated[bool, typer.Option(help="Wait for new forecasts, until Ctrl-C.")] = True,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the messages as they are.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print them as JSON, whatever their format.")] = False,
 ) -> None:
     """Show committed forecasts as they are published."""
     from statecast.config import load_config
 
     stop = stop_event()
     settings = load_config(config)
+    from statecast.formats import forecasts_as_json
+    from statecast.formats.decoded import Unreadable
     from statecast.kafka import connect
-    from statecast.tailing import describe, read_topic
+    from statecast.tailing import describe, patiently, read_topic
 
+    read = forecasts_as_json(settings)
     name, key = settings.output.topic, None if sensor is None else sensor.encode(errors="replace")
     with closing(connect(settings.kafka)) as cluster:
         if (topic := cluster.topic(name)) is None:
@@ -88,6 +101,12 @@ def tail(
         latest = None if from_beginning else 12 if key is None else 2000
         for batch in read_topic(cluster, topic, stop, latest=latest, follow=follow):
             for sender, value in zip(batch.keys, batch.values, strict=True):
-                if value and key in (None, sender):
-                    sys.stdout.buffer.write((value if as_json else describe(value).encode()) + b"\n")
+                if not value or key not in (None, sender):
+                    continue
+                try:
+                    message = patiently(partial(read, sender, value), stop, say)
+                except Unreadable as error:
+                    say(f"not a forecast in output.format {settings.output.format}: {error}")
+                    continue
+                sys.stdout.buffer.write((message if as_json else describe(message).encode()) + b"\n")
             sys.stdout.flush()

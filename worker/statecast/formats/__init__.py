@@ -74,6 +74,12 @@ def forecasts_as_json(config: Config) -> "AsJson":
             return json_reader(registry)
 
 
+def check_formats(config: Config) -> None:
+    """Raises now if an extra is missing or a certificate unusable, which a worker would find only after compiling."""
+    if "avro" in (config.input.format, config.output.format):
+        _registry(config)
+
+
 def _registry(config: Config) -> "Registry":
     if not all(map(find_spec, ("confluent_kafka", "fastavro", "httpx2"))):
         raise InputError('the format avro needs its extra: pip install ".[avro]"')

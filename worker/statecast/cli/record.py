@@ -1,0 +1,86 @@
+"""`statecast record`."""
+
+import threading
+import time
+from contextlib import closing
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from statecast.cli.options import ConfigFile
+from statecast.cli.terminal import progress_bar, say, stop_event
+from statecast_models.durations import parse_duration
+from statecast_models.errors import InputError, StatecastError
+
+if TYPE_CHECKING:
+    from statecast.config import Config
+    from statecast.recording import Recorder
+
+
+def record(
+    config: ConfigFile,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write: .parquet, .csv or .jsonl.")],
+    since: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Only messages this recent, as in 14d; else all.")
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The zone of times without an offset; else the model's, or UTC.")
+    ] = None,
+) -> None:
+    """Write the input's readings to a file to train on. It joins no group and commits no offsets."""
+    from statecast.config import load_config
+
+    stop = stop_event()
+    settings = load_config(config)
+    start = None if since is None else time.time_ns() // 1_000_000 - parse_duration(since) // timedelta(milliseconds=1)
+    from statecast.formats import decoder_for
+    from statecast.record_file import check_destination, record_file
+    from statecast.recording import Recorder
+    from statecast_models import folder
+    from statecast_models.clock import format_time
+
+    check_destination(out)
+    if timezone is None:
+        timezone = folder.load(settings.model.path).spec.grid.timezone if settings.model.path.exists() else "UTC"
+    decoder = decoder_for(settings, timezone)
+    with record_file(out) as write:
+        recorder = Recorder(decoder, start, write)
+        _read_input(settings, start, recorder, stop)
+        if stop.is_set():
+            raise StatecastError(f"stopped before the end, so {out} was not written")
+        for line in recorder.warnings():
+            say(line)
+        if recorder.span is None:
+            topics = ", ".join(settings.input.topics)
+            if recorder.messages:
+                mend = "check input.format, input.paths, input.measurements and input.fields"
+                raise InputError(f"none of the {recorder.messages:,} messages in {topics} gave a reading: {mend}")
+            raise InputError(
+                f"{topics} has no messages" + (f" of the last {since}: widen --since" if since else " yet")
+            )
+    first, last = map(format_time, recorder.span)
+    print(f"Recorded {recorder.readings:,} readings of {len(recorder.series):,} series, {first} to {last}, in {out}.")
+
+
+def _read_input(settings: "Config", start: int | None, recorder: "Recorder", stop: threading.Event) -> None:
+    from statecast.kafka import connect
+    from statecast.tailing import patiently, read_topic
+
+    with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
+        topics = []
+        for name in settings.input.topics:
+            if (topic := cluster.topic(name)) is None:
+                raise InputError(f"there is no topic {name}: check input.topic")
+            topics.append(topic)
+        for topic in topics:
+            task, done = bar.add_task(topic.name, total=None), 0
+            total: dict[object, int] = {}
+            for batch in read_topic(cluster, topic, stop, since=start):
+                total.setdefault(batch.source, len(batch.offsets) + batch.lag)
+                done += len(batch.offsets)
+                bar.update(task, completed=done, total=sum(total.values()))
+                while batch.offsets:
+                    batch = patiently(partial(recorder.take, batch), stop, say)

@@ -1,5 +1,5 @@
 # statecast run --config deploy/statecast.yaml
-# The values are the defaults, apart from model.path. docs/operations.md lists every key.
+# The values are the defaults, apart from model.path. docs/configuration.md lists every key.
 model:
   path: ../model   # relative to this file
   device: auto

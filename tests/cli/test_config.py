@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 from prometheus_client import generate_latest
 
-from statecast.config import config_keys, load_config
+from statecast.config import load_config
 from statecast.metrics import Metrics
 from statecast_models.errors import InputError
+from tests.cli import config_reference
 
 ROOT = Path(__file__).parents[2]
 
@@ -68,10 +69,12 @@ def test_a_bad_config_is_one_line_that_names_the_key_and_repeats_no_secret(load,
     assert "hunter2" not in str(caught.value)
 
 
-def test_the_manual_lists_every_key_and_metric():
+def test_the_reference_is_what_the_code_says():
+    assert config_reference.PAGE.read_text() == config_reference.page(), "run `make docs`"
+
+
+def test_the_manual_lists_every_metric():
     manual = (ROOT / "docs" / "operations.md").read_text()
-    keys = set(dict(config_keys()))
-    assert set(re.findall(r"^\| `(\w+\.[\w.]+)` \|", manual, re.MULTILINE)) == keys
     exposed = re.findall(r"^# TYPE statecast_(\w+)", generate_latest(Metrics().registry).decode(), re.MULTILINE)
     section = manual.partition("## Metrics")[2].partition("## Commands")[0]
     assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == set(exposed)

@@ -17,14 +17,25 @@ from cryptography.hazmat.primitives import serialization
 from joserfc import jwt
 from joserfc.jwk import RSAKey
 from kafka import KafkaAdminClient
-from kafka.admin import ScramMechanism, UserScramCredentialUpsertion
+from kafka.admin import (
+    ACL,
+    ACLFilter,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 
 from statecast.broker import LocalKafka
 from statecast.broker.ports import HOST, free_port
+from tests.support.pipeline import eventually
 
 # Every secret has the word "hunter" in it, and tests look for that word.
 PASSWORD = "hunter 2&=+%ü"
-ADMIN, PLAIN_USER = "admin", "plain"
+ADMIN = "admin"
 _LISTENERS = {
     "OPEN": "PLAINTEXT",
     "TLS": "SSL",
@@ -98,6 +109,8 @@ class _TokenHandler(BaseHTTPRequestHandler):
 class SecuredKafka:
     """`bootstrap_servers` is the open listener, where a test sets things up as a super user."""
 
+    OPEN_PREFIX = "open-"  # anyone may do anything to the topics, groups and transactional ids that begin so
+
     def __init__(self, directory, stack):
         self.authority = Authority(directory)
         self.endpoint = stack.enter_context(TokenEndpoint(self.authority))
@@ -113,6 +126,22 @@ class SecuredKafka:
             stack.enter_context(LocalKafka(directory / "kafka", self._ports["OPEN"], settings=self._settings(keys)))
         self.bootstrap_servers = self.address("OPEN")
         self.admin = stack.enter_context(closing(KafkaAdminClient(bootstrap_servers=self.bootstrap_servers)))
+        for kind in ("TOPIC", "GROUP", "TRANSACTIONAL_ID"):
+            self.allow("*", kind, self.OPEN_PREFIX, "ALL", pattern="PREFIXED")
+
+    def allow(self, user, kind, name, *operations, pattern="LITERAL"):
+        resource = ResourcePattern(ResourceType[kind], name, ACLResourcePatternType[pattern])
+        acls = [ACL(f"User:{user}", "*", ACLOperation[one], ACLPermissionType.ALLOW, resource) for one in operations]
+        assert not self.admin.create_acls(acls)["failed"]
+        self.settle()
+
+    def settle(self):
+        """Returns when the broker has applied all that the controller had, since it applies changes in order."""
+        name = f"settled-{uuid.uuid4().hex}"
+        resource = ResourcePattern(ResourceType.GROUP, name)
+        self.admin.create_acls([ACL("User:nobody", "*", ACLOperation.DESCRIBE, ACLPermissionType.ALLOW, resource)])
+        wanted = ACLFilter(None, None, ACLOperation.ANY, ACLPermissionType.ANY, resource)
+        eventually(lambda: self.admin.describe_acls(wanted)[0], pause=0.01)
 
     def address(self, listener):
         return f"{HOST}:{self._ports[listener]}"
@@ -120,6 +149,7 @@ class SecuredKafka:
     def set_password(self, user, mechanism="SCRAM-SHA-512", password=PASSWORD):
         kind = ScramMechanism[mechanism.replace("-", "_")]
         self.admin.alter_user_scram_credentials([UserScramCredentialUpsertion(user, kind, password)])
+        self.settle()
 
     def login(self, **sasl):
         """The `kafka` section for the SASL_SSL listener."""
@@ -133,7 +163,7 @@ class SecuredKafka:
         certificate, key = self.authority.issue(HOST)
         key.write_bytes(key.read_bytes() + certificate.read_bytes())
         listeners = [f"{name}://{self.address(name)}" for name in _LISTENERS]
-        plain = f'{_PACKAGE}.plain.PlainLoginModule required user_{ADMIN}="{PASSWORD}" user_{PLAIN_USER}="{PASSWORD}";'
+        plain = f'{_PACKAGE}.plain.PlainLoginModule required user_{ADMIN}="{PASSWORD}";'
         scram = f"{_PACKAGE}.scram.ScramLoginModule required;"
         validator = f"{_PACKAGE}.oauthbearer.OAuthBearerValidatorCallbackHandler"
         login, oauth = "listener.name.login", "listener.name.login.oauthbearer"

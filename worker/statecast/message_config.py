@@ -3,11 +3,10 @@
 import re
 from datetime import timedelta
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from statecast.config_types import ConfigPath, Secret
+from statecast.config_types import ConfigPath, HttpUrl, Secret
 from statecast_models.durations import Duration, EpochUnit
 from statecast_models.settings import Section
 
@@ -39,18 +38,6 @@ def _path(path: str) -> str:
 def _several(given: object) -> object:
     """The environment has no lists, so commas serve too."""
     return [part.strip() for part in str(given).split(",")] if isinstance(given, str | int) else given
-
-
-def _url(url: str) -> str:
-    # No message quotes it, since it may hold a password.
-    if "@" in url:
-        raise ValueError("keep the login out of the URL: give schema_registry.username and schema_registry.password")
-    if (
-        not re.fullmatch(r"https?://([\w.-]+|\[[\w:.]+\])(:\d{1,5})?(/[\w./~%-]*)?", url, re.ASCII)
-        or urlsplit(url).port == 0
-    ):
-        raise ValueError("write one URL, as in https://registry:8081")
-    return url
 
 
 TopicName = Annotated[str, AfterValidator(topic_name)]
@@ -133,12 +120,12 @@ class OutputConfig(Section):
     )
     # A rebalance or a stop may have to wait this long.
     commit_interval: Duration = Field(
-        default=timedelta(milliseconds=100), le=timedelta(seconds=5), description="Time between commits, up to `5s`."
+        default=timedelta(milliseconds=100), le=timedelta(seconds=5), description="Time between commits."
     )
 
 
 class SchemaRegistryConfig(Section):
-    url: Annotated[str, AfterValidator(_url)] = Field(description="The registry, which the `avro` formats need.")
+    url: HttpUrl = Field(description="The registry, which the `avro` formats need.")
     username: str | None = Field(default=None, pattern="^[^:]+$", description="For HTTP basic authentication.")
     password: Secret | None = Field(default=None, description="That user's password, or API secret.")
     ca_file: ConfigPath | None = Field(

@@ -18,7 +18,7 @@ class Shape(NamedTuple):
 
 # Many series go across the batch, and a few busy ones down the time axis.
 SHAPES = (Shape(16, 1), Shape(256, 1), Shape(1024, 1), Shape(4096, 1), Shape(8, 64), Shape(1, 128))
-CALL_COST = {"cpu": 150, "gpu": 4000}  # of calling the compiled step at all, in padded steps
+CALL_COST = {"cpu": 250, "gpu": 4000}  # of calling the compiled step at all, in padded steps
 
 
 @dataclass(frozen=True)

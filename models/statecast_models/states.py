@@ -93,7 +93,7 @@ class StateTable:
     def read(self, rows: Ints) -> States:
         states = States.blank(self._spec, len(rows))
         for name, column in self._stored(states):
-            column[:] = self.columns[name][rows]
+            column[:] = self.columns[name].take(rows, axis=0)  # indexing would copy a record field by field
         return states
 
     def write(self, rows: Ints, states: States) -> None:

@@ -13,7 +13,7 @@ from statecast.topics import Topics
 logger = logging.getLogger(__name__)
 
 _MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
-_GATHER_SECONDS = 0.01
+_GATHER_SECONDS = 0.025
 
 
 class Intake:
@@ -52,10 +52,11 @@ class Intake:
                 self._backlog[batch.source] = join(earlier, batch) if earlier else batch
                 messages += len(batch.offsets)
                 size += _size(batch)
+            lagging = any(batch.lag for batch in self._backlog.values())
             if not timeout:
                 break
             left = deadline - time.monotonic()
-            if left > _GATHER_SECONDS and batches and not any(batch.lag for batch in self._backlog.values()):
+            if left > _GATHER_SECONDS and batches and not lagging:
                 time.sleep(left / 2)  # a fetch returns with the first message, so let a trickle gather
         work = [(self._followed[source], batch) for source, batch in self._backlog.items()]
         self._backlog = {}

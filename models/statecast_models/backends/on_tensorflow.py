@@ -48,15 +48,14 @@ class TensorFlow:
 
     def table(self, rows: int, width: int) -> "_Table":
         with tf.device(self._place):
-            return _Table(self, tf.Variable(tf.zeros((rows, width)), trainable=False))
+            return _Table(tf.Variable(tf.zeros((rows, width)), trainable=False))
 
     def gpu_memory(self) -> int:
         return int(tf.config.experimental.get_memory_info("GPU:0")["current"]) if self.device == "gpu" else 0
 
 
 class _Table:
-    def __init__(self, backend: TensorFlow, variable: Any) -> None:
-        self._backend = backend
+    def __init__(self, variable: Any) -> None:
         self._variable = variable
 
     def compile(self, function: Function) -> Function:
@@ -67,7 +66,17 @@ class _Table:
             variable.scatter_nd_update(rows[:, None], state)
             return result
 
-        return self._backend.compile(call)
+        compiled = tf.function(call, jit_compile=True, autograph=False)
+        by_shapes: dict[tuple[Any, ...], Function] = {}  # TensorFlow's own look-up costs more than a small step
+
+        def dispatch(*arrays: Any) -> Any:
+            shapes = tuple(array.shape for array in arrays)
+            with tf.device(variable.device):
+                if shapes not in by_shapes:
+                    by_shapes[shapes] = compiled.get_concrete_function(*arrays)
+                return by_shapes[shapes](*map(tf.constant, arrays))
+
+        return dispatch
 
     def grow(self, rows: int) -> None:
         with tf.device(self._variable.device):

@@ -13,7 +13,7 @@ _DIGITS = 4  # after the first digit of the series' scale
 _MAX_DECIMALS = 22  # beyond, a power of ten is not exact, and rounding would make numbers longer
 _PLAIN_DECIMALS, _PLAIN_SIZE = 9, 1e15  # what is written without an exponent, and counted in whole last digits
 _LONGEST = 19  # such a number with its sign, point and comma
-_MINUS, _POINT, _ZERO, _COMMA, _NEWLINE = b"-.0,\n"
+_MINUS, _POINT, _ZERO, _COMMA = b"-.0,"
 
 
 def rounded(values: Floats, scale: Floats) -> Floats:
@@ -29,9 +29,10 @@ def rounded(values: Floats, scale: Floats) -> Floats:
 def lists(values: Floats, scale: Floats, levels: Sequence[int], endings: Sequence[bytes]) -> list[bytes]:
     """A text for each of `[n, levels, horizon]`: these levels' `rounded` values, with commas, each with its ending."""
     marks, cuts = np.frombuffer(b"".join(endings), np.uint8), np.cumsum([0, *map(len, endings)])
-    text = np.empty(values.size * _LONGEST + len(values) * (len(marks) + 1), np.uint8)
-    size, odd = _write(np.ascontiguousarray(values), _decimals(scale), np.array(levels), (marks, cuts), text)
-    texts = text[:size].tobytes().split(b"\n")[:-1]
+    text = np.empty(values.size * _LONGEST + len(values) * len(marks), np.uint8)
+    places, odd = _write(np.ascontiguousarray(values), _decimals(scale), np.array(levels), (marks, cuts), text)
+    ends = places.tolist()
+    texts = list(map(text[: ends[-1]].tobytes().__getitem__, map(slice, [0, *ends], ends)))
     for i, own in zip(odd.tolist(), rounded(values[odd], scale[odd]), strict=True):
         numbers = (orjson.dumps(own[level], option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] for level in levels)
         texts[i] = b"".join(map(bytes.__add__, numbers, endings))
@@ -45,10 +46,10 @@ def _decimals(scale: Floats) -> Ints:
 
 
 @kernel
-def _write(values: Floats, decimals: Ints, levels: Ints, endings: Any, text: Any) -> tuple[int, Ints]:
-    """A line for each series. Returns their size, and the series that are too large or too fine for plain decimals."""
+def _write(values: Floats, decimals: Ints, levels: Ints, endings: Any, text: Any) -> tuple[Ints, Ints]:
+    """Returns where each series' text ends, and the series that are too large or too fine for plain decimals."""
     marks, cuts = endings
-    odd = decimals > _PLAIN_DECIMALS
+    ends, odd = np.empty(len(values), np.int64), decimals > _PLAIN_DECIMALS
     # Unsigned, because then a division is a product, and an index needs no check for a count from the end.
     at, one, ten, zero = np.uint64(0), np.uint64(1), np.uint64(10), np.uint64(_ZERO)
     for i in range(len(values)):
@@ -77,5 +78,5 @@ def _write(values: Floats, decimals: Ints, levels: Ints, endings: Any, text: Any
             at -= np.uint64(not odd[i])
             for mark in range(cuts[j], cuts[j + 1]):
                 text[at], at = marks[mark], at + one
-        text[at], at = _NEWLINE, at + one
-    return int(at), np.flatnonzero(odd)
+        ends[i] = at
+    return ends, np.flatnonzero(odd)

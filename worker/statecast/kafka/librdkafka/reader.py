@@ -22,7 +22,7 @@ from statecast.kafka.librdkafka.settings import reader_settings
 
 log = logging.getLogger(__name__)
 
-# Sleeping lets a trickle gather, where a wait in the library would return to Python for every fetch.
+# A wait in the library would end only with a full batch, or return to Python for every message.
 _GATHER_SECONDS = 0.05
 _VOUCH_SECONDS = 1.0
 _MIN_HELD, _MAX_HELD = 1_024, 100_000  # messages
@@ -68,7 +68,7 @@ class LibrdkafkaReader:
             try:
                 self._catalog.discard_events()
                 self._collect(max_messages)
-                if deadline.left and self._held() < max_messages:
+                if deadline.left and not self._held():
                     time.sleep(min(deadline.left, _GATHER_SECONDS))
                     self._collect(max_messages)
                 self._vouch()

@@ -9,39 +9,47 @@ from statecast_models.backends import open_backend
 from statecast_models.forecaster import Forecaster
 from statecast_models.readings import Series
 
-BATCHES = (1, 16, 256, 4096)
+# How many readings each series has in a batch.
+BATCHES = {f"{size:,}": [1] * size for size in (1, 16, 256, 4096)} | {"4,096, one with 1,000": [1000] + [1] * 4095}
 ROUNDS, SECONDS = 5, 0.5
 
 
-def main() -> None:
-    random, backend, model = np.random.default_rng(0), open_backend(), untrained_model()
-    spec = model.spec
-    forecaster = Forecaster(model, backend, sum(BATCHES))
+def feeder(forecaster, counts):
+    """A function that takes the next batch of new series through the forecaster, and says how many readings it had."""
+    counts, random = np.array(counts), np.random.default_rng(0)
+    series = [Series(str(number), "value") for number in range(len(counts))]
+    row = forecaster.create(series, np.zeros(len(counts), np.int64)).repeat(counts)
+    step, stride = np.concatenate([np.arange(count) for count in counts]), counts.repeat(counts)
+
+    def advance():
+        step[:] += stride
+        placed, _ = forecaster.place(row, step * forecaster.model.spec.grid.step_us, random.random(len(row)))
+        if sum(map(len, forecaster.advance(placed))) != len(row):
+            raise RuntimeError("a reading gave no forecast")
+        return len(row)
+
+    return advance
+
+
+def cpu_per_reading(advance):
+    began, readings = time.process_time(), 0
+    while time.process_time() - began < SECONDS:
+        readings += advance()
+    return (time.process_time() - began) / readings
+
+
+def main():
+    backend, model = open_backend(), untrained_model()
+    forecaster = Forecaster(model, backend, sum(map(len, BATCHES.values())))
     forecaster.warm()
-    rows = {
-        batch: forecaster.create([Series(f"{batch}-{i}", "value") for i in range(batch)], np.zeros(batch, np.int64))
-        for batch in BATCHES
-    }
-    steps = dict.fromkeys(BATCHES, 0)
-
-    def measure(batch: int, seconds: float) -> float:
-        began, first = time.process_time(), steps[batch]
-        while time.process_time() - began < seconds:
-            steps[batch] += 1
-            times = np.full(batch, steps[batch] * spec.grid.step_us)
-            placed, _ = forecaster.place(rows[batch], times, random.random(batch))
-            if sum(map(len, forecaster.advance(placed))) != batch:
-                raise RuntimeError("a reading gave no forecast")
-        return (time.process_time() - began) / (steps[batch] - first) / batch
-
-    for batch in BATCHES:
-        measure(batch, SECONDS)  # until the series are warm, and the kernels loaded
-    # The sizes take turns, so that a busy spell on the machine falls on all of them.
-    costs = np.median([[measure(batch, SECONDS) for batch in BATCHES] for _ in range(ROUNDS)], axis=0)
+    feeders = [feeder(forecaster, counts) for counts in BATCHES.values()]
+    # The sizes take turns, so that a busy spell on the machine falls on all of them. The first turn warms up.
+    costs = np.median([list(map(cpu_per_reading, feeders)) for _ in range(ROUNDS + 1)][1:], axis=0)
+    spec = model.spec
     print(f"{backend.name} on {backend.device}, {spec.layers} x {spec.units} units, horizon {spec.horizon}")
-    print(f"{'series a batch':>15} {'CPU µs a reading':>17} {'against one':>12}")
-    for batch, cost in zip(BATCHES, costs, strict=True):
-        print(f"{batch:>15,} {cost * 1e6:>17.1f} {f'1/{costs[0] / cost:.0f}':>12}")
+    print(f"{'series a batch':>22} {'CPU µs a reading':>17} {'against one':>12}")
+    for name, cost in zip(BATCHES, costs, strict=True):
+        print(f"{name:>22} {cost * 1e6:>17.1f} {f'1/{costs[0] / cost:.0f}':>12}")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@
 import argparse
 import sys
 import time
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 
+from benchmarks.forecaster import feeder
 from benchmarks.gpu.on_cudnn import TorchStep
 from benchmarks.untrained import untrained_model
 from statecast_models.backends import open_backend
@@ -14,7 +15,6 @@ from statecast_models.batching import Shape
 from statecast_models.engine import Engine
 from statecast_models.errors import StatecastError
 from statecast_models.forecaster import Forecaster, own_network
-from statecast_models.readings import Series
 
 TOLERANCE = 1e-4
 _CHECKED_STEPS, _ROUNDS = 5, 20
@@ -49,19 +49,6 @@ def compare_steps(model, backend, rows, batch):
     return *np.max(differences, axis=0), *medians(lambda: ours(row, *inputs), lambda: theirs(row, *inputs))
 
 
-def whole_forecaster(model, backend, batch):
-    """A function that takes one reading of each series through the grid, statistics, step and bands."""
-    forecaster, steps, random = Forecaster(model, backend, batch), count(), np.random.default_rng(0)
-    rows = forecaster.create([Series(str(number), "value") for number in range(batch)], np.zeros(batch, np.int64))
-
-    def advance():
-        placed, _ = forecaster.place(rows, np.full(batch, next(steps) * model.spec.grid.step_us), random.random(batch))
-        if sum(map(len, forecaster.advance(placed))) != batch:
-            raise RuntimeError("a reading gave no forecast")
-
-    return advance
-
-
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--device", choices=("gpu", "cpu"), default="gpu", help="cpu only tries this program out")
@@ -72,12 +59,13 @@ def main():
     if options.series <= max(options.batches):
         parser.error("--series must be above every batch")
     backend, passed = open_backend(options.device), True
+    backends = backend, open_backend("cpu")
     print(f"{backend.name} on {backend.device}; milliseconds a call, host to host")
     print("units   batch  off CPU  off PyTorch     step  PyTorch  ratio  forecaster  on the CPU")
     for units, batch in product(options.units, options.batches):
         model = untrained_model(units)
         off_cpu, off_torch, ours, theirs = compare_steps(model, backend, options.series, batch)
-        here, on_cpu = medians(*(whole_forecaster(model, one, batch) for one in (backend, open_backend("cpu"))))
+        here, on_cpu = medians(*(feeder(Forecaster(model, one, batch), [1] * batch) for one in backends))
         print(
             f"{units:5} {batch:7,} {off_cpu:8.1e} {off_torch:12.1e} {ours * 1e3:8.2f} {theirs * 1e3:8.2f}"
             f" {ours / theirs:6.2f} {here * 1e3:11.2f} {on_cpu * 1e3:11.2f}",

@@ -39,7 +39,7 @@ class Audit:
         """Until now it has fetched nothing, and so has taken no CPU from the pipeline."""
         self._consumer.assign(self._partitions)
 
-    def poll(self, timeout: float = 0.01) -> None:
+    def poll(self, timeout: float = 0.005) -> None:
         messages: list[Any] = self._consumer.consume(20_000, timeout)
         now = time.monotonic()
         if error := next(filter(None, map(Message.error, messages)), None):

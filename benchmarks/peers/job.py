@@ -2,6 +2,7 @@
 
 import json
 import sys
+import uuid
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -17,6 +18,17 @@ class Job:
     commit_interval: float
     checkpoint_interval: float
     metrics_port: int
+
+    @classmethod
+    def create(cls, servers: str, scratch: Path, message_size: int, commit: float, checkpoint: float) -> Self:
+        """With a new group. The model is expected in `scratch / "model"`."""
+        from statecast.broker import free_port
+
+        group = f"peers-{uuid.uuid4().hex[:8]}"
+        (scratch / group).mkdir()
+        return cls(
+            servers, group, str(scratch / group), str(scratch / "model"), message_size, commit, checkpoint, free_port()
+        )
 
     @classmethod
     def from_arguments(cls) -> Self:

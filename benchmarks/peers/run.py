@@ -2,9 +2,9 @@
 
 import statistics
 import sys
-import uuid
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from benchmarks.peers import measures
@@ -14,7 +14,7 @@ from benchmarks.peers.report import Result
 from benchmarks.peers.trial import open_trial
 from benchmarks.peers.workload import Workload
 from benchmarks.untrained import untrained_model
-from statecast.broker import LocalKafka, free_port
+from statecast.broker import LocalKafka
 from statecast_models import folder
 
 PARTS = ("speed", "latency", "idle", "state")
@@ -38,15 +38,7 @@ def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
     size = round(statistics.mean(len(message) for messages in expected.values() for message in messages))
 
     with LocalKafka(scratch / "kafka", settings={"log.segment.delete.delay.ms": "0"}) as kafka:
-
-        def job(checkpoint_interval: float) -> Job:
-            group = f"peers-{uuid.uuid4().hex[:8]}"
-            (scratch / group).mkdir()
-            paths = str(scratch / group), str(scratch / "model")
-            return Job(
-                kafka.bootstrap_servers, group, *paths, size, plan.commit_interval, checkpoint_interval, free_port()
-            )
-
+        job = partial(Job.create, kafka.bootstrap_servers, scratch, size, plan.commit_interval)
         # The state written does not depend on the client, so one worker stands for both.
         last_worker = next((each for each in reversed(plan.pipelines) if each.is_worker), None)
         for pipeline in plan.pipelines:

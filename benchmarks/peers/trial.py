@@ -54,9 +54,12 @@ class Trial:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("STATECAST_")}
         with self.job.path("log").open("wb") as log:
             self._child = subprocess.Popen(command, cwd=_ROOT, env=inherited, stdout=log, stderr=log)
-        self._stack.callback(self._child.wait)
-        self._stack.callback(self._child.kill)
+        self._stack.callback(self.kill)
         self._process = psutil.Process(self._child.pid)
+
+    def kill(self) -> None:
+        self._child.kill()
+        self._child.wait()
 
     def cpu(self) -> float:
         self._check_alive()

@@ -13,7 +13,6 @@ from statecast.topics import Topics
 logger = logging.getLogger(__name__)
 
 _MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
-_GATHER_SECONDS = 0.025
 
 
 class Intake:
@@ -21,6 +20,7 @@ class Intake:
         self._reader, self._topics, self._metrics = reader, topics, metrics
         self._followed: dict[TopicPartition, Partition] = {}
         self._backlog: dict[TopicPartition, Batch] = {}
+        self._keeping_up = False  # the last take found messages, and was far from full
 
     def follow(self, partitions: Collection[Partition]) -> None:
         """Reads these partitions, each from its position, and no others. One that is skipping ahead must wait."""
@@ -39,9 +39,14 @@ class Intake:
         """
         messages = sum(len(batch.offsets) for batch in self._backlog.values())
         size = sum(map(_size, self._backlog.values()))
-        deadline = 0 if self._backlog else deadline
+        idle_deadline = max(deadline, idle_deadline)
+        if self._backlog:
+            deadline = 0
+        elif self._keeping_up:  # a poll returns with the first message, so let a trickle gather
+            time.sleep(max(deadline - self._reader.lead - time.monotonic(), 0))
+            deadline = idle_deadline = max(deadline, time.monotonic() + self._reader.lead)
         while messages < _MAX_MESSAGES and size < _MAX_BYTES:
-            timeout = max((deadline if self._backlog else max(deadline, idle_deadline)) - time.monotonic(), 0)
+            timeout = max((deadline if self._backlog else idle_deadline) - time.monotonic(), 0)
             try:
                 batches = self._reader.poll(timeout, _MAX_MESSAGES - messages)
             except OutOfRange as error:
@@ -52,12 +57,9 @@ class Intake:
                 self._backlog[batch.source] = join(earlier, batch) if earlier else batch
                 messages += len(batch.offsets)
                 size += _size(batch)
-            lagging = any(batch.lag for batch in self._backlog.values())
             if not timeout:
                 break
-            left = deadline - time.monotonic()
-            if left > _GATHER_SECONDS and batches and not lagging:
-                time.sleep(left / 2)  # a fetch returns with the first message, so let a trickle gather
+        self._keeping_up = 0 < messages < _MAX_MESSAGES // 2 and size < _MAX_BYTES // 2
         work = [(self._followed[source], batch) for source, batch in self._backlog.items()]
         self._backlog = {}
         return work

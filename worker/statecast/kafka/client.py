@@ -123,6 +123,8 @@ class Member(Protocol):
 class Reader(Protocol):
     """Reads committed records, outside any group. It never resets an offset by itself."""
 
+    lead: float  # seconds of polling that bring it up to date after a pause; zero if it fetches in the background
+
     def follow(self, source: TopicPartition, position: int) -> None:
         """Reads `source` from `position` on, whether or not it was followed before."""
 

@@ -48,6 +48,8 @@ class _Fetch(NamedTuple):
 class KafkaPythonReader:
     """All state changes inside `poll`. The link's thread only completes futures."""
 
+    lead = 0.015
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._link: Link | None = None

@@ -42,6 +42,8 @@ class _Cursor:
 
 
 class LibrdkafkaReader:
+    lead = 0.0
+
     def __init__(self, settings: Settings) -> None:
         try:
             with translated():

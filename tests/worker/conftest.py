@@ -8,7 +8,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from statecast import cli, service
-from statecast.cli import streams
+from statecast.cli import record, streams
 from statecast_models import folder
 from tests.support.models import random_model
 from tests.support.pipeline import Pipeline
@@ -75,7 +75,8 @@ def admin(kafka):
 @pytest.fixture
 def statecast(capfd, monkeypatch):
     """Runs the command line in this process. Returns the exit code, stdout and stderr."""
-    monkeypatch.setattr(streams, "stop_event", threading.Event)  # pytest keeps its signal handlers
+    for commands in (record, streams):
+        monkeypatch.setattr(commands, "stop_event", threading.Event)  # pytest keeps its signal handlers
 
     def run(*arguments, answer=""):
         monkeypatch.setattr(sys, "argv", ["statecast", *map(str, arguments)])

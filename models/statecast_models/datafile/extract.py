@@ -26,6 +26,7 @@ from statecast_models.errors import InputError
 from statecast_models.readings import Readings, Series
 
 _BLOCK = 500_000
+_TRIPLES = ["time", "sensor", "field", "value"]
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,11 @@ def _survey(table: Table, options: DataOptions, reader: TimeReader, report: Repo
     asked = {*options.fields, *options.known_fields, *table.declared}
     time_columns, other_times = find_time_columns(table, options)
     times = _times(table, time_columns, options, reader, report)
-    unused = {name: "another time" for name in other_times if name not in asked}
+    # Under just this header, names are names even if they look like numbers or dates.
+    labels = {"sensor", "field"} - asked if table.columns == _TRIPLES else set()
+    unused = {name: "another time" for name in other_times if name not in asked | labels}
     columns = [name for name in table.columns if name not in time_columns and name not in unused]
-    numbers, others = numeric_columns(table, columns, asked, options)
+    numbers, others = numeric_columns(table, [name for name in columns if name not in labels], asked, options)
     unused |= others
 
     files = _file_labels(table, times.time, options)

@@ -43,7 +43,7 @@ class InfluxEncoder:
         if self._has_tags:
             measurement, own = tags_of(series.sensor)
             tags = {f"source_{key}" if _TAKEN.fullmatch(key) else key: value for key, value in own.items()}
-            tags["measurement"] = measurement
+            tags |= {"measurement": measurement} if measurement else {}
         prefix = _series_key(tags | series._asdict())
         if len(prefix) > (room := _NAME_BYTES // self._spec.horizon):
             prefix = _series_key({key: _shortened(name, room // 24) for key, name in series._asdict().items()})

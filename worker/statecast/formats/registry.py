@@ -41,6 +41,8 @@ class Registry:
                     else client.get_schema_by_guid(str(identity))
                 )
                 found = [*_references(client, schema, set()), schema]
+                if not all(isinstance(one.schema_str, str) for one in found):
+                    raise ValueError
         except _NotFound:
             detail = f"the registry has no schema {identity}: schema_registry.url must be the one that producers use"
             raise Unreadable("unknown_schema", detail) from None

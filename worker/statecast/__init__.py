@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from statecast_models.errors import InputError, StatecastError
 
 if TYPE_CHECKING:
-    from statecast.api import Model, load, train
+    from statecast.api import Model, import_model, load, train
 
-__all__ = ["InputError", "Model", "StatecastError", "load", "train"]
+__all__ = ["InputError", "Model", "StatecastError", "import_model", "load", "train"]
 
 
 def __getattr__(name: str) -> object:

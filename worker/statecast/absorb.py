@@ -20,13 +20,14 @@ from statecast.stages import Stopwatch
 from statecast.topics import Topics
 from statecast.transaction import Transaction
 from statecast_models.arrays import Floats, Ints
-from statecast_models.grid import MISSING, Placed
+from statecast_models.grid import MISSING, OTHER_FIELD, Placed
 from statecast_models.readings import Series
 
 logger = logging.getLogger(__name__)
 
 MAX_TRANSACTION_BYTES = 12 << 20
 _MAX_REPLAYED = 20_000  # readings at once, so that other partitions get their turn
+_HARDLY_EVER = 1 << 62  # as `every`, so that a replay need not run a network whose state is only its window
 _DEAD_LETTER_OVERHEAD, _SCHEMA_ID_BYTES = 300, 64
 _FULL_BATCH = 4_096  # readings, which go to the device while the next partitions are decoded
 
@@ -39,6 +40,7 @@ class _Rows:
     time: Ints
     value: Floats
     fold: Ints
+    lane: Ints
 
 
 class Absorber:
@@ -48,17 +50,17 @@ class Absorber:
         model = roster.forecaster.model
         self._config, self._topics, self._roster, self._checkpointer = config, topics, roster, checkpointer
         self._decoder = decoder_for(config, model.spec.grid.timezone)
-        self._encoder = roster.encoder
+        self._encoder, self._wiring = roster.encoder, model.spec.wiring
         self._stopwatch, self._throttle = stopwatch, Throttle(logger)
         self.keying = KeyingWatch(roster)
 
     def replay(self, batch: Batch, wall_ms: int) -> None:
         """Advances the series that have a state record, and no other. Publishes nothing."""
         while batch.offsets:
-            decoded = self._decoder.decode(batch, _MAX_REPLAYED)
+            decoded = self._decoder.decode(batch, _MAX_REPLAYED).wired(self._wiring)
             rows = self._roster.find(batch.source, decoded.series)
             placed, _ = self._place([self._accept(batch, decoded, rows, wall_ms)])
-            for _ in self._roster.forecaster.advance(placed):
+            for _ in self._roster.forecaster.advance(placed, _HARDLY_EVER):
                 pass
             batch = batches.split(batch, decoded.messages)[1]
 
@@ -99,7 +101,7 @@ class Absorber:
                     budget = 0
                 new_rows, refused = self._create(batch, decoded, rows, transaction)
                 created.append((partition, new_rows))
-                transaction.outcomes[MISSING] += np.isnan(decoded.value).sum()
+                self._count_unused(batch, decoded, transaction)
                 self._dead_letter(batch, sorted(decoded.rejections + refused), transaction)
                 partition.move_to(batch.position, now)
                 partition.lag = batch.lag
@@ -116,7 +118,7 @@ class Absorber:
 
     def _decode(self, batch: Batch, budget: int) -> tuple[Decoded, Ints, int]:
         """As many messages as fit the budget and one at least, the rows of their readings, and their cost."""
-        decoded = self._decoder.decode(batch, max(budget // self._encoder.typical_size, 1))
+        decoded = self._decoder.decode(batch, max(budget // self._encoder.typical_size, 1)).wired(self._wiring)
         rows = self._roster.find(batch.source, decoded.series)
         known = rows >= 0
         per_reading = np.full(len(rows), self._encoder.typical_size)
@@ -155,6 +157,14 @@ class Absorber:
         refused = np.unique(decoded.message[unknown[rows[unknown] < 0]]).tolist()
         return created, [Rejection(message, "series_limit", detail) for message in refused]
 
+    def _count_unused(self, batch: Batch, decoded: Decoded, transaction: Transaction) -> None:
+        others = np.count_nonzero(decoded.lanes < 0)
+        transaction.outcomes[OTHER_FIELD] += others
+        transaction.outcomes[MISSING] += np.isnan(decoded.value).sum() - others
+        if others and others == len(decoded.value):
+            text = "messages in %s have none of the model's fields, %.200s, and give no forecast"
+            self._throttle.warning("other_field", text, batch.source, list(self._wiring.fields))
+
     def _accept(self, batch: Batch, decoded: Decoded, rows: Ints, wall_ms: int) -> _Rows:
         """The readings that their series has not absorbed yet."""
         entries = self._roster.entries
@@ -164,7 +174,7 @@ class Absorber:
         rows = rows[use]
         np.maximum.at(entries["offset"], rows, offsets[use])
         entries["changed"][rows], entries["seen"][rows] = True, wall_ms
-        return _Rows(rows, decoded.time[use], decoded.value[use], decoded.fold[use])
+        return _Rows(rows, decoded.time[use], decoded.value[use], decoded.fold[use], decoded.lanes[use])
 
     def _place(self, accepted: list[_Rows]) -> tuple[Placed, Ints]:
         columns = zip(*(vars(rows).values() for rows in accepted), strict=True)
@@ -181,7 +191,7 @@ class Absorber:
 
         for forecasts in self._roster.forecaster.stream(placements(), self._config.output.every):
             self._stopwatch.enter("encode")
-            values = self._encoder.encode(self._roster.prefixes[forecasts.row].tolist(), forecasts)
+            values = self._encoder.encode(self._roster.prefixes[forecasts.row, forecasts.target].tolist(), forecasts)
             keys = self._roster.keys[forecasts.row].tolist()
             transaction.messages.append(Outgoing(self._config.output.topic, None, keys, values))
             transaction.forecasts += len(values)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -19,7 +19,11 @@ from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
 from statecast_models.errors import InputError
 from statecast_models.forecaster import OfflineRun
+from statecast_models.importers import plan as importing
+from statecast_models.importers.run import run_import
+from statecast_models.importers.settings import settings_from
 from statecast_models.readings import Readings
+from statecast_models.spec import Aggregate
 from statecast_models.training import run, start
 from statecast_models.training.events import EventLog
 from statecast_models.training.plan import make_plan
@@ -46,8 +50,29 @@ class Columns(TypedDict, total=False):
     start: str
 
 
+class Network(Columns, total=False):
+    """What to say of an imported network. They are the flags of `statecast import`."""
+
+    timezone: str
+    aggregate: Aggregate
+    counters: Names
+    targets: Names
+    horizon: int
+    window: int
+    stateful: bool
+    quantiles: Sequence[float]
+    output_quantiles: Sequence[float]
+    state_for: Mapping[str, int]
+    allow_pickle: bool
+    activation: Names
+    recurrent_activation: Names
+    dense_activation: Names
+    forget_bias: float
+    ignore: Names
+
+
 class Model:
-    """A trained model. Get one from `train` or `load`."""
+    """Get one from `train`, `import_model` or `load`."""
 
     def __init__(self, model: trained.Model, device: Device) -> None:
         self._model, self._device = model, device
@@ -103,7 +128,8 @@ class Model:
         spec, readings = self._model.spec, self._read(data, columns)
         empty = np.zeros(0, np.int64)
         parts = [(empty, empty, empty > 0, np.zeros((0, len(spec.levels), spec.horizon)))]
-        for index, made in OfflineRun(self._model, open_backend(self._device), readings):
+        offline = OfflineRun(self._model, open_backend(self._device), readings)
+        for index, made in offline:
             parts.append((index, made.origin, made.warm, made.values))
             # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
             if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
@@ -114,7 +140,7 @@ class Model:
             instants = pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC")
             return instants if spec.grid.counts_dates else instants.tz_convert(spec.grid.timezone)
 
-        frame: pd.DataFrame = pd.DataFrame(readings.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
+        frame: pd.DataFrame = pd.DataFrame(offline.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
         return frame.assign(
             origin=times(origin.repeat(spec.horizon)),
             time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * spec.grid.step_us),
@@ -192,6 +218,33 @@ def train(
         folder.save(result.model, path)
         saved.remove()
     logger.info("On the validation range: %s", result.validation.figures())
+    return Model(result.model, device)
+
+
+def import_model(
+    source: str | os.PathLike[str],
+    data: Data | None = None,
+    *,
+    step: str | timedelta,
+    scaler: Any = None,
+    target_scaler: Any = None,
+    device: Device = "auto",
+    **options: Unpack[Network],
+) -> Model:
+    """Imports as `statecast import` does. A scaler is a file, its keys as a dict, or a fitted scikit-learn scaler."""
+    given: Any = dict(options)
+    columns: Any = {name: given.pop(name) for name in Columns.__annotations__.keys() - {"fields"} if name in given}
+    settings = settings_from(step=step, **given)
+    plan = importing.make_plan(Path(source), settings, scaler, target_scaler)
+    logger.info("\n".join(plan.notes()))
+    for warning in plan.warnings():
+        logger.warning(warning)
+    columns["fields"], sensors, sample = settings.named_fields, frozenset(settings.state_for), None
+    if data is not None:
+        sample = _read(data, columns, timezone=settings.timezone, step=settings.step, known_sensors=sensors)
+    result = run_import(plan, open_backend(device), sample)
+    for note in result.notes:
+        logger.info(note)
     return Model(result.model, device)
 
 

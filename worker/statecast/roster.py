@@ -33,7 +33,8 @@ class Roster:
         self.entries = np.zeros(0, _ENTRY)
         self.series = np.zeros(0, object)
         self.keys = np.zeros(0, object)  # of the series' forecast messages
-        self.prefixes = np.zeros(0, object)
+        self._wiring = forecaster.model.spec.wiring
+        self.prefixes = np.zeros((0, self._wiring.target_count), object)
         self._rows: dict[TopicPartition, dict[tuple[str, str], int]] = {}
         self._numbers: dict[TopicPartition, int] = {}
 
@@ -92,11 +93,14 @@ class Roster:
         if (short := self.forecaster.capacity - len(self.entries)) > 0:
             self.entries = np.append(self.entries, np.full(short, np.array(_FREE, _ENTRY)))
             self.series, self.keys, self.prefixes = (
-                np.append(column, np.full(short, None)) for column in (self.series, self.keys, self.prefixes)
+                np.concatenate([column, np.full((short, *column.shape[1:]), None)])
+                for column in (self.series, self.keys, self.prefixes)
             )
         known = self._rows.setdefault(source, {})
         for one, row in zip(series, rows.tolist(), strict=True):
             known[one] = row
-            self.series[row], self.keys[row], self.prefixes[row] = one, one.sensor.encode(), self.encoder.prefix(one)
+            self.series[row], self.keys[row] = one, one.sensor.encode()
+            for target, output in enumerate(self._wiring.outputs(one)):
+                self.prefixes[row, target] = self.encoder.prefix(output)
         self.entries["source"][rows] = self._numbers.setdefault(source, len(self._numbers))
-        self.entries["name_size"][rows] = [len(self.keys[row]) + len(self.prefixes[row]) for row in rows.tolist()]
+        self.entries["name_size"][rows] = [len(self.keys[row]) + len(self.prefixes[row, 0]) for row in rows.tolist()]

@@ -63,7 +63,10 @@ class _Table:
 
         def call(rows: Any, *arguments: Any) -> Any:
             state, result = function(variable.sparse_read(rows), *arguments)
-            variable.scatter_nd_update(rows[:, None], state)
+            if variable.shape[
+                1
+            ]:  # a network that reads windows carries nothing, and TensorFlow refuses to scatter that
+                variable.scatter_nd_update(rows[:, None], state)
             return result
 
         compiled = tf.function(call, jit_compile=True, autograph=False)

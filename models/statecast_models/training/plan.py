@@ -122,7 +122,7 @@ def make_plan(
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
     network = recipe.model_dump(include=set(Spec.model_fields))
     earlier = init.model.spec if init else None
-    if earlier and earlier.grid.seasons == grid.seasons:
+    if isinstance(earlier, Spec) and earlier.grid.seasons == grid.seasons:
         learned = earlier.learned_seasons  # they decide what the first layer's inputs are
     else:
         learned = learnable_seasons(grid, recipe.horizon, history, training)

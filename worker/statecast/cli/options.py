@@ -88,10 +88,10 @@ class DataFlags:
 
 
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `DataFlags` in place of the command's `flags` parameter."""
-    flags = inspect.signature(DataFlags).parameters
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags.values())]
+    """Shows Typer the fields of `DataFlags` in place of the `flags` parameter, but for those that the command has."""
+    own = {name: parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"}
+    flags = {name: parameter for name, parameter in inspect.signature(DataFlags).parameters.items() if name not in own}
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (own | flags).values()]
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:

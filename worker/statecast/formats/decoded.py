@@ -1,10 +1,14 @@
 """What decoding a batch of messages gives, whatever their format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Literal, NamedTuple, Protocol, get_args
+
+import numpy as np
 
 from statecast.kafka.client import Batch
 from statecast_models.arrays import Floats, Ints
+from statecast_models.wiring import Wiring
 
 Reason = Literal[
     "too_large",
@@ -49,6 +53,19 @@ class Decoded:
     fold: Ints  # [n] how much later an ambiguous local time comes round again
     value: Floats  # [n] NaN for a null
     rejections: list[Rejection]
+    lane: Ints | None = None  # [n] set by `wired`
+
+    @property
+    def lanes(self) -> Ints:
+        return np.zeros(len(self.message), np.int64) if self.lane is None else self.lane
+
+    def wired(self, wiring: Wiring) -> "Decoded":
+        """With each reading under the series that takes it. One that none takes has no value, and the lane -1."""
+        if not wiring.fields:
+            return self
+        lane = wiring.lanes(self.series)
+        series: list[tuple[str, str]] = list(starmap(wiring.holder, self.series))
+        return replace(self, series=series, value=np.where(lane < 0, np.nan, self.value), lane=lane)
 
     def first(self, messages: int) -> "Decoded":
         kept = slice(int(self.message.searchsorted(messages)))
@@ -61,6 +78,7 @@ class Decoded:
             self.fold[kept],
             self.value[kept],
             rejections,
+            None if self.lane is None else self.lane[kept],
         )
 
     def reordered(self, order: Ints) -> "Decoded":

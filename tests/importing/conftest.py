@@ -1,1 +1,0 @@
-from tests.worker.conftest import model, new_pipeline, pipeline  # noqa: F401

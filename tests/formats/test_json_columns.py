@@ -1,13 +1,14 @@
 """The batch path for plain JSON, against the decoder that takes one message at a time."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statecast.formats import json_columns
+from statecast.formats import json_columns, time_columns
 from statecast.formats.json_columns import JsonColumnsDecoder
 from statecast_models import clock
 from tests.formats.invariants import assert_sound, plain, seeded
@@ -24,10 +25,11 @@ _times = st.one_of(
     st.integers(0, 2**63) | st.floats(0, 1e19) | arbitrary.times,
 )
 _numbers = st.none() | st.floats(-1e30, 1e30) | st.integers(-(10**31), 10**31) | arbitrary.numbers
+_numbers |= st.booleans() | st.sampled_from(["2.5", " 1_0 ", "nan", "inf", "1e31", "high", "", "\u0663", "1\0"])
 _fields = st.dictionaries(st.sampled_from(["a", "b", "value", ""]), _numbers, max_size=3)
 _extra = st.sampled_from(["bar", [[[]]], [[], [], []], "{{{{", "x" * 200])
 _messages = st.fixed_dictionaries(
-    {"sensor": st.sampled_from(["a", "b", "é", "a", 7, ""]), "time": _times}, optional={"unit": _extra}
+    {}, optional={"sensor": st.sampled_from(["a", "é", 0, 7, -1, ""]), "time": _times, "unit": _extra}
 ).flatmap(
     lambda head: st.one_of(
         _numbers.map(lambda value: head | {"value": value}),
@@ -35,7 +37,8 @@ _messages = st.fixed_dictionaries(
         st.sampled_from([head, head | {"value": None, "values": {"a": 1}}, [head | {"value": 1}] * 2]),
     )
 )
-_ordinary = _messages.map(lambda message: (b"key", json.dumps(message).encode(), 0))
+_keys, _stamps = st.sampled_from([b"key", None, b"", b"\xff"]), st.sampled_from([1772359200000, -1, 2**62])
+_ordinary = st.tuples(_keys, _messages.map(lambda message: json.dumps(message).encode()), _stamps)
 
 
 @pytest.mark.parametrize(
@@ -55,9 +58,14 @@ _ordinary = _messages.map(lambda message: (b"key", json.dumps(message).encode(),
 def test_both_give_the_same_readings_and_dead_letters(keys, records, max_readings):
     columns = decoder("json", **keys)
     assert isinstance(columns, JsonColumnsDecoder)
-    decoded = columns.decode(batch_of(records), max_readings)
-    assert_sound(decoded)
-    assert plain(decoded) == plain(columns._messagewise.decode(batch_of(records), max_readings))
+    for few in (0, 16):
+        with patch.object(time_columns, "_FEW", few):
+            decoded = columns.decode(batch_of(records), max_readings)
+        assert_sound(decoded)
+        # It may stop sooner, having counted readings that were then rejected.
+        expected = columns._messagewise.decode(batch_of(records), max_readings)
+        assert plain(decoded) == plain(expected.first(min(decoded.messages, expected.messages)))
+        assert decoded.messages == expected.messages or decoded.rejections
 
 
 @pytest.mark.parametrize("unit", ["auto", "s", "ms", "us", "ns"])
@@ -96,5 +104,7 @@ def test_wide_messages_are_not_parsed_far_beyond_what_is_wanted(work):
 
 
 def test_an_ignored_key_is_not_read_on_either_path():
-    payloads = [b'{"sensor": %b, "time": 1, "value": 2, "unit": "\xb0C", "max": 1e999}' % one for one in (b'"7"', b"7")]
-    assert decoder("json").decode(batch(*payloads), 10).series == [("7", "value")] * 2
+    payloads = [
+        b'{"sensor": %b, "time": 1, "value": 2, "unit": "\xb0C", "max": 1e999}' % one for one in (b'"-7"', b"-7")
+    ]
+    assert decoder("json").decode(batch(*payloads), 10).series == [("-7", "value")] * 2

@@ -1,14 +1,11 @@
-"""Ordinary plain JSON messages, a batch at a time, with no Python code run per message.
+"""Ordinary plain JSON messages, a batch at a time: one typed parse of each, and the rest by columns.
 
 This only ever accepts. A message that it has any doubt about goes to the messagewise decoder, which alone rejects.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
-from itertools import chain, compress, count, repeat
-from operator import attrgetter, contains, is_, sub
+from itertools import chain, compress
 from typing import Annotated, Any, cast
 
 import msgspec
@@ -18,37 +15,32 @@ from msgspec import Meta
 from statecast.config import Config
 from statecast.formats.decoded import Decoded, Unreadable
 from statecast.formats.messagewise import MessagewiseDecoder
-from statecast.formats.parts import MAX_NAME, MAX_TIME_TEXT, read_time
+from statecast.formats.parts import MAX_NAME, MAX_TIME_TEXT, is_name, read_value
+from statecast.formats.time_columns import NO_TIME, STAMPED, read_times
 from statecast.kafka.client import Batch
 from statecast_models import clock
-from statecast_models.arrays import Flags, Floats, Ints
-from statecast_models.durations import EpochUnit
+from statecast_models.arrays import Floats, Ints
 from statecast_models.grid import MAX_VALUE
 
-_CHUNK = 512  # messages parsed between two counts of their readings
-_NO_VALUE = float("inf")  # which JSON cannot spell
-_NO_TIME = 2**63 - 1
-_SPAN_PARTS = tuple(map(attrgetter, ("days", "seconds", "microseconds")))
+_CHUNK = 1024  # messages parsed between two counts of their readings
+_REFUSED = float("inf")
 
 _Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME)]
-_Number = Annotated[float, Meta(ge=-MAX_VALUE, le=MAX_VALUE)] | None
-_Time = (
-    Annotated[str, Meta(max_length=MAX_TIME_TEXT)]
-    | Annotated[int, Meta(ge=0, le=2**63 - 1)]
-    | Annotated[float, Meta(ge=0, le=2**53)]
-)
+_Whole = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Value = float | str | bool | None
 
 
 class _Ordinary(msgspec.Struct, gc=False):
-    sensor: _Name
-    time: _Time
-    value: _Number = _NO_VALUE
-    values: Annotated[dict[_Name, _Number], Meta(min_length=1)] = ()  # type: ignore[assignment]
+    """Each default is something that no message can give."""
+
+    sensor: _Name | _Whole = ""
+    time: Annotated[str, Meta(max_length=MAX_TIME_TEXT)] | _Whole | Annotated[float, Meta(ge=0, le=2**53)] = STAMPED
+    value: _Value = _REFUSED
+    values: Annotated[dict[_Name, _Value], Meta(min_length=1)] = ()  # type: ignore[assignment]
 
 
-_ODD = _Ordinary("", 0)
+_ODD = _Ordinary("odd", 0)
 _parse = msgspec.json.Decoder(_Ordinary).decode
-_sensor, _time, _value, _values = map(attrgetter, _Ordinary.__struct_fields__)
 
 
 class JsonColumnsDecoder:
@@ -59,111 +51,105 @@ class JsonColumnsDecoder:
         self._zone = clock.zone(timezone)
 
     def decode(self, batch: Batch, max_readings: int) -> Decoded:
-        messages, sizes = self._parse(batch.values, max_readings)
-        if all(map(is_, messages, repeat(_ODD))):
+        messages, has_fields = self._parse(batch.values, max_readings)
+        if all(one is _ODD for one in messages):
             return self._messagewise.decode(batch, max_readings)
-        value = np.array(list(map(_value, messages)), float)
-        time, fold = self._times(list(map(_time, messages)))
-        has_value = value != _NO_VALUE
-        is_ordinary = (has_value != (sizes > 0)) & (sizes <= self._limits.max_fields) & (time != _NO_TIME)
+        sensors, nameless = _sensors([one.sensor for one in messages], batch.keys)
+        time, fold = read_times([one.time for one in messages], batch.timestamps, self._unit, self._zone)
+        if has_fields:
+            message, series, value = self._fields(messages, sensors)
+            time, fold = time[message], fold[message]
+        else:
+            message, series = np.arange(len(messages)), [(sensor, "value") for sensor in sensors]
+            value = _numbers([one.value for one in messages])
+        decoded = Decoded(len(messages), message, series, time, fold, value, [])
 
-        places = np.flatnonzero(is_ordinary)
-        ordinary = messages if len(places) == len(messages) else list(compress(messages, is_ordinary.tolist()))
-        counts = np.maximum(sizes[places], 1)
-        series, value = _readings(ordinary, value[places], has_value[places], counts)
-        message = np.repeat(places, counts)
-        decoded = Decoded(len(messages), message, series, time[message], fold[message], value, [])
-
-        if len(places) < len(messages):
-            odd = np.flatnonzero(~is_ordinary).tolist()
-            decoded = _merged(decoded, self._messagewise.decode_some(batch, odd, max_readings))
+        if odd := message[(time == NO_TIME) | (np.abs(value) > MAX_VALUE)].tolist() + nameless:
+            places = sorted(set(odd))
+            decoded = _merged(_without(decoded, places), self._messagewise.decode_some(batch, places, max_readings))
         if len(decoded.series) >= max_readings:
             return decoded.first(int(decoded.message[max_readings - 1]) + 1)
         return decoded
 
-    def _parse(self, payloads: list[bytes | None], max_readings: int) -> tuple[list[_Ordinary], Ints]:
-        """Messages until there may be enough readings, and how many `values` each has."""
+    def _parse(self, payloads: list[bytes | None], max_readings: int) -> tuple[list[_Ordinary], bool]:
+        """Messages until there may be enough readings, and whether any has `values`."""
         messages: list[_Ordinary] = []
-        sizes = [np.zeros(0, np.int64)]
-        while max_readings > 0 and (chunk := payloads[len(messages) : len(messages) + _CHUNK]):
-            start, pending = len(messages), iter(self._within_limits(chunk))
-            while len(messages) < start + len(chunk):
+        has_fields = False
+        while max_readings > 0 and (chunk := payloads[len(messages) : len(messages) + min(max_readings, _CHUNK)]):
+            parsed: list[_Ordinary] = []
+            pending = iter(self._within_limits(chunk))
+            while len(parsed) < len(chunk):
                 try:
-                    messages.extend(map(_parse, pending))  # on an error it keeps what it has, and `pending` its place
+                    parsed.extend(map(_parse, pending))  # on an error it keeps what it has, and `pending` its place
                 except (msgspec.DecodeError, ValueError):
-                    messages.append(_ODD)
-            fields = list(map(_values, messages[start:]))
-            sizes.append(np.fromiter(map(len, fields), np.int64) if any(fields) else np.zeros(len(chunk), np.int64))
-            max_readings -= int(np.maximum(sizes[-1], 1).sum())
-        return messages, np.concatenate(sizes)
+                    parsed.append(_ODD)
+                    max_readings += 1
+            sizes = [len(one.values) for one in parsed if one.values]
+            max_readings -= len(parsed) - len(sizes) + sum(sizes)
+            has_fields |= bool(sizes)
+            messages += parsed
+        return messages, has_fields
 
     def _within_limits(self, chunk: list[bytes | None]) -> list[bytes]:
         """With nothing in place of each message that is absent or too large, or that may be too deep."""
         payloads = cast(list[bytes], chunk) if all(chunk) else [payload or b"" for payload in chunk]
+        joined, depth = b"".join(payloads), self._limits.max_depth
+        brackets = ((np.frombuffer(joined, np.uint8) | 0x20) == ord("{")).nonzero()[0]  # or "["
+        longest = max(map(len, payloads))
+        # If no run of too many brackets is as short as a message, no message holds one.
+        if longest <= self._limits.max_message_bytes and not (brackets[depth:] - brackets[:-depth] < longest).any():
+            return payloads
         sizes = np.fromiter(map(len, payloads), np.int64, len(payloads))
-        brackets = np.flatnonzero((np.frombuffer(b"".join(payloads), np.uint8) | 0x20) == ord("{"))  # or "["
-        opened = np.searchsorted(brackets, sizes.cumsum())
-        opened[1:] -= opened[:-1].copy()
-        for place in np.flatnonzero((sizes > self._limits.max_message_bytes) | (opened > self._limits.max_depth)):
+        opened = np.diff(brackets.searchsorted(sizes.cumsum()), prepend=0)
+        for place in np.flatnonzero((sizes > self._limits.max_message_bytes) | (opened > depth)).tolist():
             payloads[place] = b""
         return payloads
 
-    def _times(self, times: list[Any]) -> tuple[Ints, Ints]:
-        """Each one's instant or `_NO_TIME`, and its fold."""
-        distinct = list(dict.fromkeys(times))
-        time, is_local = np.full(len(distinct), _NO_TIME), np.zeros(len(distinct), bool)
-        for places, of_one_type in _by_type(distinct):
-            try:
-                time[places], is_local[places] = _instants(of_one_type, self._unit)
-            except (TypeError, ValueError):
-                for place, one in zip(places.tolist(), of_one_type, strict=True):
-                    with suppress(Unreadable):
-                        time[place], is_local[place] = read_time(one, 0, self._unit)
-        is_good = (time >= clock.EARLIEST) & (time <= clock.LATEST)
-        fold = np.zeros(len(distinct), np.int64)
-        if len(local := np.flatnonzero(is_local & is_good)):
-            time[local], fold[local] = self._zone.to_utc(time[local])
-        time[~is_good] = _NO_TIME
-        if len(distinct) == len(times):
-            return time, fold
-        which = np.fromiter(map(dict(zip(distinct, count())).__getitem__, times), np.int64, len(times))
-        return time[which], fold[which]
+    def _fields(self, messages: list[_Ordinary], sensors: list[str]) -> tuple[Ints, list[tuple[str, str]], Floats]:
+        most = self._limits.max_fields
+        fields: list[dict[str, _Value]] = [
+            one.values
+            if one.value is _REFUSED and 0 < len(one.values) <= most
+            else {"value": _REFUSED if one.values else one.value}
+            for one in messages
+        ]
+        series = [(sensor, field) for sensor, own in zip(sensors, fields, strict=True) for field in own]
+        message = np.arange(len(fields)).repeat(np.fromiter(map(len, fields), np.int64, len(fields)))
+        return message, series, _numbers(list(chain.from_iterable(map(dict.values, fields))))
 
 
-def _by_type(times: list[Any]) -> Iterator[tuple[Ints, list[Any]]]:
-    types = list(map(type, times))
-    for kind in set(types):
-        if types.count(kind) == len(types):
-            yield np.arange(len(times)), times
-        else:
-            mask = list(map(is_, types, repeat(kind)))
-            yield np.flatnonzero(mask), list(compress(times, mask))
+def _sensors(given: list[Any], keys: Sequence[bytes | None]) -> tuple[list[str], list[int]]:
+    """Their names, and the places of the messages that have none."""
+    if all(given) and set(map(type, given)) == {str}:
+        return given, []
+    names = [
+        (key or b"").decode(errors="surrogateescape") if one == "" else str(one)
+        for one, key in zip(given, keys, strict=False)
+    ]
+    return names, [place for place, name in enumerate(names) if not is_name(name)]
 
 
-def _instants(times: list[Any], unit: EpochUnit) -> tuple[Ints, bool]:
-    """Raises unless all are numbers, all are ISO 8601 with an offset, or all are ISO 8601 without."""
-    if type(times[0]) is not str:
-        return clock.from_epochs(np.array(times), unit), False
-    moments = list(map(datetime.fromisoformat, times))
-    is_local = moments[0].tzinfo is None
-    if is_local and not all(map(contains, times, repeat("-"))):
-        raise ValueError("digits alone may be an epoch time")
-    spans = list(map(sub, moments, repeat(clock.EPOCH.replace(tzinfo=None) if is_local else clock.EPOCH)))
-    days, seconds, microseconds = (np.fromiter(map(part, spans), np.int64, len(spans)) for part in _SPAN_PARTS)
-    return days * clock.DAY + seconds * clock.SECOND + microseconds, is_local
+def _numbers(values: list[_Value]) -> Floats:
+    try:
+        return np.fromiter(values, float, len(values))  # as `float` would, but NaN for None
+    except ValueError:
+        return np.fromiter(map(_number, values), float, len(values))
 
 
-def _readings(
-    messages: list[_Ordinary], value: Floats, has_value: Flags, counts: Ints
-) -> tuple[list[tuple[str, str]], Floats]:
-    if has_value.all():
-        return list(zip(map(_sensor, messages), repeat("value"))), value
-    fields = list(map(_values, messages))
-    for place in np.flatnonzero(has_value).tolist():
-        fields[place] = {"value": messages[place].value}
-    sensors = np.array(list(map(_sensor, messages)), object).repeat(counts).tolist()
-    values = list(chain.from_iterable(map(dict.values, fields)))
-    return list(zip(sensors, chain.from_iterable(fields), strict=True)), np.array(values, float)
+def _number(value: _Value) -> float:
+    try:
+        return read_value(value, "")
+    except Unreadable:
+        return _REFUSED
+
+
+def _without(decoded: Decoded, places: list[int]) -> Decoded:
+    is_kept = np.ones(decoded.messages, bool)
+    is_kept[places] = False
+    kept = is_kept[decoded.message]
+    series = list(compress(decoded.series, kept.tolist()))
+    time, fold, value = decoded.time[kept], decoded.fold[kept], decoded.value[kept]
+    return Decoded(decoded.messages, decoded.message[kept], series, time, fold, value, [])
 
 
 def _merged(ordinary: Decoded, odd: Decoded) -> Decoded:

@@ -21,8 +21,8 @@ class Message(NamedTuple):
     schema_ids: Mapping[str, bytes] | None
 
 
-# A measurement, a sensor, a time that may be `ABSENT`, and values by field. Only the measurement is checked yet.
-Point = tuple[str, object, object, dict[str, Any]]
+# A measurement, a sensor, a time that may be `ABSENT`, and values by field. None of them is checked yet.
+Point = tuple[str, str, object, dict[str, Any]]
 Parser = Callable[[Message], Iterable[Point]]  # raises `Unreadable`
 
 
@@ -79,12 +79,12 @@ class MessagewiseDecoder:
                 fields = {field: value for field, value in fields.items() if self._wants_field(field)}
             if not fields:
                 continue
-            name = read_name(sensor)
+            read_name(sensor)
             points += (place, *read_time(time, timestamp, self._unit), len(fields))
             if (room := room - len(fields)) < 0:
                 raise Unreadable("too_many_fields", f"it has more readings than limits.max_fields, {limits.max_fields}")
             for field, value in fields.items():
-                series.append((name, read_name(field, "field")))
+                series.append((sensor, read_name(field, "field")))
                 is_plain = type(value) is float and abs(value) <= MAX_VALUE
                 values.append(value if is_plain else read_value(value, field))
 

@@ -39,6 +39,8 @@ def is_name(text: str) -> bool:
 
 
 def read_name(name: object, of: str = "sensor") -> str:
+    if type(name) is str and 0 < len(name) <= MAX_NAME and name.isascii():
+        return name
     if type(name) is int and name.bit_length() < 1000:
         return str(name)
     if type(name) is not str or not is_name(name):

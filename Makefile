@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs chaos soak bench accuracy
+.PHONY: demo test lint docs fuzz chaos soak bench accuracy
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -19,6 +19,11 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.cli.config_reference
 
+# Atheris is in no extra, because it has wheels for few platforms.
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
+	$(BIN)/python -m tests.formats.fuzz $(ARGS)
+
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
@@ -27,6 +32,7 @@ soak: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.forecaster
+	$(BIN)/python -m benchmarks.formats
 	$(BIN)/python -m benchmarks.peers --chart build/peers.png $(ARGS)
 
 accuracy: $(VENV)/.installed-dev

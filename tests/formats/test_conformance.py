@@ -17,7 +17,7 @@ _points = st.builds(
     Point,
     _names,
     st.integers(10**9, 4 * 10**9).map(lambda seconds: seconds * 1_000_000 + 250_000),
-    st.dictionaries(_names | st.just("a,b"), st.floats(-1e30, 1e30, allow_subnormal=False), min_size=1, max_size=3),
+    st.dictionaries(_names | st.just("a,b"), st.floats(-1e30, 1e30), min_size=1, max_size=3),
 )
 
 
@@ -76,8 +76,6 @@ def test_filters_choose_readings_and_make_no_dead_letter(format, keys, expected)
     ],
 )
 def test_a_message_with_one_bad_reading_is_rejected_whole_and_alone(format, point, reason):
-    if (format.name, reason) == ("influx", "bad_time"):
-        reason = "malformed"  # its nanoseconds end in 2262
     unit = {"paths": "us", "telegraf": "ms", "senml": "s"}.get(format.name, "auto")
     decoded = format.decode(format.write([FAN]), format.write([PUMP, point]), format.write([FAN]), time_unit=unit)
     assert [(one.message, one.reason) for one in decoded.rejections] == [(1, reason)]
@@ -114,7 +112,7 @@ def test_nesting_past_the_limit_is_refused(format):
     if format.name == "avro":
         link = {"type": "record", "name": "Link", "fields": [{"name": "next", "type": ["null", "Link"]}]}
         payload = format.registry.add(link) + b"\2" * 200_000
-    assert format.reasons(payload) == ["bad_sensor" if format.name == "influx" else "too_deep"]  # lines do not nest
+    assert format.reasons(payload) == ["malformed" if format.name == "influx" else "too_deep"]  # lines do not nest
 
 
 def test_decoding_stops_between_messages(format):

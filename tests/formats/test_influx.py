@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from influxdb_client import Point, WritePrecision
+from line_protocol_parser import LineFormatError, parse_line
 
+from statecast.formats.line_protocol import parse_key, parse_lines
 from statecast.formats.tags import sensor_name, tags_of
 from tests.formats.invariants import seeded
 from tests.formats.writers import TEN, batch, decoder, readings
@@ -54,6 +56,32 @@ def test_no_name_or_text_of_influxdatas_client_confuses_the_lines(measurement, t
     assert tags_of(sensor) == (measurement, tags)
 
 
+_pieces = st.lists(st.sampled_from(["a", "é", '"', "\\,", "\\ ", "\\=", "\\\\,", "\\n"]), min_size=1, max_size=3).map(
+    "".join
+)
+_values = st.from_regex(r'-?[0-9.]{1,3}(e-?[0-9])?[iu]?|[tTF]|true|False|"([ ,=a]|\\["\\]){0,3}"', fullmatch=True)
+
+
+@settings(seeded, max_examples=150)
+@given(_pieces, _pieces, _pieces, _pieces, _values, st.sampled_from(["", " 5", "  -5 ", " 1.5", ",", " x"]))
+def test_an_independent_parser_reads_a_line_the_same_way(measurement, tag, value, field, number, end):
+    field = field.replace("\\\\", "\\")  # here that parser lets a backslash escape another, and Telegraf's does not
+    line = f"{measurement},{tag}={value} {field}={number}{end}"
+    try:
+        theirs = parse_line(line)
+    except LineFormatError:
+        assert decoder("influx").decode(batch(line), 1).rejections
+        return
+    (ours,) = parse_lines(line.encode())
+    assert (*parse_key(ours.key), ours.time) == (theirs["measurement"], theirs["tags"], theirs["time"])
+    assert ours.fields.keys() == theirs["fields"].keys()
+    assert number.startswith('"') or ours.fields == theirs["fields"]
+
+
+def test_a_text_field_in_another_encoding_spoils_nothing():
+    assert read(b'pump unit="\xb0C",temp=5e-324') == [("pump", "temp", TEN, 5e-324)]
+
+
 @pytest.mark.parametrize("precision", [WritePrecision.S, WritePrecision.MS, WritePrecision.US, WritePrecision.NS])
 def test_every_precision_is_told_by_size(precision):
     line = Point("pump").field("on", False).time("2026-03-01T10:00:00Z", precision).to_line_protocol()
@@ -72,7 +100,10 @@ def test_tags_are_sorted_and_an_empty_one_is_no_tag():
 @pytest.mark.parametrize(
     ("format", "message", "reason"),
     [
-        *(("influx", one, "malformed") for one in ("pump", "pump v=", "pump v=1 1.5", 'pump v="open', "a v=1\nb v=x")),
+        *(
+            ("influx", one, "malformed")
+            for one in ("pump", "pump v=", "pump v=1 1.5", 'pump v="open', "a v=1\nb v=x", "a,b v=1")
+        ),
         ("influx", "pump," + ",".join(f"t{number}=1" for number in range(9000)) + " v=1", "bad_sensor"),
         *(("telegraf", one, "malformed") for one in ({"name": "a"}, {"fields": {"v": 1}}, {"metrics": [{}]}, 1)),
         ("telegraf", {"name": "a", "fields": {"v": [1]}}, "bad_value"),

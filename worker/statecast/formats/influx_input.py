@@ -1,47 +1,34 @@
 """Telegraf's metrics, as Influx line protocol or as its JSON. Both give a series the same name."""
 
-import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
-from line_protocol_parser import LineFormatError, parse_line
 
-from statecast.formats.decoded import Unreadable, shown
+from statecast.formats.decoded import Unreadable
 from statecast.formats.json_text import JsonText
+from statecast.formats.line_protocol import parse_key, parse_lines
 from statecast.formats.messagewise import Message, Parser, Point
-from statecast.formats.parts import ABSENT, MAX_NAME
+from statecast.formats.parts import ABSENT
 from statecast.formats.tags import sensor_name
 
-_KEY = rb"[ \t]*+(?:\\+[^\n]?|[^ \n\\]++)*+"  # a line's measurement and tags
-_SERIES_KEY = re.compile(_KEY)
-# A comment, or a line whose text fields may hold line breaks.
-_LINE = re.compile(rb"[ \t]*+#[^\n]*+|" + _KEY + rb'(?:\\+[^\n]?|="(?:[^"\\]++|\\.)*+"?|[^\n])*+', re.DOTALL)
-_MAX_KEY_BYTES = 5 * MAX_NAME
-
-
-def parse_lines(payload: bytes) -> Iterator[dict[str, Any]]:
-    """The `measurement`, `tags`, `fields` and `time` of each line."""
-    for line in _LINE.findall(payload) if b'"' in payload else payload.split(b"\n"):
-        if not line or line.isspace():
-            continue
-        # The library's time grows with the square of the number of tags.
-        if len(line) > _MAX_KEY_BYTES and (key := _SERIES_KEY.match(line)) and key.end() > _MAX_KEY_BYTES:
-            raise Unreadable("bad_sensor", f"the measurement and tags of {shown(line)} are too long to name a sensor")
-        try:
-            point = parse_line(line)
-        except (LineFormatError, UnicodeError) as error:
-            raise Unreadable("malformed", f"{shown(line)} is not Influx line protocol: {error}") from None
-        if point:
-            yield point
+_USUAL_KEY = 300  # characters. Longer ones are not kept, which bounds the memory
 
 
 def parse_influx(message: Message) -> Iterator[Point]:
-    for line in parse_lines(message.value):
-        name, time = line["measurement"], line["time"]
-        # The library lists them backwards.
-        fields = {field: value for field, value in reversed(line["fields"].items()) if type(value) is not str}
-        yield name, sensor_name(name, line["tags"]), ABSENT if time is None else time, fields
+    for key, given, time in parse_lines(message.value):
+        measurement, sensor = _remembered_names(key) if len(key) <= _USUAL_KEY else _names(key)
+        fields = {field: value for field, value in given.items() if type(value) is not str}
+        yield measurement, sensor, ABSENT if time is None else time, fields
+
+
+def _names(key: str) -> tuple[str, str]:
+    measurement, tags = parse_key(key)
+    return measurement, sensor_name(measurement, tags)
+
+
+_remembered_names = lru_cache(maxsize=65_536)(_names)
 
 
 class _Metric(msgspec.Struct, gc=False):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import orjson
@@ -10,7 +11,7 @@ import orjson
 from statecast.formats.decimals import rounded
 from statecast.formats.decoded import Unreadable
 from statecast.formats.encoding import json_message
-from statecast.formats.influx_input import parse_lines
+from statecast.formats.line_protocol import parse_key, parse_lines
 from statecast.formats.tags import tags_of
 from statecast.logs import printable
 from statecast_models.clock import format_times, parse_time
@@ -91,17 +92,15 @@ def _shortened(name: str, length: int) -> str:
 
 
 def as_json(key: bytes | None, value: bytes) -> bytes:
+    lines: list[Any] = list(parse_lines(value))
     try:
-        points = list(parse_lines(value))
-        tags, first = points[0]["tags"], points[0]["fields"]
-        columns = {
-            name: [float(point["fields"][name]) for point in points] for name in sorted(first) if name[0] in "qv"
-        }
+        (_, tags), first = parse_key(lines[0].key), lines[0].fields
+        columns = {name: [float(line.fields[name]) for line in lines] for name in first if name[0] in "qv"}
         # The key has the sensor's name even where a tag cannot.
         series = Series(key.decode() if key else tags["sensor"], tags["field"])
-        origin, start = parse_time(first["origin"], "UTC"), points[0]["time"] // 1000
+        origin, start = parse_time(first["origin"], "UTC"), lines[0].time // 1000
         forecast = columns.pop("value")
         quantiles = {name[1:]: column for name, column in columns.items()}
         return json_message(series, origin, start, first["model"], first["warm"], forecast, quantiles)
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
         raise Unreadable("malformed", "these points are not a forecast") from None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-_COMMA, _EQUALS = re.compile(r"(?<!\\),"), re.compile(r"(?<!\\)=")
+COMMA, EQUALS = re.compile(r"(?<!\\),"), re.compile(r"(?<!\\)=")  # with no backslash before them
 
 
 def sensor_name(measurement: str, tags: Mapping[str, str]) -> str:
@@ -16,6 +16,6 @@ def sensor_name(measurement: str, tags: Mapping[str, str]) -> str:
 
 
 def tags_of(sensor: str) -> tuple[str, dict[str, str]]:
-    measurement, *parts = (part.replace(r"\,", ",") for part in _COMMA.split(sensor))
-    pairs = [_EQUALS.split(part, maxsplit=1) for part in parts]
+    measurement, *parts = (part.replace(r"\,", ",") for part in COMMA.split(sensor))
+    pairs = [EQUALS.split(part, maxsplit=1) for part in parts]
     return measurement, {pair[0].replace(r"\=", "="): pair[1] for pair in pairs if len(pair) == 2 and all(pair)}

@@ -35,11 +35,7 @@ def initial_weights(spec: Spec, random: np.random.Generator) -> Weights:
     """The head ignores the LSTM at first, and gives a sensible forecast from the statistics alone."""
     weights = {name: np.zeros(shape, np.float32) for name, shape in weight_shapes(spec).items()}
     for layer in range(spec.layers):
-        kernel = weights[f"lstm_{layer}/kernel"]
-        kernel[:] = random.uniform(-1, 1, kernel.shape) * np.sqrt(6 / sum(kernel.shape))
-        orthogonal, _ = np.linalg.qr(random.normal(size=(4 * spec.units, spec.units)))
-        weights[f"lstm_{layer}/recurrent_kernel"][:] = orthogonal.T
-        weights[f"lstm_{layer}/bias"][spec.units : 2 * spec.units] = 1  # the forget gate
+        initialise(weights, f"lstm_{layer}", random, lstm=True)
 
     gated, profiles = len(gated_inputs(spec)), profile_count(spec)
     bias = weights["gates/bias"].reshape(-1, spec.horizon)
@@ -48,3 +44,13 @@ def initial_weights(spec: Spec, random: np.random.Generator) -> Weights:
     widths = np.diff([NormalDist().inv_cdf(level) for level in spec.levels])
     weights["widths/bias"][:] = np.log(np.expm1(0.8 * widths)).repeat(spec.horizon)
     return weights
+
+
+def initialise(weights: Weights, layer: str, random: np.random.Generator, *, lstm: bool) -> None:
+    """Fills one layer's zeroed variables as Keras does: Glorot, orthogonal, and a forget gate that starts open."""
+    kernel = weights[f"{layer}/kernel"]
+    kernel[:] = random.uniform(-1, 1, kernel.shape) * np.sqrt(6 / sum(kernel.shape))
+    if (recurrent := weights.get(f"{layer}/recurrent_kernel")) is not None:
+        recurrent[:] = np.linalg.qr(random.normal(size=recurrent.T.shape))[0].T
+    if lstm:
+        weights[f"{layer}/bias"].reshape(4, -1)[1] = 1

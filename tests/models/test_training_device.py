@@ -1,5 +1,8 @@
 """One suite for both back ends: `test_jax.py` runs it again under KERAS_BACKEND=jax, where TensorFlow is absent."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -62,12 +65,12 @@ def backend():
 
 def fitted(backend, progress, out, resume=False, log=None, **settings):
     from statecast_models.training.fit import fit
-    from statecast_models.training.lessons import OwnLessons
+    from statecast_models.training.own_lessons import OwnLessons
 
     recipe = Recipe(**{"horizon": 2, "units": 4, "updates": 20, "peepholes": True} | settings)
     random = np.random.default_rng(0)
-    plan = make_plan(table(random.normal(size=100)), recipe, None, None)  # noise, which is soon learned by heart
-    lessons = OwnLessons(plan, backend, random)
+    plan = make_plan(table(random.normal(size=100).round(3)), recipe, None, None)  # noise, which is soon learned by heart
+    lessons = OwnLessons(plan, plan.spec, backend, random)
     return fit(plan, lessons, backend, random, progress, ResumeFile(plan, out, resume=resume), log)
 
 
@@ -94,3 +97,13 @@ def test_a_run_that_stops_early_resumes_to_the_same_end_from_before_and_after_th
     for _ in range(2):
         resumed = fitted(backend, lambda *_: None, tmp_path / "model", resume=True, **rough)
         np.testing.assert_equal(vars(resumed), vars(whole))
+
+
+def test_a_stored_resume_file_goes_on(backend, tmp_path):
+    """It was written after update 10. A new format gets a new file, and this one never changes."""
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "resume" / "v1.resume.npz", tmp_path)
+    updates = []
+    resumed = fitted(backend, lambda update, _: updates.append(update), tmp_path / "v1", resume=True)
+    assert updates == list(range(11, 21))
+    for name, weight in fitted(backend, lambda *_: None, tmp_path / "whole").weights.items():
+        np.testing.assert_allclose(resumed.weights[name], weight, atol=2e-4)

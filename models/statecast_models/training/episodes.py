@@ -20,7 +20,7 @@ from statecast_models.spec import Spec
 from statecast_models.states import States, StateTable
 
 LANES, WINDOW = 32, 48
-_MEAN_WINDOWS = 6
+MEAN_WINDOWS = 6  # in an episode
 _COLD_SHARE, _GAPPY_SHARE, _MIRRORED_SHARE = 0.15, 0.1, 0.5
 _VALIDATION_ROUNDS, _VALIDATION_WINDOWS = 4, 4
 
@@ -89,7 +89,7 @@ class Episodes:
         series = self._placed.row[picks]
         # Starts before the beginning are moved to it, so that the first steps are drawn as often as the others.
         start = np.maximum(self._placed.position[picks] - WINDOW, self._begin[series])
-        end, fresh = self._split[series], random.random(shape) < 1 / _MEAN_WINDOWS
+        end, fresh = self._split[series], random.random(shape) < 1 / MEAN_WINDOWS
         cold, gappy = random.random(shape) < _COLD_SHARE, random.random(shape) < _GAPPY_SHARE
         mirrored = random.random(shape) < _MIRRORED_SHARE
         fresh[0] = True

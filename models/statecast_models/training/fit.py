@@ -15,7 +15,7 @@ from statecast_models.backends import Backend
 from statecast_models.cells import Tensor
 from statecast_models.errors import StatecastError
 from statecast_models.training.events import EventLog
-from statecast_models.training.lessons import OwnLessons
+from statecast_models.training.lessons import Lessons
 from statecast_models.training.optimiser import Learner, adamw, new_learner
 from statecast_models.training.plan import Plan
 from statecast_models.training.resume import ResumeFile, Tally
@@ -36,7 +36,7 @@ class Fit:
 
 def fit(
     plan: Plan,
-    lessons: OwnLessons,
+    lessons: Lessons,
     backend: Backend,
     random: np.random.Generator,
     progress: Progress,
@@ -84,9 +84,9 @@ def fit(
 class _Loop:
     """What lives on the device."""
 
-    def __init__(self, plan: Plan, lessons: OwnLessons, backend: Backend) -> None:
+    def __init__(self, plan: Plan, lessons: Lessons, backend: Backend) -> None:
         def learn(learner: Learner, frozen: Any, state: Tensor, total: Tensor, batch: Any, rate: Tensor) -> Any:
-            differentiated = backend.gradient(lambda weights: lessons.loss(weights | frozen, state, *batch))
+            differentiated = backend.gradient(lambda weights: lessons.loss(weights | frozen, state, batch))
             (loss, after), gradients = differentiated(learner.weights)
             return adamw(learner, gradients, rate), after, total + loss
 
@@ -94,7 +94,7 @@ class _Loop:
         self._learn, self._evaluate = backend.compile(learn), backend.compile(lessons.loss)
         self._validation = [(backend.put(batch), share) for batch, share in lessons.validation()]
         self._first = first = lessons.first_weights()
-        self._frozen = backend.put({name: first[name] for name in plan.start.frozen})
+        self._frozen = backend.put({name: first[name] for name in plan.start.frozen + plan.start.derived})
         self._blank, self._zero = backend.put((np.zeros(lessons.state_shape, np.float32), np.zeros((), np.float32)))
         self.learner = backend.put(new_learner({name: first[name] for name in first if name not in self._frozen}))
         self.best, self._state, self._total, self._known = self.learner.average, self._blank, self._zero, 0.0
@@ -115,7 +115,7 @@ class _Loop:
         """The mean for a target, by the running average of the weights."""
         losses, state, weights = [], self._blank, self.learner.average | self._frozen
         for batch, _ in self._validation:
-            loss, state = self._evaluate(weights, state, *batch)
+            loss, state = self._evaluate(weights, state, batch)
             losses.append(loss)
         known = sum(share for _, share in self._validation)
         return sum(map(float, losses)) / known if known else None

@@ -1,53 +1,33 @@
-"""What our own network learns from: episodes with dropout, scored by the pinball loss."""
+"""What the optimiser's loop needs to know of a network and its data."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from keras import ops
 
-from statecast_models import network
-from statecast_models.backends import Backend
 from statecast_models.cells import Tensor
-from statecast_models.training.episodes import LANES, Batch, Episodes
-from statecast_models.training.linear import fit_gates
-from statecast_models.training.plan import Plan
-from statecast_models.weights import Weights, initial_weights, state_width
+from statecast_models.weights import Weights
 
-_MAX_WEIGHT = 10.0
+Lesson = tuple[Any, float]  # a batch, and the share of it that has a target
 
 
-class OwnLessons:
-    def __init__(self, plan: Plan, backend: Backend, random: np.random.Generator) -> None:
-        self._plan, self._spec, self._backend, self._random = plan, plan.spec, backend, random
-        self._episodes = Episodes(plan.spec, plan.history, plan.training, plan.updates, random)
-        self.state_shape = LANES, state_width(plan.spec)
-        self.carried = self._episodes.carried
+class Lessons(Protocol):
+    state_shape: tuple[int, int]  # of what the lanes carry on the device
+    carried: dict[str, Any]  # what they carry on the host, updated in place; to go on later, write it back
 
-    def first_weights(self) -> Weights:
-        kept = self._plan.start.kept
-        weights = initial_weights(self._spec, self._random) | kept
-        if "gates/bias" not in kept:
-            fit_gates(self._spec, weights, list(self._episodes.sample(8)))
-        return weights
+    def first_weights(self) -> Weights: ...
 
-    def training(self, done: int) -> Iterator[tuple[Any, float]]:
-        dropout = self._plan.recipe.dropout
-        for batch in self._episodes.training(done):
-            keep = (self._random.random((LANES, 1, self._spec.units)) >= dropout) / np.float32(1 - dropout)
-            yield (batch, keep), float(batch.known.mean())
+    def training(self, done: int) -> Iterator[Lesson]:
+        """Those after the first `done`. Each is drawn only when it is asked for."""
 
-    def validation(self) -> Iterator[tuple[Any, float]]:
-        return (((batch,), float(batch.known.mean())) for batch in self._episodes.validation())
+    def validation(self) -> Iterator[Lesson]: ...
 
-    def loss(self, weights: Any, state: Tensor, batch: Batch, keep: Tensor = 1.0) -> tuple[Tensor, Tensor]:
-        """`keep [lanes, 1, units]` is dropout."""
-        spec = self._spec
-        state, h = network.recur(self._backend, spec, weights, state, network.squash(batch.inputs), batch.moves)
-        quantiles = network.head(spec, weights, h * keep, batch.inputs, batch.shapes)
-        error = batch.targets[:, :, None] - quantiles * batch.scale[..., None, None]
-        levels = np.array(spec.levels, np.float32)[:, None]
-        pinball = ops.maximum(levels * error, (levels - 1) * error)
-        # The wake of one huge spike must not drown out the rest of the batch.
-        weight = batch.known * (_MAX_WEIGHT / ops.maximum(batch.scale, _MAX_WEIGHT))[..., None]
-        return ops.mean(pinball * weight[:, :, None]), state
+    def loss(self, weights: Any, state: Tensor, batch: Any) -> tuple[Tensor, Tensor]:
+        """The mean over the whole batch, and the new state."""
+
+
+def pinball(levels: tuple[float, ...], error: Tensor) -> Tensor:
+    """Of `error [..., levels, horizon]`, which is the target less each quantile."""
+    column = np.array(levels, np.float32)[:, None]
+    return ops.maximum(column * error, (column - 1) * error)

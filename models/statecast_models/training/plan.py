@@ -1,6 +1,6 @@
 """Everything that is decided about a training run before the network is loaded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from statecast_models.durations import format_duration
 from statecast_models.errors import InputError
 from statecast_models.grid import REPEATED, describe_outcomes
 from statecast_models.history import History
+from statecast_models.imported.spec import ImportedSpec
 from statecast_models.readings import Readings
 from statecast_models.settings import explained
 from statecast_models.spec import Grid, Spec, usual_seasons
@@ -17,7 +18,8 @@ from statecast_models.training.cadence import infer_step
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.start import InitFrom, Start
-from statecast_models.weights import weight_shapes
+from statecast_models.kinds import kind_of
+from statecast_models.wiring import Wiring
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
@@ -26,7 +28,7 @@ _MIN_STEPS = 16
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
-    spec: Spec
+    spec: Spec | ImportedSpec
     readings: Readings  # all that training and validation may see
     history: History
     training: Flags  # for each step of the history
@@ -44,6 +46,7 @@ class Plan:
     def notes(self) -> list[str]:
         """What was decided, for a person."""
         spec, steps = self.spec, int(self.training.sum())
+        unlearned = spec.grid.seasons[spec.learned_seasons :][:1] if isinstance(spec, Spec) else ()
         cause = "the model was made without it" if self.start.model else "the training range does not show it"
         return [
             f"Grid: {spec.grid}" + ("" if self.recipe.step else " (the step is inferred; --step sets it)"),
@@ -52,7 +55,7 @@ class Plan:
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
             *(
                 f"Not learning a season of {format_duration(season)} or more: {cause}."
-                for season in spec.grid.seasons[spec.learned_seasons :][:1]
+                for season in unlearned
             ),
             *self.start.notes(),
         ]
@@ -97,6 +100,11 @@ def make_plan(
     if unknown := recipe.named_fields - fields - (init.fields if init else set()):
         raise InputError(f"the recipe names the field {min(unknown)!r}, but the data has {sorted(fields)[:20]}")
 
+    earlier = init.model.spec if init else None
+    if init and isinstance(earlier, ImportedSpec):
+        init.check_unchanged(recipe)
+        readings = _wired(readings, earlier.wiring)
+
     step = recipe.step or infer_step(readings)
     with explained("recipe"):
         seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
@@ -120,16 +128,27 @@ def make_plan(
         )
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
-    network = recipe.model_dump(include=set(Spec.model_fields))
-    earlier = init.model.spec if init else None
-    if isinstance(earlier, Spec) and earlier.grid.seasons == grid.seasons:
+    spec = earlier if isinstance(earlier, ImportedSpec) else _own_spec(recipe, grid, history, training, earlier)
+    start = init.start(kind_of(spec).weight_shapes()) if init else Start()
+    updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
+    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start)
+
+
+def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: Spec | None) -> Spec:
+    if earlier and earlier.grid.seasons == grid.seasons:
         learned = earlier.learned_seasons  # they decide what the first layer's inputs are
     else:
         learned = learnable_seasons(grid, recipe.horizon, history, training)
-    spec = Spec(grid=grid, learned_seasons=learned, **network)
-    start = init.start(weight_shapes(spec)) if init else Start()
-    updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
-    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start)
+    return Spec(grid=grid, learned_seasons=learned, **recipe.model_dump(include=set(Spec.model_fields)))
+
+
+def _wired(readings: Readings, wiring: Wiring) -> Readings:
+    """With a series for every target of every sensor, even where it has no reading."""
+    present = {series.field for series in readings.series}
+    if lacking := [field for field in (*wiring.fields, *wiring.targets) if field not in present]:
+        raise InputError(f"the model needs the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")
+    outputs = [one for series in readings.series for one in wiring.outputs(wiring.holder(*series))]
+    return replace(readings, series=list(dict.fromkeys([*readings.series, *outputs])))
 
 
 def _strays(history: History) -> Ints:

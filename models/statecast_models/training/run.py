@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,11 +10,16 @@ from statecast_models.backends import Backend
 from statecast_models.forecaster import OfflineRun
 from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
 from statecast_models.scoring import NEVER, Scorer, Scores
-from statecast_models.spec import Spec
+from statecast_models.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.importers.residuals import FEWEST, Residuals
 from statecast_models.states import States
 from statecast_models.training.events import EventLog
 from statecast_models.training.plan import Plan
 from statecast_models.training.resume import ResumeFile
+from statecast_models.weights import Weights
+
+if TYPE_CHECKING:
+    from statecast_models.training.lessons import Lessons
 
 
 @dataclass(frozen=True)
@@ -32,45 +38,64 @@ def train(
     log: EventLog | None = None,
 ) -> Trained:
     """The caller removes `resume` once the model is safe."""
-    from statecast_models.training.fit import Fit, fit  # these import Keras, which must follow `open_backend`
-    from statecast_models.training.lessons import OwnLessons
+    from statecast_models.training.fit import Fit, fit  # imports Keras, which must follow `open_backend`
 
     spec, history, random = plan.spec, plan.history, np.random.default_rng(plan.recipe.seed)
+    fitted = Fit(plan.start.kept, 0, 0)
     if plan.start.learns:
-        fitted = fit(plan, OwnLessons(plan, backend, random), backend, random, progress, resume, log)
-    else:
-        fitted = Fit(plan.start.kept, 0, 0)
+        fitted = fit(plan, _lessons(plan, backend, random), backend, random, progress, resume, log)
+        if isinstance(spec, ImportedSpec) and plan.start.derived:
+            fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 
-    name, earlier = fingerprint(spec.model_dump(mode="json"), fitted.weights), plan.start.model
-    model = Model(spec, fitted.weights, name, _inherited_states(earlier, spec, name))
-    deviations = history.deviations(plan.training)
+    model, deviations = _model(plan, fitted.weights), history.deviations(plan.training)
     scorer = Scorer(spec, history, deviations, plan.first_validation_steps, np.full(len(history), NEVER))
     run = OfflineRun(model, backend, plan.readings)
     for series, forecasts in run:
         scorer.add(series, forecasts)
 
-    seen = np.unique(plan.readings.index)
-    names = [plan.readings.series[i] for i in seen]
-    trained = TrainingSeries(names, run.forecaster.export(run.rows[seen]), deviations[seen])
+    seen = np.setdiff1d(run.owners[np.unique(plan.readings.index)], -1)
+    names, by_series = [run.holders[i] for i in seen], dict(zip(run.series, deviations, strict=True))
+    states = run.forecaster.export(run.rows[seen])
+    trained = TrainingSeries(names, states, np.array([by_series.get(one, np.nan) for one in names]))
     run.forecaster.release(run.rows)
+    earlier, last = plan.start.model, int(plan.readings.time[-1])
     wave = np.sin(np.arange(100) / 4) + random.normal(0, 0.2, 100)
-    probe = Probe(wave, run.forecaster.probe(wave))
-    last = int(plan.readings.time[-1])
+    readings = earlier.probe.readings if earlier and earlier.probe else wave
     model = replace(
         model,
         trained=trained,
-        probe=probe,
+        probe=Probe(readings, run.forecaster.probe(readings)),
         trained_until=plan.trained_until,
         seen_until=max(last, earlier.seen_until or last) if earlier else last,
     )
     return Trained(model, fitted.updates, fitted.best_update, scorer.scores())
 
 
-def _inherited_states(earlier: Model | None, spec: Spec, name: str) -> TrainingSeries:
-    """What a worker would keep through this change of model, for data that begins where the earlier model's ended."""
-    if earlier is None or earlier.spec.grid != spec.grid:
-        return TrainingSeries.none(spec)
-    trained = earlier.trained
-    if earlier.fingerprint == name:
-        return trained
-    return replace(trained, states=States(trained.states.statistics, States.blank(spec, len(trained.series)).network))
+def _lessons(plan: Plan, backend: Backend, random: np.random.Generator) -> "Lessons":
+    from statecast_models.training.imported_lessons import ImportedLessons
+    from statecast_models.training.own_lessons import OwnLessons
+
+    if isinstance(plan.spec, ImportedSpec):
+        return ImportedLessons(plan, plan.spec, backend, random)
+    return OwnLessons(plan, plan.spec, backend, random)
+
+
+def _model(plan: Plan, weights: Weights) -> Model:
+    """With the earlier model's states, as far as a worker would keep them through this change of model."""
+    spec, earlier = plan.spec, plan.start.model
+    name, trained = fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec)
+    if earlier and earlier.fingerprint == name:
+        trained = earlier.trained
+    elif earlier and earlier.spec.grid == spec.grid:
+        blank = States.blank(spec, len(earlier.trained.series))
+        trained = replace(earlier.trained, states=States(earlier.trained.states.statistics, blank.network))
+    return Model(spec, weights, name, trained)
+
+
+def _new_bands(plan: Plan, spec: ImportedSpec, weights: Weights, backend: Backend) -> Weights:
+    """From the residuals of the validation range, since the old ones were another network's. None if it has too few."""
+    residuals, first = Residuals(spec, plan.history), plan.first_validation_steps
+    for series, forecasts in OfflineRun(_model(plan, weights), backend, plan.readings):
+        unseen = forecasts.origin // spec.grid.step_us + 1 >= first[series]
+        residuals.add(series, replace(forecasts, warm=forecasts.warm & unseen))
+    return {BAND_OFFSETS: residuals.offsets(spec.levels)} if residuals.fewest >= FEWEST else {}

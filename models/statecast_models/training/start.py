@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from statecast_models.errors import InputError
+from statecast_models.imported.spec import BAND_OFFSETS, ImportedSpec
 from statecast_models.model import Model
 from statecast_models.training.recipe import Recipe
 from statecast_models.weights import Weights
@@ -17,18 +18,20 @@ class Start:
     kept: Weights = field(default_factory=dict)  # the variables that begin as the model has them
     fresh: tuple[str, ...] = ()  # those that begin as in a new network instead
     frozen: tuple[str, ...] = ()  # some of the kept ones
+    derived: tuple[str, ...] = ()  # other kept ones, which are not learned but follow from those that are
 
     @property
     def learns(self) -> bool:
-        return self.model is None or bool(self.fresh) or len(self.frozen) < len(self.kept)
+        return self.model is None or bool(self.fresh) or len(self.frozen + self.derived) < len(self.kept)
 
     def notes(self) -> list[str]:
         if self.model is None:
             return []
         groups = {
-            "Trained further": [name for name in self.kept if name not in self.frozen],
+            "Trained further": [name for name in self.kept if name not in self.frozen + self.derived],
             "Re-initialised": self.fresh,
             "Frozen": self.frozen,
+            "Derived anew, if the validation range allows": self.derived * self.learns,
             "Left out": [name for name in self.model.weights if name not in self.kept and name not in self.fresh],
         }
         lines = [f"{title}: {', '.join(names)}" for title, names in groups.items() if names]
@@ -50,7 +53,18 @@ class InitFrom:
     def settings(self) -> dict[str, Any]:
         """The recipe's keys that the model settles, unless they are given anew."""
         spec = self.model.spec
-        return {key: value for part in (spec.grid, spec) for key, value in part if key in Recipe.model_fields}
+        settings = {key: value for part in (spec.grid, spec) for key, value in part if key in Recipe.model_fields}
+        if isinstance(spec, ImportedSpec):
+            del settings["layers"]
+            settings |= {"dropout": 0.0, "learning_rate": 0.001}  # Keras's default, so it most likely suits the network
+        return settings
+
+    def check_unchanged(self, recipe: Recipe) -> None:
+        """An imported network stays what it is."""
+        settings, free = self.settings, {"updates", "learning_rate", "seed"}
+        for key in sorted(recipe.model_fields_set - free):
+            if key not in settings or getattr(recipe, key) != settings[key]:
+                raise InputError(f"an imported model's {key} cannot be set in training, which takes only {', '.join(sorted(free))}")
 
     @property
     def fields(self) -> frozenset[str]:
@@ -60,7 +74,10 @@ class InitFrom:
     def start(self, shapes: dict[str, tuple[int, ...]]) -> Start:
         """For a network with these variables. Whatever it cannot take from the model must be named by `reinit`."""
         theirs = self.model.weights
-        renewed = _matching("--reinit", self.reinit, shapes | theirs)
+        # An imported network's normalisation is a part of its scaler, and its bands come from its residuals.
+        fixed = [name for name in theirs if name.startswith("affine_")]
+        learned = [name for name in shapes | theirs if name not in (*fixed, BAND_OFFSETS)]
+        renewed = _matching("--reinit", self.reinit, learned)
         misfits = {name: "is not in the new network" for name in theirs if name not in shapes}
         for name, shape in shapes.items():
             if name not in theirs:
@@ -77,7 +94,8 @@ class InitFrom:
             if not any(fnmatchcase(name, pattern) for name in kept):
                 raise InputError(f"--freeze {pattern!r} matches only what --reinit names, and that must be trained")
         fresh = tuple(name for name in shapes if name in renewed)
-        return Start(self.model, kept, fresh, _matching("--freeze", self.freeze, kept))
+        frozen = _matching("--freeze", [*self.freeze, *fixed], kept)
+        return Start(self.model, kept, fresh, frozen, (BAND_OFFSETS,) * (BAND_OFFSETS in kept.keys() - frozen))
 
 
 def _matching(flag: str, patterns: Iterable[str], names: Collection[str]) -> tuple[str, ...]:

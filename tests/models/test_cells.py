@@ -1,10 +1,16 @@
 """One suite for both back ends: `test_jax.py` runs it again under KERAS_BACKEND=jax."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from statecast_models import folder
 from statecast_models.activations import activation_function, canonical
 from statecast_models.backends import open_backend
+from statecast_models.forecaster import Forecaster
+from statecast_models.spec import Spec
 
 X = np.linspace(-4, 4, 33, dtype=np.float32)
 
@@ -52,3 +58,15 @@ def test_the_cell_matches_keras(activation, gate):
     theirs.set_weights([kernel, recurrent, bias])
     ours = cells.lstm({"recurrent_kernel": recurrent}, activation, gate)
     np.testing.assert_allclose(ours(np.hstack([h, c]), x @ kernel + bias), np.hstack(theirs(x, [h, c])[1]), atol=1e-5)
+
+
+def test_a_stored_model_with_peepholes_gives_its_saved_forecast():
+    model = folder.load(Path(__file__).parents[1] / "fixtures" / "peepholes")
+    assert (model.spec.peepholes, model.spec.activation) == (True, "leaky_relu(0.1)")
+    made = Forecaster(model, open_backend(), 1).probe(model.probe.readings)
+    np.testing.assert_allclose(made, model.probe.expected, atol=1e-5)
+
+
+def test_the_default_cell_leaves_no_mark_on_a_fingerprint():
+    manifest = json.loads((Path(__file__).parents[1] / "fixtures" / "v1" / "model" / "manifest.json").read_text())
+    assert Spec(**manifest["spec"], activation="tanh").model_dump(mode="json") == manifest["spec"]

@@ -1,5 +1,7 @@
 """`train --init-from` on imported networks."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -78,7 +80,9 @@ def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path
     imported(tmp_path / "a.keras", (1, None, 1), stack, None, scaler={"mean": [35], "std": [10]}).save(tmp_path / "a")
     init, values, backend = InitFrom(folder.load(tmp_path / "a")), daily_waves(STEPS, 2), open_backend()
     values[430:435] = values[100:300, 1] = np.nan
-    plan = make_plan(table(values), load_recipe({"updates": 20}, {}, init.settings), START + 400 * HOUR, None, init=init)
+    plan = make_plan(
+        table(values), load_recipe({"updates": 20}, {}, init.settings), START + 400 * HOUR, None, init=init
+    )
 
     # The first lane of the validation begins 24 steps before hour 399, and crosses the short gap.
     lessons = ImportedLessons(plan, plan.spec, backend, np.random.default_rng(0))
@@ -92,11 +96,11 @@ def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path
     errors = np.abs(values[hours[:, None] + [1, 2], 0] - made[:, 0])[hours >= 399] / 10
     assert sum(losses) == pytest.approx(np.nansum(errors) / 2, rel=1e-4)
 
-    def interrupt(update, _):
+    def copy_midway(update, _):
         if update == 15:
-            raise KeyboardInterrupt
+            shutil.copy(tmp_path / "whole.resume.npz", tmp_path / "half.resume.npz")
 
-    with pytest.raises(KeyboardInterrupt):
-        run.train(plan, backend, interrupt, ResumeFile(plan, tmp_path / "b", resume=False))
-    resumed = run.train(plan, backend, resume=ResumeFile(plan, tmp_path / "b", resume=True)).model
-    assert resumed.fingerprint == run.train(plan, backend).model.fingerprint != init.model.fingerprint
+    whole = run.train(plan, backend, copy_midway, ResumeFile(plan, tmp_path / "whole", resume=False))
+    resumed = run.train(plan, backend, resume=ResumeFile(plan, tmp_path / "half", resume=True))
+    assert whole.best_update == 20
+    assert resumed.model.fingerprint == whole.model.fingerprint != init.model.fingerprint

@@ -34,7 +34,7 @@ _MAX_VALUE = 1e6
 
 class Batch(NamedTuple):
     inputs: Singles  # [lanes, time, window or 1, width]
-    moves: Ints  # [lanes, time]
+    moves: Any  # [lanes, time] int32
     targets: Singles  # [lanes, time, targets, horizon] in the network's units
     known: Singles  # [lanes, time, targets, horizon] 1 where a target counts
 

@@ -9,8 +9,8 @@ from keras import ops
 from statecast_models import network
 from statecast_models.backends import Backend
 from statecast_models.cells import Tensor
-from statecast_models.training.episodes import LANES, Batch, Episodes
 from statecast_models.spec import Spec
+from statecast_models.training.episodes import LANES, Batch, Episodes
 from statecast_models.training.lessons import Lesson, pinball
 from statecast_models.training.linear import fit_gates
 from statecast_models.training.plan import Plan

@@ -11,6 +11,7 @@ from statecast_models.errors import InputError
 from statecast_models.grid import REPEATED, describe_outcomes
 from statecast_models.history import History
 from statecast_models.imported.spec import ImportedSpec
+from statecast_models.kinds import kind_of
 from statecast_models.readings import Readings
 from statecast_models.settings import explained
 from statecast_models.spec import Grid, Spec, usual_seasons
@@ -18,7 +19,6 @@ from statecast_models.training.cadence import infer_step
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.start import InitFrom, Start
-from statecast_models.kinds import kind_of
 from statecast_models.wiring import Wiring
 
 _VALIDATION_SHARE = 0.15
@@ -53,10 +53,7 @@ class Plan:
             describe_outcomes(self.history.outcomes),
             f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})",
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
-            *(
-                f"Not learning a season of {format_duration(season)} or more: {cause}."
-                for season in unlearned
-            ),
+            *(f"Not learning a season of {format_duration(season)} or more: {cause}." for season in unlearned),
             *self.start.notes(),
         ]
 

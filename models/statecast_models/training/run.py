@@ -8,10 +8,10 @@ import numpy as np
 
 from statecast_models.backends import Backend
 from statecast_models.forecaster import OfflineRun
-from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
-from statecast_models.scoring import NEVER, Scorer, Scores
 from statecast_models.imported.spec import BAND_OFFSETS, ImportedSpec
 from statecast_models.importers.residuals import FEWEST, Residuals
+from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
+from statecast_models.scoring import NEVER, Scorer, Scores
 from statecast_models.states import States
 from statecast_models.training.events import EventLog
 from statecast_models.training.plan import Plan

@@ -64,7 +64,9 @@ class InitFrom:
         settings, free = self.settings, {"updates", "learning_rate", "seed"}
         for key in sorted(recipe.model_fields_set - free):
             if key not in settings or getattr(recipe, key) != settings[key]:
-                raise InputError(f"an imported model's {key} cannot be set in training, which takes only {', '.join(sorted(free))}")
+                raise InputError(
+                    f"an imported model's {key} cannot be set in training, which takes only {', '.join(sorted(free))}"
+                )
 
     @property
     def fields(self) -> frozenset[str]:

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs fuzz chaos soak bench accuracy
+.PHONY: demo test lint docs fuzz chaos soak bench bench-scale accuracy
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -34,6 +34,9 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.forecaster
 	$(BIN)/python -m benchmarks.formats
 	$(BIN)/python -m benchmarks.peers --chart build/peers.png $(ARGS)
+
+bench-scale: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))

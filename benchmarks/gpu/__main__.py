@@ -14,7 +14,8 @@ from statecast_models.backends import open_backend
 from statecast_models.batching import Shape
 from statecast_models.engine import Engine
 from statecast_models.errors import StatecastError
-from statecast_models.forecaster import Forecaster, own_network
+from statecast_models.forecaster import Forecaster
+from statecast_models.kinds import kind_of
 
 TOLERANCE = 1e-4
 _CHECKED_STEPS, _ROUNDS = 5, 20
@@ -32,7 +33,7 @@ def medians(*functions):
 
 
 def our_step(model, backend, rows, batch):
-    engine = Engine(own_network(model, backend), backend, rows, (Shape(batch, 1),))
+    engine = Engine(kind_of(model.spec).network(model.weights, backend), backend, rows, (Shape(batch, 1),))
     return lambda row, *inputs: engine.start(row, np.zeros(batch, np.bool_), *inputs).result()
 
 
@@ -41,9 +42,10 @@ def compare_steps(model, backend, rows, batch):
     random = np.random.default_rng(0)
     ours, on_cpu = (our_step(model, one, rows, batch) for one in (backend, open_backend("cpu")))
     theirs = TorchStep(model, rows, "cuda" if backend.device == "gpu" else "cpu")
+    sizes = kind_of(model.spec).network(model.weights, backend).inputs
     row, differences = random.permutation(rows - 1)[:batch] + 1, []
     for _ in range(_CHECKED_STEPS):  # on the same rows, so that carried state counts
-        inputs = [random.standard_normal((batch, *one), np.float32) for one in own_network(model, backend).inputs]
+        inputs = [random.standard_normal((batch, *one), np.float32) for one in sizes]
         own = ours(row, *inputs)
         differences.append([np.abs(own - other(row, *inputs)).max() for other in (on_cpu, theirs)])
     return *np.max(differences, axis=0), *medians(lambda: ours(row, *inputs), lambda: theirs(row, *inputs))

@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 # Every value, of every version, starts with the checksum of what follows and then the format version.
 _ENVELOPE = struct.Struct("<IB")
 _HEADER = struct.Struct("<BB8s8sqqI")
+_KEY = msgspec.json.Decoder(list[str | int])
 
 
 class Damaged(Exception):
@@ -66,7 +67,7 @@ def state_key(topic: str, series: Series) -> bytes:
 
 def parse_key(key: bytes | None) -> TopicPartition | tuple[str, Series]:
     try:
-        match msgspec.json.decode(key or b"", type=list[str | int]):
+        match _KEY.decode(key or b""):
             case [str(topic), int(partition)]:
                 return TopicPartition(topic, partition)
             case [str(topic), str(sensor), str(field)]:

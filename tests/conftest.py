@@ -1,8 +1,11 @@
+from typing import get_args
+
 import pytest
 
 from statecast.broker import LocalKafka
+from statecast.config import KafkaConfig
 
-CLIENTS = ("kafka-python", "librdkafka")
+CLIENTS = get_args(KafkaConfig.model_fields["client"].annotation)
 
 # A timed-out transaction is aborted, and a closed segment compacted, within a moment.
 QUICK_BROKER = {

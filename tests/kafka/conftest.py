@@ -1,15 +1,14 @@
 import uuid
 from contextlib import ExitStack, closing
-from typing import get_args
 
 import pytest
 from kafka import KafkaAdminClient
 
-from statecast.config import KafkaConfig
+from tests.conftest import CLIENTS
 from tests.kafka.harness import Harness
 
 
-@pytest.fixture(params=get_args(KafkaConfig.model_fields["client"].annotation))
+@pytest.fixture(params=CLIENTS)
 def client(request):
     return request.param
 

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from statecast.cli import backtest, forecast, importing, inspect, local, record, state, streams, trace, train
+from statecast.cli import backtest, check, forecast, importing, inspect, local, record, state, streams, trace, train
 from statecast.cli.terminal import say
 from statecast_models.errors import InputError, StatecastError
 
@@ -19,7 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Try it": [local.demo, local.broker],
     "Models": [train.train, importing.import_, forecast.forecast, backtest.backtest, inspect.inspect, trace.trace],
-    "Kafka": [streams.run, streams.send, record.record, streams.tail],
+    "Kafka": [check.check, streams.run, streams.send, record.record, streams.tail],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

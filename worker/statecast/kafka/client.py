@@ -25,6 +25,14 @@ class Refused(StatecastError):
     """The cluster said no, and will again until a person changes something."""
 
 
+class Forbidden(Refused):
+    """An ACL is missing."""
+
+    def __init__(self, fact: str) -> None:
+        super().__init__(f"{fact}; `statecast check` prints what an administrator must run")
+        self.fact = fact
+
+
 class Aborted(StatecastError):
     """A transaction failed, or its outcome is unknown."""
 
@@ -196,6 +204,14 @@ class Cluster(Protocol):
 
     def delete_offsets(self, partitions: Collection[TopicPartition]) -> None:
         """Makes the group, which must be empty, forget these offsets."""
+
+    def topic_rights(self, name: str) -> frozenset[str] | None:
+        """The operations allowed, as in `DescribeConfigs`, whether or not it exists. None if the cluster won't tell."""
+
+    def group_rights(self) -> frozenset[str] | None: ...
+
+    def may_create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> bool:
+        """Creates nothing."""
 
     def member(self, topics: Sequence[str]) -> Member: ...
 

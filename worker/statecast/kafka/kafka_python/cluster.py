@@ -21,7 +21,7 @@ from statecast.kafka.client import (
     Watermarks,
     Writer,
 )
-from statecast.kafka.kafka_python import topics
+from statecast.kafka.kafka_python import rights, topics
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.failures import check, describe, raise_if_lasting
 from statecast.kafka.kafka_python.link import Link
@@ -133,6 +133,19 @@ class KafkaPythonCluster:
 
         if partitions:
             self._retry(f"delete the offsets of the group {self._group}", delete)
+
+    def topic_rights(self, name: str) -> frozenset[str] | None:
+        return self._retry(f"describe the topic {name}", lambda link, deadline: rights.on_topic(link, name, deadline))
+
+    def group_rights(self) -> frozenset[str] | None:
+        group = self._group
+        return self._retry(f"describe the group {group}", lambda link, deadline: rights.on_group(link, group, deadline))
+
+    def may_create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> bool:
+        return self._retry(
+            f"create the topic {name}",
+            lambda link, deadline: rights.may_create(link, name, partitions, config, deadline),
+        )
 
     def member(self, topics: Sequence[str]) -> Member:
         return KafkaPythonMember(self._settings, topics)

@@ -4,14 +4,9 @@ import re
 
 from kafka import errors
 
-from statecast.kafka.client import Refused, TopicPartition
+from statecast.kafka.client import Forbidden, Refused, TopicPartition
 
-_CHECK = "`statecast check` prints the commands"
 _MENDS = {
-    "TopicAuthorizationFailedError": f"an ACL on the topic is missing; {_CHECK}",
-    "GroupAuthorizationFailedError": f"an ACL on the group is missing; {_CHECK}",
-    "ClusterAuthorizationFailedError": "an ACL on the cluster is missing",
-    "TransactionalIdAuthorizationFailedError": f"the ACL to Write that transactional id is missing; {_CHECK}",
     "IncompatibleBrokerVersion": "use brokers of Kafka 2.5 or later",
     "UnsupportedVersionError": "use brokers of Kafka 2.5 or later",
     "InvalidSessionTimeoutError": "set kafka.session_timeout within the brokers' limits",
@@ -88,6 +83,8 @@ def raise_if_lasting(error: BaseException, action: str) -> None:
         raise Refused(denied.args[0]) from None
     # The library wraps some errors in a plain KafkaError, where only their name survives.
     text = str(error) if type(error) is errors.KafkaError else type(error).__name__
+    if re.search(r"(Topic|Group|Cluster|TransactionalId)AuthorizationFailed", text):
+        raise Forbidden(f"Kafka refused to {action} ({describe(error)}): an ACL is missing") from error
     for name, mend in _MENDS.items():
         if name in text:
             raise Refused(f"Kafka refused to {action} ({describe(error)}): {mend}") from error

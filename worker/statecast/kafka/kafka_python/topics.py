@@ -19,17 +19,22 @@ _TIMEOUT_MS = int(REQUEST_SECONDS * 1000)
 
 
 def create(link: Link, name: str, partitions: int, config: Mapping[str, str], deadline: Deadline) -> Topic:
-    cluster = link.describe([name], deadline)
     # Asking first spares a user who may not create topics a refusal.
-    if cluster.topics[0].error_code:
-        wanted = CreateTopicsRequest.CreatableTopic(
-            name=name, num_partitions=partitions, replication_factor=-1, configs=list(config.items())
-        )
-        request = CreateTopicsRequest(topics=[wanted], timeout_ms=_TIMEOUT_MS)
-        (result,) = link.ask(request, deadline, cluster.controller_id).topics
-        if result.error_code != errors.TopicAlreadyExistsError.errno:
-            check(result.error_code, result.error_message)
+    if link.describe([name], deadline).topics[0].error_code:
+        request_creation(link, name, partitions, config, deadline)
     return _served(link, name, 1, deadline)
+
+
+def request_creation(
+    link: Link, name: str, partitions: int, config: Mapping[str, str], deadline: Deadline, validate_only: bool = False
+) -> None:
+    wanted = CreateTopicsRequest.CreatableTopic(
+        name=name, num_partitions=partitions, replication_factor=-1, configs=list(config.items())
+    )
+    request = CreateTopicsRequest(topics=[wanted], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
+    (result,) = link.ask(request, deadline, link.describe([], deadline).controller_id).topics
+    if result.error_code != errors.TopicAlreadyExistsError.errno:
+        check(result.error_code, result.error_message)
 
 
 def grow(link: Link, name: str, total: int, deadline: Deadline) -> Topic:

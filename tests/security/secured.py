@@ -13,7 +13,8 @@ from unittest.mock import patch
 from urllib.parse import parse_qsl, unquote_plus
 
 import trustme
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 from joserfc import jwt
 from joserfc.jwk import RSAKey
 from kafka import KafkaAdminClient
@@ -62,6 +63,15 @@ class Authority:
         private = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None)
         key.write_bytes(private.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, lock))
         return certificate, key
+
+    def rename(self, certificate, subject):
+        """Signs the certificate again, for a subject in RFC 4514's form."""
+        old = x509.load_pem_x509_certificate(certificate.read_bytes())
+        name = x509.Name.from_rfc4514_string(subject)
+        dates = old.not_valid_before_utc, old.not_valid_after_utc
+        new = x509.CertificateBuilder(old.issuer, name, old.public_key(), old.serial_number, *dates)
+        signer = serialization.load_pem_private_key(self._ca.private_key_pem.bytes(), None)
+        certificate.write_bytes(new.sign(signer, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
 
 
 class TokenEndpoint(ThreadingHTTPServer):

@@ -7,6 +7,7 @@ from statecast.kafka.client import TopicPartition
 from statecast.logs import Throttle
 from statecast.roster import Roster
 from statecast_models.readings import Series
+from statecast_models.wiring import WHOLE_SENSOR
 
 logger = logging.getLogger(__name__)
 
@@ -23,9 +24,10 @@ def keyless(topic: str) -> str:
 def spread(series: Series, sources: Iterable[TopicPartition]) -> str:
     one, other, *_ = sorted(sources)
     mend = "key its messages by sensor" if one.topic == other.topic else "send it to one topic, or name the two apart"
+    what = "it" if series.field == WHOLE_SENSOR else f"its {series.field!r}"
     return (
-        f"the sensor {series.sensor!r} is on partitions {one} and {other}, and each forecasts its"
-        f" {series.field!r} from that share of the readings alone: {mend}"
+        f"the sensor {series.sensor!r} is on partitions {one} and {other}, and each forecasts {what} from that"
+        f" share of the readings alone: {mend}"
     )
 
 

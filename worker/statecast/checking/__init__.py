@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from statecast.checking.access import check_access, grants, needs
+from statecast.checking.access import UNKNOWN, check_access, grants, needs
 from statecast.checking.checkpoints import check_checkpoints
 from statecast.checking.commands import Commands
 from statecast.checking.findings import Finding, counted
-from statecast.checking.messages import check_messages
+from statecast.checking.messages import check_messages, check_registry
 from statecast.checking.principal import likely_principal
 from statecast.checking.topics import TopicChecks
 from statecast.config import Config
@@ -35,13 +35,14 @@ def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:
         raise  # the config's own fault
     except StatecastError as error:
         yield Finding("problem", str(error))
+    yield from _guarded(check_registry(config))
     yield from _guarded(_check_model(config, model)) if model else [Finding("problem", str(unloadable))]
 
 
 def _check_cluster(config: Config, model: Model | None, principal: str | None) -> Iterator[Finding]:
     kafka, commands = config.kafka, Commands(config.kafka)
     with closing(connect(kafka)) as cluster:
-        own = principal or likely_principal(kafka) or "User:NAME"
+        own = principal or likely_principal(kafka) or UNKNOWN
         login = f" with {kafka.sasl.mechanism}" if kafka.sasl else ""
         yield Finding("ok", f"connected to {kafka.bootstrap_servers} over {kafka.protocol}{login}")
         for finding in _guarded(check_access(config, cluster, commands, own)):
@@ -52,7 +53,7 @@ def _check_cluster(config: Config, model: Model | None, principal: str | None) -
             yield Finding("ok", f"the commands give {principal} all it needs", grants(commands, principal, everything))
 
         topics = TopicChecks(config, cluster, commands)
-        yield from _guarded(topics.findings())
+        yield from _guarded(topics.findings(is_for_another=principal is not None))
         yield from _guarded(check_messages(config, cluster, topics.inputs, model))
         if (state := topics.found.get(config.state_topic)) and topics.inputs:
             yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs))
@@ -71,6 +72,6 @@ def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except Forbidden as error:
-        yield Finding("problem", f"{error.fact}: check again once its ACL is there")
+        yield Finding("problem", error.fact)
     except StatecastError as error:
         yield Finding("problem", str(error))

@@ -23,6 +23,7 @@ class Need(NamedTuple):
         return f"the transactional ids that begin with {self.name}" if is_prefix else f"the {self.kind} {self.name}"
 
 
+UNKNOWN = "User:NAME"
 _USES = {"Read": "`tail` needs it", "DescribeConfigs": "its settings cannot be checked"}
 
 
@@ -67,7 +68,9 @@ def check_access(config: Config, cluster: Cluster, commands: Commands, principal
         yield Finding("warning", f"the cluster does not tell what is allowed on {_listed(tuple(untold))}")
     if lacking:
         text = f"the commands allow {principal}; give --principal if the brokers know this client by another name"
-        yield Finding("warning", text, grants(commands, principal, lacking))
+        if principal == UNKNOWN:
+            text = f"nothing tells what the brokers call this client: replace {UNKNOWN} in the commands"
+        yield Finding("note", text, grants(commands, principal, lacking))
     elif not untold:
         yield Finding("ok", "allowed to use the topics and the group, and to begin transactions")
 

@@ -9,7 +9,7 @@ _READ_SECONDS = 30
 
 
 class Finding(NamedTuple):
-    level: Literal["ok", "warning", "problem"]  # a problem stops a worker, or breaks its promise
+    level: Literal["ok", "note", "warning", "problem"]  # a problem stops a worker, or breaks its promise
     text: str
     commands: tuple[str, ...] = ()  # that mend it, for an administrator's shell
     table: tuple[tuple[str, ...], ...] = ()

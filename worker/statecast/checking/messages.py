@@ -12,7 +12,7 @@ from statecast import keying
 from statecast.checking.findings import Finding, counted, time_limit
 from statecast.config import Config
 from statecast.formats import decoder_for
-from statecast.formats.decoded import Decoded
+from statecast.formats.decoded import Decoded, Unreadable
 from statecast.kafka.client import Batch, Cluster, Topic, TopicPartition
 from statecast.tailing import read_topic
 from statecast_models.clock import DAY, format_time
@@ -21,10 +21,12 @@ from statecast_models.errors import InputError
 from statecast_models.model import Model
 from statecast_models.readings import Readings, Series
 from statecast_models.training.cadence import infer_step
+from statecast_models.wiring import Wiring
 
 _OFFSETS, _MIN_OFFSETS = 1_000, 20  # of a topic, and of each partition
 _MAX_READINGS = 100_000
 _SHOWN = 8
+_UNUSED_ID = 2**31 - 1
 
 
 @dataclass
@@ -50,6 +52,7 @@ class _Sample:
 
 def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], model: Model | None) -> Iterator[Finding]:
     decoder = decoder_for(config, model.spec.grid.timezone if model else "UTC")
+    wiring = model.spec.wiring if model else Wiring()  # a network with several inputs needs them all on one partition
     homes: dict[Series, set[TopicPartition]] = {}
     for topic in inputs:
         sample = _Sample()
@@ -62,10 +65,22 @@ def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], model:
         if sample.readings and model:
             yield from _fit(topic, sample, model)
         for series, sources in sample.homes.items():
-            homes.setdefault(series, set()).update(sources)
+            if wiring.lanes([series])[0] >= 0:
+                homes.setdefault(wiring.holder(*series), set()).update(sources)
     if spread := {series: sources for series, sources in homes.items() if len(sources) > 1}:
         example = keying.spread(*next(iter(spread.items())))
         yield Finding("problem", f"READINGS ARE SPREAD, of {len(spread):,} in {len(homes):,} series: {example}")
+
+
+def check_registry(config: Config) -> Iterator[Finding]:
+    """Avro input tries the registry by being decoded. Avro output would do so only by registering its schema."""
+    if config.schema_registry and config.output.format == "avro":
+        from statecast.formats.registry import Registry
+
+        with suppress(Unreadable):
+            Registry(config.schema_registry).schemas(_UNUSED_ID)
+        subject = f"{config.output.topic}-value"
+        yield Finding("ok", f"the schema registry answers; whether a worker may register {subject} is not tried")
 
 
 def _decoded(config: Config, topic: Topic, sample: _Sample) -> Iterator[Finding]:
@@ -102,8 +117,8 @@ def _fit(topic: Topic, sample: _Sample, model: Model) -> Iterator[Finding]:
     if lacking := [name for name in model.spec.wiring.fields if name not in {one.field for one in series}]:
         yield Finding("problem", f"the model takes the field {lacking[0]!r}, which those of {topic.name} do not have")
     elif model.trained.series and not model.has_state(series).any():
-        text = f"the model has a state for none of those series, so each starts cold; it knows {model.trained.series[0].sensor!r}"
-        yield Finding("warning", text)
+        known = model.trained.series[0].sensor
+        yield Finding("warning", f"the model knows none of those series, so each starts cold; it has {known!r}")
 
     numbers = {one: number for number, one in enumerate(series)}
     times, names, values = zip(*sample.readings, strict=True)
@@ -111,7 +126,8 @@ def _fit(topic: Topic, sample: _Sample, model: Model) -> Iterator[Finding]:
         pace = infer_step(
             Readings(series, np.array([numbers[one] for one in names]), np.array(times), np.array(values))
         )
-        fact = f"readings of {topic.name} come every {format_duration(pace)}, but the model's step is {format_duration(grid.step)}"
+        step = format_duration(grid.step)
+        fact = f"readings of {topic.name} come every {format_duration(pace)}, but the model's step is {step}"
         if pace * 1.5 <= grid.step and not grid.aggregate:
             yield Finding("warning", f"{fact}, so all but the first of a step are skipped: train with --aggregate")
         elif pace >= grid.step * 1.5:

@@ -2,9 +2,12 @@
 
 import base64
 import json
+import re
 
 from statecast.config import KafkaConfig
 from statecast.kafka.oauth import Tokens
+
+_KEYWORDS = ("CN", "C", "L", "ST", "O", "OU", "STREET", "DC", "UID")
 
 
 def likely_principal(config: KafkaConfig) -> str | None:
@@ -23,10 +26,27 @@ def _name(config: KafkaConfig) -> object:
         except (ValueError, KeyError, TypeError, RecursionError):  # a token need not be a JWT
             return None
     if config.tls and config.tls.cert_file:
-        from cryptography import x509
-
-        try:
-            return x509.load_pem_x509_certificate(config.tls.cert_file.read_bytes()).subject.rfc4514_string()
-        except ValueError:  # it is stricter than OpenSSL
-            return None
+        return _subject(config.tls.cert_file.read_bytes())
     return "ANONYMOUS"
+
+
+def _subject(pem: bytes) -> str | None:
+    """As Java writes it, which escapes more than RFC 4514 asks, and gives other attributes as hex of their DER."""
+    from cryptography import x509
+
+    try:
+        subject = x509.load_pem_x509_certificate(pem).subject
+    except ValueError:  # it is stricter than OpenSSL
+        return None
+    parts = []
+    for attribute, *others in reversed(subject.rdns):
+        name, value = attribute.rfc4514_attribute_name, str(attribute.value)
+        if others or value != value.strip():
+            return None
+        if name in _KEYWORDS:
+            parts.append(name + "=" + re.sub(r'[,=+<>#;"\\]', r"\\\g<0>", value))
+        elif attribute.oid == x509.NameOID.EMAIL_ADDRESS and len(value) < 128:
+            parts.append(f"{name}=#16{len(value):02x}{value.encode().hex()}")
+        else:
+            return None
+    return ",".join(parts)

@@ -30,7 +30,8 @@ class TopicChecks:
         is_known = len(self.inputs) == len(config.input.topics)
         self._partitions = max(topic.partitions for topic in self.inputs) if is_known else None
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self, is_for_another: bool) -> Iterator[Finding]:
+        """What this client may do to topics says nothing of another principal."""
         config = self._config
         for name in config.input.topics:
             if topic := self.found.get(name):
@@ -40,7 +41,8 @@ class TopicChecks:
                     "problem", f"the input topic {name} does not exist: correct input.topic, or start its producer"
                 )
             else:
-                yield Finding("problem", f"the input topic {name} cannot be seen: check again once its ACL is there")
+                text = f"the input topic {name} cannot be seen: once it can, check again for the topics to create"
+                yield Finding("problem", text)
         roles: list[tuple[str, Callable[[Topic], Iterator[Finding]]]] = [
             ("state", self._state),
             ("output", self._output),
@@ -49,17 +51,14 @@ class TopicChecks:
         for (role, judge), (name, settings) in zip(roles, own_topics(config, self.inputs).items(), strict=True):
             if topic := self.found.get(name):
                 yield from _or_ok(role, topic, list(judge(topic)))
-            else:
-                yield self._absent(f"the {role} topic {name}", name, settings)
-
-    def _absent(self, subject: str, name: str, settings: dict[str, str]) -> Finding:
-        fact = f"{subject} {'does not exist' if name in self.found else 'cannot be seen'}"
-        if self._partitions is None:
-            return Finding("warning", f"{fact}, and how to create it depends on the input topic")
-        if name in self.found and self._cluster.may_create_topic(name, self._partitions, settings):
-            return Finding("ok", f"{fact}, and a worker may create it")
-        command = self._commands.create(name, self._partitions, settings)
-        return Finding("problem", f"{fact}, and this client may not create it", (command,))
+            elif self._partitions:  # or there is no telling how to create it
+                fact = f"the {role} topic {name} {'does not exist' if name in self.found else 'cannot be seen'}"
+                is_ours = name in self.found and not is_for_another
+                if is_ours and self._cluster.may_create_topic(name, self._partitions, settings):
+                    yield Finding("ok", f"{fact}, and a worker may create it")
+                else:
+                    command = self._commands.create(name, self._partitions, settings)
+                    yield Finding("problem", f"{fact}, and a worker may not create it", (command,))
 
     def _input(self, topic: Topic) -> Iterator[Finding]:
         try:

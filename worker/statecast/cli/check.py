@@ -12,7 +12,7 @@ from statecast.cli.options import ConfigFile
 from statecast.logs import printable
 from statecast_models.errors import InputError
 
-_STYLES = {"ok": "green", "warning": "bold yellow", "problem": "bold red"}
+_STYLES = {"ok": "green", "note": "dim", "warning": "bold yellow", "problem": "bold red"}
 _MARGIN = 9
 
 

@@ -29,7 +29,7 @@ class Forbidden(Refused):
     """An ACL is missing."""
 
     def __init__(self, fact: str) -> None:
-        super().__init__(f"{fact}; `statecast check` prints what an administrator must run")
+        super().__init__(f"{fact}; `statecast check` lists the ACLs that a worker needs")
         self.fact = fact
 
 

@@ -3,9 +3,10 @@
 Both libraries' producers raise kafka-python's errors.
 """
 
+import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Generic, Protocol, TypeVar
 
@@ -26,6 +27,12 @@ class _Closable(Protocol):
 P = TypeVar("P", bound=_Closable)
 
 
+def _noting_topics(messages: Iterable[Outgoing], topics: set[str]) -> Iterator[Outgoing]:
+    for outgoing in messages:
+        topics.add(outgoing.topic)
+        yield outgoing
+
+
 class _Owner(ABC, Generic[P]):
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -39,13 +46,14 @@ class _Owner(ABC, Generic[P]):
 
 class BaseWriter(_Owner[P]):
     def write(self, messages: Iterable[Outgoing]) -> None:
+        topics: set[str] = set()
         try:
-            self._write(messages)
+            self._write(_noting_topics(messages, topics))
         except BaseException as error:
             self.close()
             if not isinstance(error, errors.KafkaError):
                 raise
-            raise_if_lasting(error, "take the messages")
+            raise_if_lasting(error, "take the messages", "Write", topics)
             servers = self._settings.network["bootstrap_servers"]
             raise Unavailable(f"Kafka at {servers} did not take all messages: {describe(error)}") from error
 
@@ -81,14 +89,19 @@ class BaseTransactor(_Owner[P]):
         if (producer := self._producer) is None:
             raise Aborted("the transactor is not prepared")
         began = time.monotonic()
+        topics: set[str] = set()
         try:
-            self._commit(producer, messages, offsets, generation, Deadline(self._settings.patience))
+            self._commit(
+                producer, _noting_topics(messages, topics), offsets, generation, Deadline(self._settings.patience)
+            )
         except BaseException as error:
             seconds = time.monotonic() - began
             self._abandon(producer)
             if not isinstance(error, errors.KafkaError):
                 raise
-            raise_if_lasting(error, "commit")
+            if re.search("OffsetCommit|commit offsets", str(error)):  # as either library puts it
+                raise_if_lasting(error, "commit offsets", "Read", {source.topic for source in offsets})
+            raise_if_lasting(error, "commit", "Write", topics)
             raise Aborted(self._explain(error, seconds)) from error
 
     @abstractmethod

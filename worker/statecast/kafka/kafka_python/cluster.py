@@ -47,7 +47,7 @@ class KafkaPythonCluster:
         self._link: Link | None = first
         try:
             patience = min(self._settings.patience, _CONNECT_SECONDS)
-            self._retry("connect", lambda link, deadline: link.describe([], deadline), patience)
+            self._retry("connect", lambda link, deadline: link.describe([], deadline), patience=patience)
         except Unavailable as error:
             silence = f"no Kafka broker answers at {self._servers}: start one, or correct kafka.bootstrap_servers"
             raise Unavailable(first.attempts.explain() or silence) from error
@@ -56,16 +56,24 @@ class KafkaPythonCluster:
             raise
 
     def topic(self, name: str) -> Topic | None:
-        return self._retry(f"describe the topic {name}", lambda link, deadline: topics.find(link, name, deadline))
+        return self._retry(
+            f"describe the topic {name}", lambda link, deadline: topics.find(link, name, deadline), [name]
+        )
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> Topic:
         return self._retry(
-            f"create the topic {name}", lambda link, deadline: topics.create(link, name, partitions, config, deadline)
+            f"create the topic {name}",
+            lambda link, deadline: topics.create(link, name, partitions, config, deadline),
+            [name],
+            "Create",
         )
 
     def add_partitions(self, name: str, total: int) -> Topic:
         return self._retry(
-            f"add partitions to the topic {name}", lambda link, deadline: topics.grow(link, name, total, deadline)
+            f"add partitions to the topic {name}",
+            lambda link, deadline: topics.grow(link, name, total, deadline),
+            [name],
+            "Alter",
         )
 
     def watermarks(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Watermarks]:
@@ -75,7 +83,7 @@ class KafkaPythonCluster:
                 found |= topics.watermarks(link, topic, numbers, deadline)
             return found
 
-        return self._retry("list offsets", fetch)
+        return self._retry("list offsets", fetch, _names(partitions))
 
     def offsets_since(self, partitions: Collection[TopicPartition], timestamp: int) -> dict[TopicPartition, int]:
         def fetch(link: Link, deadline: Deadline) -> dict[TopicPartition, int]:
@@ -85,7 +93,7 @@ class KafkaPythonCluster:
                 found |= topics.list_offsets(link, topic, numbers, [max(timestamp, 0)], deadline)[0]
             return {source: offset for source, offset in found.items() if offset >= 0}
 
-        return self._retry("list offsets", fetch)
+        return self._retry("list offsets", fetch, _names(partitions))
 
     def stable_offsets(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, Offset | None]:
         def fetch(link: Link, deadline: Deadline) -> dict[TopicPartition, Offset | None]:
@@ -109,7 +117,8 @@ class KafkaPythonCluster:
                         found[source] = offset if offset.position >= 0 else None
             return found
 
-        return self._retry(f"read the offsets of the group {self._group}", fetch) if partitions else {}
+        action = f"read the offsets of the group {self._group}"
+        return self._retry(action, fetch, _names(partitions)) if partitions else {}
 
     def group_size(self) -> int:
         def count(link: Link, deadline: Deadline) -> int:
@@ -132,7 +141,7 @@ class KafkaPythonCluster:
                     check(code)
 
         if partitions:
-            self._retry(f"delete the offsets of the group {self._group}", delete)
+            self._retry(f"delete the offsets of the group {self._group}", delete, _names(partitions), "Delete")
 
     def topic_rights(self, name: str) -> frozenset[str] | None:
         return self._retry(f"describe the topic {name}", lambda link, deadline: rights.on_topic(link, name, deadline))
@@ -167,14 +176,22 @@ class KafkaPythonCluster:
     def _ask_coordinator(self, link: Link, request: Any, deadline: Deadline) -> Any:
         return link.ask(request, deadline, link.coordinator(self._group, deadline))
 
-    def _retry(self, action: str, attempt: Callable[[Link, Deadline], T], patience: float | None = None) -> T:
+    def _retry(
+        self,
+        action: str,
+        attempt: Callable[[Link, Deadline], T],
+        names: Collection[str] = (),
+        operation: str = "Describe",
+        patience: float | None = None,
+    ) -> T:
+        """`operation` on the topics with these `names` is what an ACL must allow."""
         deadline = Deadline(patience or self._settings.patience)
         link = self._link = self._link or Link(self._settings)
         while True:
             try:
                 return attempt(link, deadline)
             except errors.KafkaError as error:
-                raise_if_lasting(error, action)
+                raise_if_lasting(error, action, operation, names)
                 # Giving up a little early keeps the cause, which a last try would turn into a timeout.
                 if deadline.left < 0.2:
                     self.close()
@@ -182,6 +199,10 @@ class KafkaPythonCluster:
                     raise Unavailable(f"Kafka at {self._servers} did not {action}: {cause}") from error
             link.metadata.request_update()
             time.sleep(0.05)
+
+
+def _names(partitions: Collection[TopicPartition]) -> set[str]:
+    return {source.topic for source in partitions}
 
 
 def _by_topic(partitions: Collection[TopicPartition]) -> list[tuple[str, list[int]]]:

@@ -1,6 +1,7 @@
 """Sorts the library's errors into those that may pass and those that need a person."""
 
 import re
+from collections.abc import Collection
 
 from kafka import errors
 
@@ -77,14 +78,24 @@ def describe(error: BaseException) -> str:
     return " ".join(str(error).split())[:300] or type(error).__name__
 
 
-def raise_if_lasting(error: BaseException, action: str) -> None:
-    """Raises `Refused` if trying again cannot help."""
+def raise_if_lasting(
+    error: BaseException, action: str, operation: str = "Describe", topics: Collection[str] = ()
+) -> None:
+    """Raises `Refused` if trying again cannot help. The action needs an ACL for `operation` on each of `topics`."""
     if denied := denial(error):
         raise Refused(denied.args[0]) from None
     # The library wraps some errors in a plain KafkaError, where only their name survives.
     text = str(error) if type(error) is errors.KafkaError else type(error).__name__
-    if re.search(r"(Topic|Group|Cluster|TransactionalId)AuthorizationFailed", text):
-        raise Forbidden(f"Kafka refused to {action} ({describe(error)}): an ACL is missing") from error
+    if resource := re.search(r"(Topic|Group|Cluster|TransactionalId)AuthorizationFailed", text):
+        named = set(re.findall(r"[\w.-]+", str(error))).intersection(topics) or set(topics)
+        is_deletion = operation == "Delete"  # of the group's offsets
+        acl = {
+            "Topic": f"{'Read' if is_deletion else operation} on the topic {' or '.join(sorted(named))}".strip(),
+            "Group": f"{'Delete' if is_deletion else 'Read'} on the group",
+            "Cluster": f"{'Create' if operation == 'Create' else 'IdempotentWrite'} on the cluster",
+            "TransactionalId": "Write on the transactional id",
+        }[resource[1]]
+        raise Forbidden(f"Kafka refused to {action}: no ACL allows {acl}") from error
     for name, mend in _MENDS.items():
         if name in text:
             raise Refused(f"Kafka refused to {action} ({describe(error)}): {mend}") from error

@@ -44,7 +44,7 @@ class KafkaPythonMember:
             self._member_id = self._session.member_id
             self._session.link.close()
             self._session = None
-            raise_if_lasting(error, f"admit us to the group {self._group}")
+            raise_if_lasting(error, f"admit us to the group {self._group}", "Read", self._topics)
             if not self._lost:
                 log.warning("lost touch with the group %s, and will keep trying: %s", self._group, describe(error))
             self._lost = True

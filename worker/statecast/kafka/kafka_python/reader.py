@@ -108,7 +108,7 @@ class KafkaPythonReader:
             if (error := cursor.error) is not None:
                 cursor.error = None
                 cursor.not_before = time.monotonic() + _RETRY_SECONDS
-                raise_if_lasting(error, f"let us read {cursor.source}")
+                raise_if_lasting(error, f"let us read {cursor.source}", "Read", [cursor.source.topic])
                 log.debug("will fetch %s again: %s", cursor.source, describe(error))
                 if self._link:
                     self._link.metadata.request_update()

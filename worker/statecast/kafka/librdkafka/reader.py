@@ -75,7 +75,7 @@ class LibrdkafkaReader:
                     self._collect(max_messages)
                 self._vouch()
             except errors.KafkaError as error:
-                raise_if_lasting(error, "let us read")
+                self._raise_if_lasting(error)
                 log.debug("will read again: %s", describe(error))
                 time.sleep(min(deadline.left, _GATHER_SECONDS))
             self._raise_ends()
@@ -94,6 +94,9 @@ class LibrdkafkaReader:
         with suppress(KafkaException, errors.KafkaError):
             self._consumer.close()
 
+    def _raise_if_lasting(self, error: Exception) -> None:
+        raise_if_lasting(error, "let us read", "Read", {source.topic for source in self._cursors})
+
     def _held(self) -> int:
         return sum(len(cursor.held.offsets) for cursor in self._cursors.values() if cursor.held)
 
@@ -109,7 +112,7 @@ class LibrdkafkaReader:
                 trouble.append(error)
         # Only now, so that a failure loses no other partition's messages.
         for error in trouble:
-            raise_if_lasting(translate(error), "let us read")
+            self._raise_if_lasting(translate(error))
             log.debug("will fetch again: %s", error.str())
 
     def _hold(self, batch: Batch) -> None:

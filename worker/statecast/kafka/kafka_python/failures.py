@@ -43,7 +43,7 @@ _DENIALS = {
     r"alert (handshake failure|protocol version)": (
         "refused the TLS handshake ({}): it must offer TLS 1.2 or later, and may want kafka.tls.cert_file"
     ),
-    r"(UnsupportedSaslMechanism|IllegalSaslState|Unsupported SASL mechanism)": (
+    r"(UnsupportedSaslMechanism|Unsupported SASL mechanism)": (
         "does not offer this kafka.sasl.mechanism on that listener ({}): choose one that it does"
     ),
     r"(?:.*SaslAuthenticationFailedError|SASL authentication error): (.*?)(?: \(after \d|$)": (

@@ -6,6 +6,7 @@ import numpy as np
 
 from statecast_models.arrays import Singles
 from statecast_models.clock import format_time, format_times
+from statecast_models.imported.spec import BAND_OFFSETS
 from statecast_models.layers import split_states
 from statecast_models.model import Model
 
@@ -24,7 +25,7 @@ def describe(model: Model) -> dict[str, Any]:
         **spec.model_dump(mode="json", include={"horizon", "quantiles", "bounds", *_OF_IMPORTS}),
         "fields": list(spec.wiring.fields) or sorted(model.fields),
         **{name: None if time is None else format_time(time) for name, time in ends.items()},
-        "parameters": sum(weight.size for weight in model.weights.values()),
+        "parameters": sum(weight.size for name, weight in model.weights.items() if name != BAND_OFFSETS),
         "layers": [
             {
                 "name": layer.name,

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from statecast_models.arrays import Floats
 from statecast_models.backtest import Backtest, Example
 from statecast_models.clock import zone_info
 from statecast_models.errors import InputError
@@ -17,6 +18,7 @@ from statecast_models.spec import Grid
 from statecast_models.tracing import Trace
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+_MAX_NAMED = 6  # fields in a legend
 _MAX_PANELS, _MAX_STEPS = 12, 500  # of a trace, so that each step is wider than a pixel
 
 
@@ -104,8 +106,7 @@ def _draw_states(figure: Any, trace: Trace, series: int, grid: Grid) -> None:
     length = int(trace.length[series])
     at = series, slice(max(length - _MAX_STEPS, 0), length)
     panels = figure.subplots(1 + len(trace.states), sharex=True)
-    panels[0].plot(trace.value[at], ".-", color="0.25", linewidth=0.9, markersize=2)
-    panels[0].set_ylabel("reading")
+    _draw_readings(panels[0], trace.value[at], trace.fields)
     panels[0].spines[["top", "right"]].set_visible(False)
     _set_title(panels[0], trace.series[series], f": the last {_MAX_STEPS} of {length:,} steps" * (length > _MAX_STEPS))
     for axes, (name, states) in zip(panels[1:], trace.states.items(), strict=True):
@@ -127,6 +128,20 @@ def _draw_states(figure: Any, trace: Trace, series: int, grid: Grid) -> None:
     labels = [time.replace(tzinfo=UTC).astimezone(zone_info(zone)) for time in times[ticks].tolist()]
     clock = "" if grid.counts_dates else "\n%H:%M" if grid.step >= timedelta(minutes=1) else "\n%H:%M:%S"
     panels[-1].set_xticks(ticks, [label.strftime(f"%Y-%m-%d{clock}") for label in labels])
+
+
+def _draw_readings(axes: Any, values: Floats, fields: tuple[str, ...]) -> None:
+    if values.ndim == 1:
+        axes.plot(values, ".-", color="0.25", linewidth=0.9, markersize=2)
+        axes.set_ylabel("reading")
+        return
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    lines = axes.plot((values - low) / np.where(high > low, high - low, 1), ".-", linewidth=0.9, markersize=2)
+    axes.set(ylabel="readings,\nlow to high", yticks=[])
+    names = ["".join(filter(str.isprintable, field))[:20] for field in fields[:_MAX_NAMED]]
+    legend = axes.legend(lines[:_MAX_NAMED], names, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def _set_title(axes: Any, series: Series, remark: str = "") -> None:

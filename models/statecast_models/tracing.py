@@ -37,6 +37,7 @@ class Trace:
     restart: Flags  # [series, time]
     states: dict[str, Singles]  # [series, time, units] under names such as `lstm_0/h`
     outcomes: Ints
+    fields: tuple[str, ...]  # those that the model names as its inputs
 
     def arrays(self) -> dict[str, Any]:
         return {
@@ -94,7 +95,9 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
         time[where] = (steps.step[inside] * on.step_us).astype(time.dtype)
         value[where], restart[where] = steps.value.reshape(len(inside), -1)[inside], steps.restart[inside]
     value = value[..., 0] if value.shape[-1] == 1 else value
-    return Trace(run.holders, length, time, value, restart, split_states(layers, states), run.outcomes)
+    return Trace(
+        run.holders, length, time, value, restart, split_states(layers, states), run.outcomes, model.spec.wiring.fields
+    )
 
 
 def _check_size(shape: tuple[int, int], width: int) -> None:

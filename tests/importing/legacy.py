@@ -84,7 +84,7 @@ def peepholes():
     stack = cells.MultiRNNCell([cells.DropoutWrapper(cell, output_keep_prob=keep) for cell in stack])
     start = tuple(cells.LSTMStateTuple(state[layer, 0], state[layer, 1]) for layer in range(2))
     h, end = v1.nn.dynamic_rnn(stack, given, initial_state=start)
-    outputs = v1.layers.dense(h, 3)
+    outputs = v1.layers.dense(h, 3, name="lstm/projection")
     with tf.control_dependencies([outputs]):
         carry = v1.assign(state, end)
     loss = tf.reduce_mean(tf.square(outputs - given))
@@ -107,7 +107,7 @@ def peepholes():
 def basic():
     """Unrolled over a window, with a head of plain variables, and leaky_relu as it was before TensorFlow 1.13."""
     given = v1.placeholder(tf.float32, (None, 6, 2))
-    cell = cells.BasicLSTMCell(4, forget_bias=0.5, activation=lambda x: tf.maximum(0.1 * x, x))
+    cell = cells.BasicLSTMCell(4, name="memory", forget_bias=0.5, activation=lambda x: tf.maximum(0.1 * x, x))
     h = v1.nn.static_rnn(cell, tf.unstack(given, axis=1), dtype=tf.float32)[0][-1]
     last, last_bias = v1.Variable(tf.zeros((4, 4))), v1.Variable(tf.zeros(4))
     first_bias, first = v1.Variable(tf.zeros(4)), v1.Variable(tf.zeros((4, 4)))

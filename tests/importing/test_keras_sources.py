@@ -84,6 +84,41 @@ def test_every_other_supported_layer_gives_what_keras_does(tmp_path):
     np.testing.assert_allclose(outputs_of(model_of(plan), waves(1)), expected, **TOLERANCE)
 
 
+def test_a_window_that_is_given_as_the_values_of_one_step(tmp_path):
+    network = sequential((None, 1, 5), layers.LSTM(3), layers.Dense(1))
+    with pytest.raises(InputError, match="or pass --window 5"):
+        planned(saved(network, tmp_path / "m.keras"))
+    expected = network(networks.windows(waves(1), 5).transpose(0, 2, 1))
+    np.testing.assert_allclose(
+        outputs_of(model_of(planned(tmp_path / "m.keras", window=5)), waves(1)), expected, **TOLERANCE
+    )
+
+
+class Subclassed(keras.Model):
+    def __init__(self):
+        super().__init__()
+        self.end, self.hidden = layers.Dense(2), layers.Dense(4, "relu")
+        self.lower, self.higher = layers.GRU(3, return_sequences=True), layers.LSTM(3)
+
+    def call(self, inputs):
+        return self.end(self.hidden(self.higher(self.lower(inputs))))
+
+
+def test_a_subclassed_model_is_imported_from_its_checkpoint(tmp_path):
+    network = Subclassed()
+    network(np.zeros((1, 2, 1)))
+    with pytest.raises(InputError, match=r"'Subclassed'.* import its tf\.train\.Checkpoint"):
+        planned(saved(shaken(network), tmp_path / "m.keras"))
+    tf.train.Checkpoint(net=network).save(tmp_path / "objects" / "ckpt")
+    plain = keras.Sequential([keras.Input((2, 1)), network.lower, network.higher, network.hidden, network.end])
+    plans = (
+        planned(tmp_path / "objects", window=2, dense_activation="relu,linear"),
+        planned(saved(plain, tmp_path / "m.keras")),
+    )
+    assert plans[0].spec == plans[1].spec
+    np.testing.assert_equal(plans[0].stack.weights(), plans[1].stack.weights())
+
+
 def test_outputs_can_be_quantiles_and_never_cross(tmp_path):
     network = networks.stateful()
     model = model_of(planned(saved(network, tmp_path / "m.keras"), output_quantiles="0.2,0.5,0.8"))

@@ -68,9 +68,12 @@ def _stack(
             start, first = state[:, first : first + layer.state_width], first + layer.state_width
             drive = ops.matmul(sequence, variables["kernel"]) + variables["bias"]
             cell = _cell(layer, variables)
-            history = cells.unroll(backend, cell if spec.window else _recovering(cell), start, drive, moves)
+            history = cells.unroll(
+                backend, cell if spec.window else _recovering(cell), start, drive, moves[: drive.shape[0]]
+            )
             states.append(history[kept])
-            sequence = history[..., : layer.units]
+            # An overflow spreads upwards, even where a gate would hide it, so the forecast is withheld and counted.
+            sequence = ops.where(_is_finite(history), history[..., : layer.units], float("nan"))
         else:
             sequence = activation_function(layer.activation)(_plain(layer, variables, sequence))
         if name == needs_all_steps[-1]:
@@ -85,7 +88,11 @@ def _cell(layer: LayerSpec, variables: Variables) -> cells.Cell:
 
 def _recovering(cell: cells.Cell) -> cells.Cell:
     """With an unbounded activation, one spike can overflow a state. It restarts at the next step, in any batch."""
-    return lambda state, drive: cell(ops.where(ops.all(ops.isfinite(state), -1, keepdims=True), state, 0.0), drive)
+    return lambda state, drive: cell(ops.where(_is_finite(state), state, 0.0), drive)
+
+
+def _is_finite(state: Tensor) -> Tensor:
+    return ops.all(ops.isfinite(state), axis=-1, keepdims=True)
 
 
 def _plain(layer: LayerSpec, variables: Variables, sequence: Tensor) -> Tensor:

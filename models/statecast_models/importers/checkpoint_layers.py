@@ -1,6 +1,7 @@
 """Telling a checkpoint's layers by the names and shapes of its variables."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,6 @@ _SPELLINGS = {"weights": "kernel", "biases": "bias", "_kernel": "kernel", "_bias
 _DIAGONALS = ("w_i_diag", "w_f_diag", "w_o_diag")
 _UNSUPPORTED = {
     "a bidirectional layer": r"(.*/)?(bidirectional_rnn|bw|_?backward_layer)/.*",
-    "an LSTM with a projection": r".*/projection/.*",
     "a plain RNN": r"(.*/)?(basic_rnn_cell|simple_rnn(_cell)?)(_\d+)?/.*",
     "a normalising layer": r".*/(gamma|moving_mean)",
     "an embedding": r"(.*/)?_?embeddings?",
@@ -40,7 +40,11 @@ def recurrent_groups(variables: dict[str, Any]) -> list[Group]:
     for name in variables:
         scope, part, short = re.fullmatch(r"(.*?)/?((?:gates|candidate)/)?([^/]*)", name, re.DOTALL).groups("")  # type: ignore[union-attr]
         scopes.setdefault(scope, {})[part + _SPELLINGS.get(short, short)] = name
-    return [group for scope, names in scopes.items() if (group := _recurrent(scope, names, variables))]
+    cells = [scope for scope, names in scopes.items() if _is_cell(scope, names)] or _shaped_as_cells(scopes, variables)
+    for scope in cells:
+        if names := scopes.get(f"{scope}/projection"):
+            raise Unfit(f"its variable {min(names.values())!r} belongs to an LSTM with a projection: not supported")
+    return [_recurrent(scope, scopes[scope], variables) for scope in cells]
 
 
 def dense_groups(variables: dict[str, Any]) -> list[Group]:
@@ -86,7 +90,21 @@ def convert(
     return layer.model_copy(update={"peepholes": bool(peepholes)}), converted | peepholes
 
 
-def _recurrent(scope: str, names: dict[str, str], variables: dict[str, Any]) -> Group | None:
+def _is_cell(scope: str, parts: Collection[str]) -> bool:
+    if any(part in ("recurrent_kernel", *_DIAGONALS) or "/" in part for part in parts):
+        return True
+    return ("kernel" in parts or "bias" in parts) and bool(re.search(r"(?i)cell[^/]*(/\d+)?$", scope))
+
+
+def _shaped_as_cells(scopes: dict[str, dict[str, str]], variables: dict[str, Any]) -> list[str]:
+    """For LSTM cells with names of their own. A kernel whose rows another layer's output fills is a dense one."""
+    shapes = {scope: variables[names["kernel"]].shape for scope, names in scopes.items() if "kernel" in names}
+    shapes = {scope: shape for scope, shape in shapes.items() if len(shape) == 2}
+    widths = {width for _, columns in shapes.values() for width in (columns, columns / 4)}
+    return [scope for scope, (rows, columns) in shapes.items() if columns % 4 == 0 and rows not in widths]
+
+
+def _recurrent(scope: str, names: dict[str, str], variables: dict[str, Any]) -> Group:
     def shape(part: str, ndim: int = 2) -> tuple[int, ...]:
         if part not in names:
             raise Unfit(f"its variable {f'{scope}/{part}'!r} is missing")
@@ -108,14 +126,12 @@ def _recurrent(scope: str, names: dict[str, str], variables: dict[str, Any]) -> 
         rows, units = shape("candidate/kernel")
         kind, parts = "gru_v1", {"candidate/kernel": (rows, units), "candidate/bias": (units,)}
         parts |= {"gates/kernel": (rows, 2 * units), "gates/bias": (2 * units,)}
-    elif peepholes or ({"kernel", "bias"} & names.keys() and re.search(r"(?i)(cell|lstm)[^/]*(/\d+)?$", scope)):
+    else:
         rows, units = shape("kernel")[0], shape("kernel")[1] // 4
         kind, parts = (
             "lstm_v1",
             {"kernel": (rows, 4 * units), "bias": (4 * units,)} | dict.fromkeys(peepholes, (units,)),
         )
-    else:
-        return None
     for part, needed in parts.items():
         if shape(part, len(needed)) != needed or rows <= units:
             raise Unfit(

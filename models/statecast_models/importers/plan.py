@@ -5,7 +5,7 @@ from pathlib import Path
 
 from statecast_models.durations import format_duration
 from statecast_models.errors import InputError
-from statecast_models.imported.spec import MAX_STATE_VALUES, ImportedSpec, Scaler
+from statecast_models.imported.spec import MAX_STATE_VALUES, ImportedSpec, LayerSpec, Scaler
 from statecast_models.importers.scalers import Given, identity, read_scaler
 from statecast_models.importers.settings import ImportSettings
 from statecast_models.importers.sources import read_source
@@ -37,7 +37,7 @@ class Plan:
 
     def warnings(self) -> list[str]:
         spec, warnings = self.spec, list(self.stack.warnings)
-        if spec.scaler == identity(spec.wiring.width) and spec.layers[0].kind != "affine":
+        if spec.scaler == identity(spec.wiring.width) and all(layer.kind != "affine" for layer in spec.layers[:2]):
             warnings.append("The network gets the readings as they are. If it learned on scaled ones, pass --scaler.")
         if self.stack.stateful is False and not spec.window:
             warnings.append("This network was built with stateful=False, and most such do badly on a carried state.")
@@ -48,10 +48,12 @@ class Plan:
 
 def make_plan(source: Path, settings: ImportSettings, scaler: Given = None, target_scaler: Given = None) -> Plan:
     stack = read_source(source, settings)
+    _unfold_lags(stack, settings)
     fields, width = settings.fields, stack.inputs or 1
     if len(fields) != width and (fields or width > 1):
         given = f", not {len(fields)}" if fields else ""
-        raise InputError(f"the network takes {width} values a step{given}: name them in their order, with --fields")
+        lags = f", or pass --window {width} if they are one field's last readings" * (stack.window == 1)
+        raise InputError(f"the network takes {width} values a step{given}: name them in order with --fields{lags}")
     if width > 1 and not settings.targets:
         raise InputError(f"say which fields the network's {stack.width} outputs forecast, as in --targets {fields[0]}")
     targets, window = settings.targets or fields, _window(stack, settings)
@@ -79,6 +81,20 @@ def make_plan(source: Path, settings: ImportSettings, scaler: Given = None, targ
     if (size := spec.state_width + (window or 1) * width) > MAX_STATE_VALUES:
         raise InputError(f"a series' state would hold {size:,} numbers, and the limit is {MAX_STATE_VALUES:,}")
     return Plan(settings, stack, spec)
+
+
+def _unfold_lags(stack: Stack, settings: ImportSettings) -> None:
+    """Many networks are given a whole window as the values of a single step."""
+    width, window = len(settings.fields) or 1, settings.window or 1
+    if window > 1 and stack.window == 1 and stack.inputs == window * width:
+        if stack.stateful:
+            raise InputError(
+                "a network that takes earlier readings as values and also carries a state is not supported"
+            )
+        stack.labels.insert(0, "--window")
+        stack.layers.insert(0, LayerSpec(kind="flatten", units=window * width))
+        stack.variables.insert(0, {})
+        stack.window, stack.inputs = window, width
 
 
 def _window(stack: Stack, settings: ImportSettings) -> int | None:

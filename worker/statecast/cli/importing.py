@@ -26,7 +26,7 @@ def import_(
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write the model to.")],
     step: Annotated[str, typer.Option(metavar="DURATION", help="The time between the rows that it was trained on.")],
     data: Annotated[
-        list[Path] | None, typer.Argument(metavar="[DATA...]", help="Recent readings, to warm states and derive bands.")
+        list[Path] | None, typer.Argument(metavar="DATA", help="Recent readings, to warm states and derive bands.")
     ] = None,
     fields: Annotated[
         str | None, _network("Its inputs, in their order. With one, only that field is served.", "A,B")

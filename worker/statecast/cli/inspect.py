@@ -56,7 +56,10 @@ def _print_summary(facts: dict[str, Any], grid: str) -> None:
 
 
 def _scaler(scaler: dict[str, list[float]]) -> str:
-    return ", ".join(f"(x - {offset:.6g}) / {scale:.6g}" for offset, scale in zip(*scaler.values(), strict=True))
+    return ", ".join(
+        f"(x {'+' if offset < 0 else '-'} {abs(offset):.6g}) / {scale:.6g}"
+        for offset, scale in zip(*scaler.values(), strict=True)
+    )
 
 
 def _print_layers(layers: list[dict[str, Any]]) -> None:

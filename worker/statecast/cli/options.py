@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -78,12 +79,13 @@ class DataFlags:
 
     def read_for(self, model: "Model", paths: list[Path]) -> "Readings":
         readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields, model.sensors)
-        if new := [
-            one for one, saved in zip(readings.series, model.has_state(readings.series), strict=True) if not saved
-        ]:
+        wiring = model.spec.wiring
+        taken = compress(readings.series, wiring.lanes(readings.series) >= 0)
+        series = list(dict.fromkeys(wiring.holder(*one) for one in taken))
+        if new := list(compress(series, ~model.has_state(series))):
             only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
             hint = f" (if this is the sensor {min(model.sensors)!r}, --sensor says so)" if only else ""
-            say(f"New to the model, so starting cold: {len(new):,} of {len(readings.series):,} series{hint}")
+            say(f"New to the model, so starting cold: {len(new):,} of {len(series):,} series{hint}")
         return readings
 
 

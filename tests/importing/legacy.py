@@ -125,7 +125,10 @@ def gru():
 def flawed(name, cell=None, before=lambda x: x, left_out="nothing"):
     cell = cell or cells.MultiRNNCell([cells.BasicLSTMCell(2) for _ in range(3)])
     given = before(v1.placeholder(tf.float32, (1, 2)))
-    v1.layers.dense(v1.nn.static_rnn(cell, [given], dtype=tf.float32)[0][0], 1)
+    h = v1.nn.static_rnn(cell, [given], dtype=tf.float32)[0][0]
+    v1.layers.dense(h, 1)
+    if name == "two-heads":
+        v1.layers.dense(h, 5, name="side")
     saved(name, var_list=[one for one in v1.global_variables() if left_out not in one.name])
 
 
@@ -143,6 +146,7 @@ def graphs():
         lambda: flawed("swish", cells.LSTMCell(2, activation=lambda x: x * tf.sigmoid(x))),
         lambda: flawed("scaled", before=lambda x: (x - 20) / 5),
         lambda: flawed("spare", before=lambda x: [x, v1.get_variable("attention", (7, 5))][0]),
+        lambda: flawed("two-heads"),
         lambda: flawed("no-layer", left_out="cell_1"),
         lambda: flawed("no-bias", left_out="cell_2/basic_lstm_cell/bias"),
         lambda: flawed("no-head", left_out="dense"),

@@ -94,6 +94,7 @@ def test_scaling_inside_the_graph_is_pointed_out(made):
         ("clipped", {}, "'rnn/lstm_cell' has a cell_clip"),
         ("projected", {}, "'rnn/lstm_cell/projection/kernel' belongs to an LSTM with a projection"),
         ("swish", {}, "activation of 'rnn/lstm_cell' is made of 'Mul', 'Sigmoid'"),
+        ("two-heads", {}, "not to 'side'; .* --ignore"),
         ("spare", {}, "no layer uses its variable 'attention'"),
         ("spare", {"ignore": "atention"}, "matches none of 'attention', "),
         ("gru", {}, "--window N .* or --stateful"),
@@ -109,8 +110,9 @@ def test_what_cannot_be_served_exactly_is_refused_by_name(made, name, settings, 
         planned(made / name, **settings)
 
 
-def test_a_spare_variable_can_be_ignored_by_name(made):
-    assert len(planned(made / "spare", stateful=True, fields="a,b", targets="a", ignore="att*").spec.layers) == 4
+@pytest.mark.parametrize(("name", "ignore", "outputs"), [("spare", "att*", 1), ("two-heads", "dense/*", 5)])
+def test_a_spare_variable_can_be_ignored_by_name(made, name, ignore, outputs):
+    assert planned(made / name, stateful=True, fields="a,b", targets="a", ignore=ignore).spec.horizon == outputs
 
 
 @pytest.mark.parametrize("graph", [True, False], ids=["graph", "no-graph"])

@@ -1,5 +1,6 @@
 """What only a TensorFlow 1 graph shows: activations, the forget bias, and which layer feeds which."""
 
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from typing import Any
 
@@ -15,13 +16,13 @@ _WAY_OUT = "if that does not change the forecast, move the .meta file away and g
 
 
 class GraphReader:
-    def __init__(self, flow: Dataflow, variables: dict[str, Any]) -> None:
-        self._flow, self._variables = flow, variables
+    def __init__(self, flow: Dataflow, variables: dict[str, Any], ignore: tuple[str, ...]) -> None:
+        self._flow, self._variables, self._ignore = flow, variables, ignore
         self.warnings: list[str] = []
 
     def chain(self, cells: list[Group], dense: list[Group]) -> list[Group]:
         """The layers in the order of the data, each with what was `found`. A matrix that is not on the way is left."""
-        if missing := [name for name in self._flow.trainable if name not in self._variables and self._is_used(name)]:
+        if missing := [name for name in self._flow.trainable if name not in self._variables and self._is_needed(name)]:
             raise Unfit(f"its graph uses the variable {listing(missing)}, which is missing")
         if absent := [group.label for group in cells if not self._products(group)]:
             raise Unfit(f"its graph does not compute {absent[0]!r} as TensorFlow's own cells do; {_WAY_OUT}")
@@ -48,12 +49,14 @@ class GraphReader:
             last = (broken or chain[-1:])[0]
             ops = sorted(self._ops(users[last.label]) - set(_PRODUCTS))
             where = f"through {listing(ops)}" if ops else "elsewhere"
-            raise Unfit(f"in its graph, the output of {last.label!r} goes {where}, not to the next layer; {_WAY_OUT}")
+            following = chain[chain.index(last) + 1] if broken else rest[0]
+            mend = _WAY_OUT if broken else "if the forecast does not need that layer, name its variables in --ignore"
+            raise Unfit(f"in its graph, the output of {last.label!r} goes {where}, not to {following.label!r}; {mend}")
         self._check_input(chain[0])
         return chain
 
-    def _is_used(self, variable: str) -> bool:
-        return bool(self._flow.users(variable))
+    def _is_needed(self, variable: str) -> bool:
+        return bool(self._flow.users(variable)) and not any(fnmatchcase(variable, one) for one in self._ignore)
 
     def _ops(self, nodes: list[str]) -> set[str]:
         return {self._flow.op(node) for node in nodes}

@@ -15,6 +15,7 @@ from statecast_models.importers.settings import ImportSettings
 from statecast_models.importers.stack import Stack, Unfit, listing
 
 _NUMBERED_BY_KERAS = re.compile(r"layer_with_weights-\d|_operations/\d")
+_NUMBERED = re.compile(rf"{_NUMBERED_BY_KERAS.pattern}|cells?[-_/]\d")
 
 
 def read_checkpoint(prefix: Path, settings: ImportSettings) -> Stack:
@@ -22,19 +23,21 @@ def read_checkpoint(prefix: Path, settings: ImportSettings) -> Stack:
     stack = Stack("object-based checkpoint" if by_object else "TensorFlow 1 checkpoint")
     if not (cells := recurrent_groups(variables)):
         raise Unfit(f"it has no LSTM or GRU among its variables: {listing(variables, 10)}")
-    states = _final_states(cells, variables)
     spoken_for = {name for group in cells for name in group.names.values()} | {
-        name for names in states for name in names
+        name for names in _final_states(cells, variables) for name in names
     }
     dense = dense_groups({name: array for name, array in variables.items() if name not in spoken_for})
 
     graph = Path(f"{prefix}.meta")
     if not by_object and graph.is_file() and all(group.kind.endswith("_v1") for group in cells):
-        reader = GraphReader(Dataflow(graph), variables)
+        reader = GraphReader(Dataflow(graph), variables, settings.ignore)
         chain = reader.chain(cells, dense)
         stack.warnings += dict.fromkeys(reader.warnings)
     else:
         chain = _by_shape(cells, dense, list(variables))
+        square = [group.label for group in chain if group.inputs == group.units and not _NUMBERED.search(group.label)]
+        if len(square) > 1:
+            stack.warnings.append(f"The shapes of {listing(square)} do not settle their order: check the list above.")
         if not by_object:
             _check_whole(chain)
     spoken_for |= {name for group in chain for name in group.names.values()}
@@ -46,6 +49,7 @@ def read_checkpoint(prefix: Path, settings: ImportSettings) -> Stack:
         raise Unfit(f"the dense layer after {chain[-1].label!r} is missing")
 
     _fill(stack, chain, variables, settings)
+    states = _final_states([group for group in chain if group.kind != "dense"], variables)
     if len(states) > 1 and settings.state_for:
         raise Unfit(f"each of {listing([names[0] for names in states])} could be its final state: --ignore the others")
     for names, state in list(states.items())[:1]:

@@ -22,7 +22,7 @@ assert open_backend().name == "jax"
 Forecaster(folder.load(Path(sys.argv[1])), open_backend(), 1)  # checks the probe, which TensorFlow computed
 training = "tests/models/test_training.py::test_training_learns_a_daily_rhythm_and_calibrates_its_band"
 suites = [f"tests/models/test_{name}.py" for name in ("engine", "cells", "training_device")]
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *suites, training]))
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *suites, training, "tests/importing/test_stored.py"]))
 """
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import signal
 import time
 from collections import Counter
@@ -15,6 +16,7 @@ from tests.support.processes import WorkerProcess
 WORKERS = 3
 SESSION_SECONDS = 3
 _AIM_SECONDS = 8
+_NO_BROKER = re.compile("error: no Kafka broker answers|wait if it is starting")
 _PROGRESS_SECONDS = 120
 _PHASES = {"restoring": "mid-restore", "replaying": "mid-replay", "sweeping": "mid-sweep", "committing": "mid-commit"}
 
@@ -170,6 +172,6 @@ class Fleet:
                 assert worker.exit_code == 0, f"after SIGTERM the exit code is {worker.exit_code}: see {worker.stderr}"
                 del self._stopping[worker]
         for worker in list(self.running):
-            if worker.exit_code == 1 and "error: no Kafka broker answers" in worker.stderr.read_text():
+            if worker.exit_code == 1 and _NO_BROKER.search(worker.stderr.read_text()):
                 self._kill(worker)  # it started during an outage, and said so
             worker.check()

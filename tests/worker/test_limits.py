@@ -6,7 +6,7 @@ import pytest
 
 from statecast import checkpoint, intake, worker
 from statecast.kafka.client import Aborted
-from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
+from statecast.kafka.producing import BaseTransactor
 from tests.support.pipeline import Message
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -24,13 +24,13 @@ def size_of(messages):
 @pytest.fixture
 def transactions(monkeypatch):
     """The bytes in each."""
-    sizes, commit = [], KafkaPythonTransactor.commit
+    sizes, commit = [], BaseTransactor.commit
 
     def measured(transactor, messages, *arguments):
         sizes.append(size_of(messages))
         commit(transactor, messages, *arguments)
 
-    monkeypatch.setattr(KafkaPythonTransactor, "commit", measured)
+    monkeypatch.setattr(BaseTransactor, "commit", measured)
     return sizes
 
 
@@ -139,14 +139,14 @@ def test_long_names_count_towards_the_size_of_every_transaction(pipeline, verdic
 def test_transactions_shrink_until_a_slow_link_can_carry_them_sweeps_too(pipeline, verdict, monkeypatch):
     monkeypatch.setattr(worker, "_RETRY_SECONDS", 0)
     monkeypatch.setattr(worker, "MAX_TRANSACTION_BYTES", checkpoint._SLICE_BYTES // 16)
-    commit = KafkaPythonTransactor.commit
+    commit = BaseTransactor.commit
 
     def slow(transactor, messages, *arguments):
         if size_of(messages) > 100_000:
             raise Aborted("it took too long")
         commit(transactor, messages, *arguments)
 
-    monkeypatch.setattr(KafkaPythonTransactor, "commit", slow)
+    monkeypatch.setattr(BaseTransactor, "commit", slow)
     sensors = [f"s{number}" for number in range(200)]
     pipeline.feed(2, sensors)
     running = ThreadWorker(pipeline, checkpoint={"max_replay_offsets": 400})

@@ -95,7 +95,7 @@ class ConnectionWatch:
             return self.no_token
         return (
             f"{self._accepted} accepts a connection, but does not answer as Kafka over {self._security.protocol}:"
-            " set kafka.security_protocol, kafka.tls and kafka.sasl as that listener wants them"
+            " wait if it is starting, or set kafka.security_protocol, kafka.tls and kafka.sasl as it wants them"
         )
 
     async def _watched(self, node: Any, connection: Any, **options: Any) -> None:

@@ -145,6 +145,13 @@ def test_a_schema_is_fetched_once_and_a_missing_one_once_a_batch(own):
     assert readings(avro.decode(batch(unknown), 1)) == ONE
 
 
+def test_a_registry_from_before_guids_lacks_a_schema_that_one_names(own):
+    answer = own.answer
+    own.answer = lambda method, path, body: answer(method, path.replace("guids", "unknown"), body)
+    decoded = connected(own).decode(batch(b"\2", headers=[("__value_schema_id", b"\1" + bytes(16))]), 1)
+    assert [one.reason for one in decoded.rejections] == ["unknown_schema"]
+
+
 def test_a_flood_of_unknown_ids_is_taken_in_parts(own, monkeypatch):
     monkeypatch.setattr("statecast.formats.avro_input._MAX_LOOKUPS", 3)
     decoded = connected(own).decode(batch(*(number.to_bytes(5) for number in (2**31, *range(50)))), 100)

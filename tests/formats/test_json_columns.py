@@ -17,7 +17,16 @@ from tests.support import arbitrary
 from tests.support.arbitrary import batch_of
 
 _zones = st.sampled_from([None, clock.EPOCH.tzinfo, clock.zone_info("Asia/Kolkata")])
-_TEXTS = ["2026-10-25T02:30:00", "20260301100000", "1772359200", "202603011", "2026-03-01", "2026-W09-7", "noon"]
+_TEXTS = [
+    "2026-10-25T02:30:00",
+    "20260301100000",
+    "1772359200",
+    "202603011",
+    "2026-03-01",
+    "2026-W09-7",
+    "2026-03-01T10:00:00zZ",
+    "noon",
+]
 _times = st.one_of(
     st.datetimes(timezones=_zones).map(lambda moment: moment.isoformat()),
     st.sampled_from([*_TEXTS, "2026-03-01T10:00:00.123456789Z", "2026-03-01t10:00z", " 2026-03-01T10:00Z"]),

@@ -92,7 +92,10 @@ def _parse_time(time: str | float, unit: EpochUnit) -> tuple[int, bool] | None:
             time = float(time) if "." in time else int(time)
         if not isinstance(time, str):
             return clock.from_epoch(time, unit), False
-        moment = datetime.fromisoformat(time.strip().replace("z", "Z"))
+        try:
+            moment = datetime.fromisoformat(time)
+        except ValueError:
+            moment = datetime.fromisoformat(time.strip().upper())
     except (ValueError, OverflowError):
         return None
     is_local = moment.tzinfo is None

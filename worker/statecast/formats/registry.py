@@ -35,14 +35,10 @@ class Registry:
         """The Avro schemas that this one refers to, each before its first use, and then itself."""
         try:
             with self._client() as client:
-                schema = (
-                    client.get_schema(identity)
-                    if isinstance(identity, int)
-                    else client.get_schema_by_guid(str(identity))
-                )
+                schema = client.get_schema(identity) if isinstance(identity, int) else _by_guid(client, identity)
                 found = [*_references(client, schema, set()), schema]
                 if not all(isinstance(one.schema_str, str) for one in found):
-                    raise ValueError
+                    raise ValueError("the answer holds no schema")
         except _NotFound:
             detail = f"the registry has no schema {identity}: schema_registry.url must be the one that producers use"
             raise Unreadable("unknown_schema", detail) from None
@@ -121,6 +117,15 @@ def _judged(error: SchemaRegistryError, where: str) -> Exception:
     if status in refusals:
         return Refused(f"{where} {refusals[status]}")
     return Unavailable(f"{where} answers with HTTP {status}" + (": check schema_registry.url" if status < 500 else ""))
+
+
+def _by_guid(client: SchemaRegistryClient, guid: uuid.UUID) -> Schema:
+    try:
+        return client.get_schema_by_guid(str(guid))
+    except SchemaRegistryError as error:
+        if error.http_status_code == 404:
+            client.get_schema(0)  # a registry from before GUIDs answers as a wrong URL does, but not to this
+        raise
 
 
 def _references(client: SchemaRegistryClient, schema: Schema, seen: set[tuple[str, int]]) -> Iterator[Schema]:

@@ -87,6 +87,12 @@ def test_what_is_filtered_out_is_neither_judged_nor_counted(format):
     assert readings(format.decode(message, fields="temp", limits={"max_fields": 1})) == [("pump", "temp", TEN, 1)]
 
 
+def test_a_byte_order_mark_and_a_line_end_change_nothing(format):
+    message = format.write([PUMP])
+    padded = message if format.name == "avro" else b"\xef\xbb\xbf" + message + b"\r\n"
+    assert readings(format.decode(padded)) == flat([PUMP])
+
+
 def test_an_empty_or_foreign_message_is_malformed(format):
     assert [format.reasons(one) for one in (None, b"", b"\xff\xfe", b"<reading/>")] == [["malformed"]] * 4
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from itertools import accumulate
 from typing import Any
 
@@ -21,6 +22,7 @@ class JsonText:
         self._decode = msgspec.json.Decoder(kind).decode
 
     def parse(self, payload: bytes) -> Any:
+        payload = payload.removeprefix(BOM_UTF8)  # which producers on .NET often write
         if payload.count(b"{") + payload.count(b"[") > self._max_depth and _depth(payload) > self._max_depth:
             raise Unreadable("too_deep", f"nested deeper than limits.max_depth, {self._max_depth}")
         try:

@@ -91,7 +91,7 @@ class TokenEndpoint(ThreadingHTTPServer):
 
     def sign(self, subject, lifetime=3600):
         claims = {"sub": subject, "aud": "kafka", "iss": "tests", "iat": int(time.time())}
-        return jwt.encode({"alg": "RS256", "kid": "only"}, claims | {"exp": claims["iat"] + lifetime}, self.key)
+        return jwt.encode({"alg": "RS256", "kid": "only"}, claims | {"exp": claims["iat"] + lifetime + 1}, self.key)
 
 
 class _TokenHandler(BaseHTTPRequestHandler):

@@ -5,7 +5,7 @@ import time
 import traceback
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 
 import pytest
@@ -13,7 +13,7 @@ import pytest
 from statecast.broker.ports import free_port
 from statecast.config import KafkaConfig
 from statecast.kafka import connect, oauth
-from statecast.kafka.client import Offset, Outgoing, Refused, TopicPartition, Unavailable
+from statecast.kafka.client import Aborted, Offset, Outgoing, Refused, TopicPartition, Unavailable
 from statecast.kafka.kafka_python import cluster as cluster_module
 from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.librdkafka.reader import LibrdkafkaReader
@@ -134,21 +134,22 @@ def test_a_transaction_is_committed_and_read_back(kafka, client, tmp_path, way):
         assert Traffic(stack, kafka, client, WAYS_IN[way](kafka, tmp_path)).round_trip(value) == [value]
 
 
-def test_connections_outlive_their_tokens(kafka, endpoint):
-    endpoint.lifetime = 10
+def test_clients_outlive_their_token_and_an_outage_of_its_endpoint(kafka, endpoint):
+    endpoint.lifetime = 6
     settings = kafka.client_credentials(ADMIN, scope="read write", audience="kafka")
 
-    def before_and_after(client):
-        with ExitStack() as stack:
-            traffic = Traffic(stack, kafka, client, settings)
-            before = traffic.round_trip(b"before")
-            time.sleep(max(first_expiry - time.time(), 0))
-            return before + traffic.round_trip(b"after")
+    def after(traffic):
+        with suppress(Aborted, Unavailable):
+            return traffic.round_trip(b"after")
 
-    first_expiry = time.time() + endpoint.lifetime + 1
-    with ThreadPoolExecutor() as pool:
-        assert list(pool.map(before_and_after, CLIENTS)) == [[b"before", b"after"]] * 2
-    assert endpoint.requests[2] == {"grant_type": "client_credentials", "scope": "read write", "audience": "kafka"}
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        both = list(pool.map(lambda client: Traffic(stack, kafka, client, settings), CLIENTS))
+        assert [traffic.round_trip(b"before") for traffic in both] == [[b"before"]] * 2
+        endpoint.answer = 503, b""
+        time.sleep(endpoint.lifetime + 2)
+        endpoint.answer = None
+        assert all(b"after" in values for values in pool.map(lambda one: eventually(lambda: after(one)), both))
+    assert endpoint.requests[-1] == {"grant_type": "client_credentials", "scope": "read write", "audience": "kafka"}
 
 
 @pytest.mark.parametrize("case", REFUSALS)
@@ -200,7 +201,7 @@ def test_a_token_is_shared_renewed_early_and_kept_through_an_outage(kafka, endpo
         clock[0], endpoint.answer = seconds, (status, b'{"access_token": "t%d", "expires_in": "100"}' % seconds)
         return tokens.current()
 
-    assert [at(0), at(49), at(50), at(100, 503), at(139, 503)] == ["t0", "t0", "t50", "t50", "t50"]
+    assert [at(0), at(49), at(50), at(100, 503), at(129, 503)] == ["t0", "t0", "t50", "t50", "t50"]
     with pytest.raises(Unavailable, match="HTTP 503"):
         at(150, 503)
     assert (at(152), len(endpoint.requests)) == ("t152", 6)

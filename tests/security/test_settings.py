@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from statecast.config import KafkaConfig, load_config
+from statecast.kafka.kafka_python.failures import denial
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.security import Security
@@ -97,6 +98,18 @@ def test_a_wrong_certificate_file_is_named(tmp_path):
         with pytest.raises(InputError, match=message) as caught:
             Security(KafkaConfig(tls=tls))
         assert not any(part in str(caught.value) for part in ("hunter", "BEGIN", "\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SASL authentication error: SaslAuthenticateRequest failed: Local: Broker transport failure (after 1ms)",
+        "SASL SCRAM-SHA-512 mechanism handshake failed: Local: Timed out",
+        "KafkaConnectionError: [SSL: UNEXPECTED_EOF_WHILE_READING] EOF occurred in violation of protocol",
+    ],
+)
+def test_a_connection_that_breaks_during_a_login_is_no_refusal(text):
+    assert denial(text) is None
 
 
 def test_a_tls_handshake_that_is_never_answered_is_given_up():

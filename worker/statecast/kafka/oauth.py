@@ -71,7 +71,7 @@ class Tokens:
                 else:
                     self._token, self._failure = grant.access_token, None
                     # A broker ends a session with its token, and clients log in again when 85% of that has passed.
-                    self._renewal, self._expiry = now + grant.expires_in / 2, now + grant.expires_in * 0.9
+                    self._renewal, self._expiry = now + grant.expires_in / 2, now + grant.expires_in * 0.8
             if self._failure and time.time() >= self._expiry:
                 raise type(self._failure)(*self._failure.args)
             return self._token

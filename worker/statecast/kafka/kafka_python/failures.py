@@ -46,7 +46,7 @@ _DENIALS = {
     r"(UnsupportedSaslMechanism|Unsupported SASL mechanism)": (
         "does not offer this kafka.sasl.mechanism on that listener ({}): choose one that it does"
     ),
-    r"(?:.*SaslAuthenticationFailedError|SASL authentication error): (.*?)(?: \(after \d|$)": (
+    r"(?:.*SaslAuthenticationFailedError|SASL authentication error): (?!.*Local: )(.*?)(?: \(after \d|$)": (
         "refused the login ({}): check the credentials in kafka.sasl"
     ),
 }

@@ -2,21 +2,25 @@
 
 import ssl
 import time
-from functools import partial
+from contextlib import closing, suppress
 from typing import Any
 
 from confluent_kafka import KafkaError
+from kafka import errors
 
+from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.kafka_python.failures import denial
+from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.securing import current_token
+from statecast.kafka.kafka_python.settings import REQUEST_SECONDS, Settings
 from statecast.kafka.oauth import Tokens
-from statecast.kafka.security import Security
 
 # The library asks again when most of this has passed. `Tokens` knows when a new one is really due.
 _TOKEN_SECONDS = 2.0
 
 
-def security_settings(security: Security) -> dict[str, Any]:
+def security_settings(client: Settings) -> dict[str, Any]:
+    security = client.security
     settings: dict[str, Any] = {"security.protocol": security.protocol, "error_cb": _raise_denial}
     if tls := security.tls:
         system = ssl.get_default_verify_paths()  # so that both libraries trust the same
@@ -32,13 +36,34 @@ def security_settings(security: Security) -> dict[str, Any]:
         settings |= {"sasl.mechanism": sasl.mechanism, "sasl.username": sasl.username}
         settings["sasl.password"] = security.password
         if security.tokens:
-            current_token(security.tokens)  # the library would wait ten seconds for one, and not say why
-            settings["oauth_cb"] = partial(_token, security.tokens, sasl.extensions or {})
+            login = _TokenLogin(client, security.tokens, sasl.extensions or {})
+            settings |= {"oauth_cb": login.token, "error_cb": login.judge}
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def _token(tokens: Tokens, extensions: dict[str, str], _: object) -> tuple[str, float, str, dict[str, str]]:
-    return current_token(tokens), time.time() + _TOKEN_SECONDS, "statecast", extensions
+class _TokenLogin:
+    """The library keeps a token between our calls, and goes on using it while there is no new one to be had."""
+
+    def __init__(self, client: Settings, tokens: Tokens, extensions: dict[str, str]) -> None:
+        self._client, self._tokens, self._extensions = client, tokens, extensions
+        self._token = current_token(tokens)  # the library would wait ten seconds for one, and not say why
+        self._next_trial = 0.0
+
+    def token(self, _: object) -> tuple[str, float, str, dict[str, str]]:
+        with suppress(errors.KafkaError):  # or the library would not ask again for ten seconds
+            self._token = current_token(self._tokens)
+        return self._token, time.time() + _TOKEN_SECONDS, "statecast", self._extensions
+
+    def judge(self, error: KafkaError) -> None:
+        """A refused login may be of a token that has been replaced since, so only a fresh one's refusal counts."""
+        if "SASL authentication error" not in error.str():
+            _raise_denial(error)
+        elif time.monotonic() >= self._next_trial:
+            with suppress(errors.RetriableError):
+                current_token(self._tokens)
+                with closing(Link(self._client)) as link:
+                    Deadline(REQUEST_SECONDS).result(link.connected)
+            self._next_trial = time.monotonic() + REQUEST_SECONDS
 
 
 def _raise_denial(error: KafkaError) -> None:

@@ -15,7 +15,7 @@ _log = logging.Logger("librdkafka", logging.CRITICAL + 1)
 def network_settings(settings: Settings) -> dict[str, Any]:
     """Every connection is made with these. Raises kafka-python's errors if there is no token to be had."""
     network = settings.network
-    return security_settings(settings.security) | {
+    return security_settings(settings) | {
         "bootstrap.servers": network["bootstrap_servers"],
         "client.id": network["client_id"],
         "allow.auto.create.topics": False,

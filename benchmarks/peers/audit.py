@@ -12,6 +12,7 @@ from statecast_models.arrays import Floats, Ints
 from statecast_models.errors import StatecastError
 
 _TOLERANCE = 2e-3  # in the readings' unit: messages are rounded to 1e-4, and float32 sums depend on their order
+_ANOMALY_TOLERANCE = 0.011  # one last digit
 
 
 class Audit:
@@ -67,7 +68,8 @@ class Audit:
         for key, messages in expected.items():
             for wanted, found in zip(messages, self._samples[key], strict=False):
                 (facts, numbers), (their_facts, their_numbers) = _parse(wanted), _parse(found)
-                if facts != their_facts or not np.allclose(numbers, their_numbers, 0, _TOLERANCE):
+                apart = abs(facts.pop("anomaly", -1) - their_facts.pop("anomaly", -1)) > _ANOMALY_TOLERANCE
+                if apart or facts != their_facts or not np.allclose(numbers, their_numbers, 0, _TOLERANCE):
                     raise StatecastError(f"{self._topic} should hold {wanted.decode()}, but has {found.decode()}")
 
     def close(self) -> None:

@@ -53,11 +53,12 @@ class Finished:
     values: Floats  # [n, levels, horizon], set at observed steps
     warm: Flags  # [n]
     finite: Flags  # [n]
+    doubt: Floats  # [n] the share of the way to the reading that the median was moved
 
 
 def finish(spec: Spec, columns: dict[str, Any], steps: Steps, features: Features, quantiles: Singles) -> Finished:
     n = len(steps.row)
-    out = np.empty(quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_)
+    out = np.empty(quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_), np.zeros(n)
     state = tuple(columns[name] for name in ("trust", "stretch", "due", "due_widths", "bounds"))
     rate = min(0.06, 1.2 / spec.horizon)  # the test of a forecast comes up to a horizon late
     made = features.level, features.scale, quantiles
@@ -71,7 +72,7 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
     trusts, stretch, due, due_widths, bounds = state
     rows, step, readings, restart = steps
     level, scale, quantiles = made
-    values, warm, finite = out
+    values, warm, finite, doubts = out
     horizon = quantiles.shape[2]
     for i in range(len(rows)):
         row, trust = rows[i], trusts[rows[i]]
@@ -92,7 +93,7 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
             _learn_widths(stretch[row], levels, median, own_rate, error, due_widths[row, slot])
             trust["doubt"] = _learn_doubt(trust["doubt"], own_rate, error / scale[i], due[row, slot]["pull"])
 
-        doubt = max(trust["doubt"], 0.0)
+        doubt = doubts[i] = max(trust["doubt"], 0.0)
         for k in range(horizon):
             networks = level[i] + scale[i] * quantiles[i, median, k]
             values[i, median, k] = networks + doubt * (readings[i] - networks)

@@ -1,8 +1,11 @@
 """Forecasts as columns: what the forecaster gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from statecast_models.arrays import Flags, Floats, Ints
+from statecast_models.surprise import TALLY
 
 
 @dataclass(frozen=True)
@@ -14,7 +17,10 @@ class Forecasts:
     values: Floats  # [n, levels, horizon]
     scale: Floats  # [n] the size of a movement that is worth printing to five digits
     warm: Flags  # [n]
+    anomaly: Floats  # [n] how surprising `observed` was; NaN where it has no score
     target: Ints | int = 0  # [n] which of the row's outputs
+    # Of all the steps absorbed on the way, also those that `every` leaves without a forecast here.
+    tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
 
     def __len__(self) -> int:
         return len(self.source)

@@ -59,13 +59,15 @@ class Placed:
     gap: Ints
     restart: Flags
     source: Ints  # the reading that completed the step
+    held: Flags | None = None  # [n, width] for an imported network: where a field's earlier value stands in
 
     def __len__(self) -> int:
         return len(self.row)
 
     def __getitem__(self, which: slice | Flags | Ints) -> "Placed":
         columns = self.row, self.step, self.value, self.gap, self.restart, self.source
-        return Placed(*(column[which] for column in columns))  # type: ignore[arg-type]
+        held = None if self.held is None else self.held[which]
+        return Placed(*(column[which] for column in columns), held)  # type: ignore[arg-type, call-arg]
 
     @cached_property
     def position(self) -> Ints:

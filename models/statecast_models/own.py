@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models import bands, grid
+from statecast_models import bands, grid, surprise
 from statecast_models.arrays import Flags, Floats, Ints, Singles
 from statecast_models.backends import Backend
 from statecast_models.batching import SHAPES, Shape
 from statecast_models.engine import Engine, Network
-from statecast_models.features import LEVEL, Statistics, input_count, profile_count
+from statecast_models.features import LEVEL, Features, Statistics, input_count, profile_count
 from statecast_models.forecasts import Forecasts
 from statecast_models.layers import Layer, layers_of
 from statecast_models.spec import Spec
 from statecast_models.states import States, StateTable
 from statecast_models.weights import Weights, state_width, weight_shapes
+
+_FLOOR = 1e-3  # of the scale: far above float32's rounding of a forecast, and below any real error
 
 
 class Own:
@@ -73,13 +75,16 @@ class Own:
 
         def finish() -> tuple[Forecasts, int]:
             finished = bands.finish(self._spec, table.columns, steps, features, quantiles.result())
+            made = _made(steps, features, finished)
+            anomaly, tally = surprise.judge(table.columns, self._spec.median, made, placed.position)
             good = finished.finite[placed.position]
             resets = 0 if good.all() else self._reset(table, engine, np.unique(placed.row[~good]))
             good &= placed.due(every)
             at = slice(None) if good.all() and len(placed) == len(steps.row) else placed.position[good]
             origin = placed.step[good] * self._spec.grid.step_us
-            made = finished.values[at], features.scale[at], finished.warm[at]
-            return Forecasts(placed.source[good], placed.row[good], origin, placed.value[good], *made), resets
+            given = placed.source[good], placed.row[good], origin, placed.value[good]
+            results = finished.values[at], features.scale[at], finished.warm[at], anomaly[good, 0]
+            return Forecasts(*given, *results, tally=tally), resets
 
         return finish
 
@@ -111,3 +116,18 @@ class Own:
         table.write(rows, states)
         engine.write(rows, states.network["lstm"])
         return len(rows)
+
+
+def _made(steps: grid.Steps, features: Features, finished: bands.Finished) -> surprise.Made:
+    return surprise.Made(
+        row=steps.row,
+        step=steps.step,
+        restart=steps.restart,
+        warm=finished.warm,
+        finite=finished.finite,
+        fallback=finished.doubt,
+        reading=steps.value[:, None],
+        held=np.zeros((len(steps.row), 1), np.bool_),
+        floor=_FLOOR * features.scale[:, None],
+        values=finished.values[:, None],
+    )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from statecast_models import surprise
 from statecast_models.arrays import Flags, Ints, Records
 from statecast_models.bands import DUE, TRUST
 from statecast_models.features import AVERAGES, profile_layout
@@ -43,6 +44,7 @@ def network_layout(spec: Spec) -> np.dtype[np.void]:
             ("stretch", "<f8", (quantiles,)),  # the logarithm of each quantile's calibration
             ("due", DUE, (spec.horizon,)),
             ("due_widths", "<f4", (spec.horizon, quantiles)),
+            *surprise.layout(1, spec.horizon),
             ("lstm", "<f4", (state_width(spec),)),
         ]
     )

@@ -26,7 +26,8 @@ def test_a_forecast_has_a_row_for_each_series_and_step_ahead(model, frame, tmp_p
     model.save(tmp_path / "model")
     loaded = statecast.load(tmp_path / "model")
     last, every = loaded.forecast(frame[300:]), model.forecast(frame, origins="all")
-    assert list(last.columns) == ["sensor", "field", "origin", "time", "warm", "forecast", "q0.05", "q0.75"]
+    assert list(last.columns) == ["sensor", "field", "origin", "time", "warm", "anomaly", "forecast", "q0.05", "q0.75"]
+    assert [score is pd.NA for score in every["anomaly"][: 400 * 4 : 4]] == [True] * 33 + [False] * 367
     assert last["field"].tolist() == ["flow"] * 4 + ["temp"] * 4
     assert last["time"][:4].tolist() == [frame.index[-1] + pd.Timedelta(hours=k) for k in range(1, 5)]
     assert len(every) == 400 * 2 * 4

@@ -65,8 +65,8 @@ def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_
     assert [message["sensor"] for message in messages] == [SENSORS[i] for i in series[later]]
     printed = [[one["quantiles"]["0.1"], one["forecast"], one["quantiles"]["0.9"]] for one in messages]
     np.testing.assert_allclose(printed, made[later], rtol=0, atol=3e-4)
-    assert all(message["warm"] for message in messages)
-    assert messages[0] | {"forecast": None, "quantiles": None} == {
+    assert all(message["warm"] and message["anomaly"] >= 0 for message in messages)
+    assert messages[0] | {"anomaly": None, "forecast": None, "quantiles": None} == {
         "sensor": SENSORS[0],
         "field": "value",
         "origin": "2026-03-21T20:00:00Z",
@@ -74,6 +74,7 @@ def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_
         "step_seconds": 3600,
         "model": model.fingerprint,
         "warm": True,
+        "anomaly": None,
         "forecast": None,
         "quantiles": None,
     }

@@ -53,7 +53,8 @@ def ready(config, model):
 def encode(encoder, series, values, scale=1.0):
     places = np.arange(len(values))
     origin, ones = TEN + HOUR * (places // 2), np.ones(len(values))
-    forecasts = Forecasts(places, places, origin, ones, np.array(values, float), scale * ones, places % 2 == 0)
+    made = np.array(values, float), scale * ones, places % 2 == 0, np.resize([1.234, np.nan, 100], len(values))
+    forecasts = Forecasts(places, places, origin, ones, *made)
     return encoder.encode([encoder.prefix(series)] * len(values), forecasts)
 
 
@@ -97,7 +98,7 @@ def test_influx_has_a_point_per_target_time_with_the_tags_of_its_source(registry
     key = r"forecast,field=°C,host=a\ b,measurement=temp,sensor=temp\,host\=a\ b\,sensor\=core,source_sensor=core"
     facts = 'origin="2026-03-01T10:00:00Z",model="3f9a1c0e",warm=true'
     assert encode(encoder, Series("temp,host=a b,sensor=core", "°C"), VALUES)[0].decode() == (
-        f"{key} value=41.9,q0.1=40.8,q0.9=43.0,ahead=1i,{facts} 1772362800000000000\n"
+        f"{key} anomaly=1.23,value=41.9,q0.1=40.8,q0.9=43.0,ahead=1i,{facts} 1772362800000000000\n"
         f"{key} value=42.3,q0.1=40.6,q0.9=44.1,ahead=2i,{facts} 1772366400000000000\n"
     )
 
@@ -124,6 +125,7 @@ def test_confluents_deserializer_reads_avro(registry):
         "step_seconds": 3600,
         "model": "3f9a1c0e",
         "warm": True,
+        "anomaly": 1.23,
         "forecast": [41.9, 42.3],
         "quantiles": {"0.1": [40.8, 40.6], "0.9": [43.0, 44.1]},
     }

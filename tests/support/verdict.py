@@ -6,6 +6,7 @@ import numpy as np
 
 # A few units in the last printed digit, which the shape of a batch may tip either way.
 TOLERANCE = 5e-4
+ANOMALY_TOLERANCE = 0.011
 
 
 class Verdict(NamedTuple):
@@ -50,5 +51,7 @@ def _identity(message):
 def _same(one, other):
     if one == other:
         return True
-    blank = {"forecast": None, "quantiles": None}
+    if abs(one.get("anomaly", -1) - other.get("anomaly", -1)) > ANOMALY_TOLERANCE:
+        return False
+    blank = {"forecast": None, "quantiles": None, "anomaly": None}
     return one | blank == other | blank and np.abs(numbers(one) - numbers(other)).max() <= TOLERANCE

@@ -93,7 +93,8 @@ def test_decoding_stops_between_messages():
 
 def encode(model, values, series):
     one = np.zeros(1, np.int64)
-    forecasts = Forecasts(one, one, np.array([TEN]), np.ones(1), np.array([values], float), np.ones(1), one == 0)
+    made = np.array([values], float), np.ones(1), one == 0, np.array([1.234])
+    forecasts = Forecasts(one, one, np.array([TEN]), np.ones(1), *made)
     return json.loads(JsonEncoder(model).encode([series_prefix(series)], forecasts)[0])
 
 
@@ -105,6 +106,7 @@ def test_a_forecast_has_the_documented_keys_whatever_its_series_is_called(model)
         "step_seconds": 3600,
         "model": model.fingerprint,
         "warm": True,
+        "anomaly": 1.23,
         "forecast": [41.9, 42.3],
         "quantiles": {"0.1": [40.8, 40.6], "0.9": [43.0, 44.1]},
     }

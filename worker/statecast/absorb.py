@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 MAX_TRANSACTION_BYTES = 12 << 20
 _MAX_REPLAYED = 20_000  # readings at once, so that other partitions get their turn
-_HARDLY_EVER = 1 << 62  # as `every`, so that a replay need not run a network whose state is only its window
+_HARDLY_EVER = 1 << 62  # as `every`, so that a replay gathers no forecasts
 _DEAD_LETTER_OVERHEAD, _SCHEMA_ID_BYTES = 300, 64
 _FULL_BATCH = 4_096  # readings, which go to the device while the next partitions are decoded
 

@@ -120,21 +120,24 @@ class Model:
     ) -> pd.DataFrame:
         """Streams the readings, and returns the forecasts after each series' last one, or after all of them.
 
-        A row for each step ahead: `sensor`, `field`, `origin`, `time`, `warm`, `forecast`, and a column for each
-        quantile, such as `q0.1`. The model itself does not change.
+        A row for each step ahead: `sensor`, `field`, `origin`, `time`, `warm`, `anomaly`, `forecast`, and a column for
+        each quantile, such as `q0.1`. `anomaly` is that of the reading at the origin, or `pd.NA`. The model itself does
+        not change.
         """
         if origins not in ("last", "all"):
             raise ValueError(f"origins must be 'last' or 'all', not {origins!r}")
         spec, readings = self._model.spec, self._read(data, columns)
         empty = np.zeros(0, np.int64)
-        parts = [(empty, empty, empty > 0, np.zeros((0, len(spec.levels), spec.horizon)))]
+        parts: list[tuple[Any, ...]] = [
+            (empty, empty, empty > 0, np.zeros(0), np.zeros((0, len(spec.levels), spec.horizon)))
+        ]
         offline = OfflineRun(self._model, open_backend(self._device), readings)
         for index, made in offline:
-            parts.append((index, made.origin, made.warm, made.values))
+            parts.append((index, made.origin, made.warm, made.anomaly, made.values))
             # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
             if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
                 parts = [_joined(parts, last_only=True)]
-        index, origin, warm, values = _joined(parts, last_only=origins == "last")
+        index, origin, warm, anomaly, values = _joined(parts, last_only=origins == "last")
 
         def times(microseconds: Any) -> pd.DatetimeIndex:
             instants = pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC")
@@ -145,6 +148,7 @@ class Model:
             origin=times(origin.repeat(spec.horizon)),
             time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * spec.grid.step_us),
             warm=warm.repeat(spec.horizon),
+            anomaly=pd.array(anomaly.repeat(spec.horizon), "Float64"),
             forecast=values[:, spec.median].ravel(),
             **{f"q{level}": values[:, spec.levels.index(level)].ravel() for level in spec.quantiles},
         )
@@ -274,10 +278,10 @@ def _instants(*times: Time, timezone: str) -> list[int | None]:
     return [None if time is None else parse_time(str(time), timezone) for time in times]
 
 
-def _joined(parts: list[tuple[Any, Any, Any, Any]], *, last_only: bool) -> tuple[Any, Any, Any, Any]:
+def _joined(parts: list[tuple[Any, ...]], *, last_only: bool) -> tuple[Any, ...]:
     """By series, and within each in the order made."""
-    index, origin, warm, values = (np.concatenate(column) for column in zip(*parts, strict=True))
+    index, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(index, kind="stable")
     if last_only:
         order = order[np.diff(index[order], append=-1) != 0]
-    return index[order], origin[order], warm[order], values[order]
+    return tuple(column[order] for column in (index, *others))

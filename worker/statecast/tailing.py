@@ -24,6 +24,7 @@ class ForecastMessage(msgspec.Struct):
     warm: bool
     forecast: list[float]
     quantiles: dict[float, list[float]] = {}
+    anomaly: float | None = None
 
 
 def read_topic(
@@ -91,6 +92,7 @@ def describe(value: bytes) -> str:
         f"{message.origin}  {message.sensor}  {message.field}  next {first}"
         + (f" ({band[0]} to {band[1]})" if band else "")
         + f"  {sparkline(message.forecast)}  {last} in {len(message.forecast)} steps"
+        + ("" if message.anomaly is None else f"  anomaly {message.anomaly:.1f}")
         + ("" if message.warm else "  (warming up)")
     )
 

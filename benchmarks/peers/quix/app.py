@@ -1,5 +1,6 @@
 """The Quix Streams application: a sensor's state as bytes in its keyed store, and a forecast for each reading."""
 
+import math
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -36,7 +37,9 @@ def main(job: Job) -> None:
         state.set_bytes("value", saved)
         if made is None:
             return None
-        origin, message["warm"] = made
+        origin, message["warm"], message["anomaly"] = made
+        if math.isnan(message["anomaly"]):
+            del message["anomaly"]
         message["sensor"], message["origin"], message["start"] = reading["sensor"], text(origin), text(origin + length)
         return orjson.dumps(message, option=orjson.OPT_SERIALIZE_NUMPY)
 

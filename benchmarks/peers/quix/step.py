@@ -15,12 +15,14 @@ import numpy as np
 from numba.experimental import jitclass
 
 from benchmarks.peers.quix.network import fastest_network
-from statecast_models import bands, features, grid
+from statecast_models import bands, features, grid, own, surprise
 from statecast_models.bands import _finish
 from statecast_models.features import _absorb
 from statecast_models.grid import MAX_GAP, _place
 from statecast_models.model import Model
+from statecast_models.own import _FLOOR
 from statecast_models.states import StateTable, network_layout, statistics_layout
+from statecast_models.surprise import _judge
 
 _DIGITS = 4  # after the first digit of the series' scale, as in the worker's messages
 
@@ -43,16 +45,20 @@ class Step:
             made = features.Statistics(spec).absorb(columns, steps)
         with _arguments_of(bands, "_finish") as finish:
             finished = bands.finish(spec, columns, steps, made, quantiles)
+        judged = own._made(steps, made, finished)
+        with _arguments_of(surprise, "_judge") as judge:
+            scores, _ = surprise.judge(columns, spec.median, judged, placed.position)
 
         self.values = finished.values[0]  # [levels, horizon], of the last forecast
         self._length = spec.grid.step_us
         self._network = fastest_network(model, self._lstm, made.inputs[0], made.shapes[0], quantiles[0])
         buffers = steps.step, steps.value, steps.restart, made.shapes, made.scale, self.values, finished.warm
-        bound = tuple(place), tuple(absorb), tuple(finish), buffers
+        scoring = tuple(judge), (judged.floor, scores)
+        bound = tuple(place), tuple(absorb), tuple(finish), buffers, *scoring
         self._kernels = _compile(bound)
 
-    def __call__(self, saved: bytes | None, time: int, value: float) -> tuple[bytes, tuple[int, bool] | None]:
-        """The new state, and the origin and warmth of the forecast if the reading gave one."""
+    def __call__(self, saved: bytes | None, time: int, value: float) -> tuple[bytes, tuple[int, bool, float] | None]:
+        """The new state, and the origin, warmth and anomaly score (or NaN) of the forecast if there is one."""
         kernels = self._kernels
         self._bytes[:] = saved or self._blank
         step, gap = kernels.place(time, value)
@@ -65,8 +71,8 @@ class Step:
             self._network()
         kernels.absorb(step, value, restart)
         self._network()
-        warm = kernels.finish()
-        return self._bytes.tobytes(), (step * self._length, warm)
+        warm, anomaly = kernels.finish()
+        return self._bytes.tobytes(), (step * self._length, warm, anomaly)
 
 
 @contextmanager
@@ -100,10 +106,13 @@ class _Kernels:
         shapes[:] = 0
         _absorb(*self.bound[1])
 
-    def finish(self) -> bool:
+    def finish(self) -> tuple[bool, float]:
         _, _, _, _, scale, values, warm = self.bound[3]
+        floor, scores = self.bound[5]
         _finish(*self.bound[2])
+        floor[0, 0] = _FLOOR * scale[0]
+        _judge(*self.bound[4])
         if scale[0] > 0:
             factor = 10.0 ** max(_DIGITS - math.floor(math.log10(scale[0])), 0)
             values[:] = np.rint(values * factor) / factor
-        return bool(warm[0])
+        return bool(warm[0]), np.rint(scores[0, 0] * 100) / 100

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models import grid
-from statecast_models.arrays import Flags, Floats, Ints, Records, Singles
+from statecast_models.arrays import Floats, Ints, Records, Singles
 from statecast_models.grid import APPLIED, EARLIER, INCOMPLETE, MAX_GAP, Placed
 from statecast_models.imported.spec import ImportedSpec
 from statecast_models.kernels import kernel
@@ -30,24 +30,25 @@ def place(
     singles, outcomes = grid.place(spec.grid, positions, counter, row * width + lane, time, value, fold)
     most = 2 * len(singles)  # a reading may close one step and complete the next
     which, step, gap = np.empty((3, most), np.int64)
-    values = np.empty((most, width))
+    values, held = np.empty((most, width)), np.empty((most, width), np.bool_)
     given = singles.row, singles.step, singles.value
-    n = _gather(columns["cursor"], columns["lanes"], given, (which, step, gap, values), outcomes)
+    n = _gather(columns["cursor"], columns["lanes"], given, (which, step, gap, values, held), outcomes)
     which, restart = which[:n], gap[:n] > MAX_GAP
     gap = np.where(restart, 0, gap[:n])
-    return Placed(singles.row[which] // width, step[:n], values[:n], gap, restart, singles.source[which]), outcomes
+    row, source = singles.row[which] // width, singles.source[which]
+    return Placed(row, step[:n], values[:n], gap, restart, source, held[:n]), outcomes
 
 
-def feed(spec: ImportedSpec, columns: dict[str, Any], placed: Placed, wanted: Flags) -> tuple[Singles, Ints]:
+def feed(spec: ImportedSpec, columns: dict[str, Any], placed: Placed) -> tuple[Singles, Ints]:
     """Moves the windows on, and returns the scaled inputs and what `filled` was after each placed step.
 
-    The inputs are `[n, window, width]` for the wanted steps, or for a stateful network `[n, 1, width]` for all steps,
-    with the gaps written out.
+    The inputs are `[n, window, width]` for the placed steps, or for a stateful network `[n, 1, width]` with the gaps
+    written out.
     """
     ring = columns["window"]
-    count = int(wanted.sum()) if spec.window else len(placed) + int(placed.gap.sum())
+    count = len(placed) if spec.window else len(placed) + int(placed.gap.sum())
     inputs, filled = np.empty((count, *ring.shape[1:]), np.float32), np.empty(len(placed), np.int64)
-    steps = placed.row, placed.value, placed.gap, placed.restart, wanted
+    steps = placed.row, placed.value, placed.gap, placed.restart
     scaler = np.array(spec.scaler.offset), np.array(spec.scaler.scale)
     _feed(ring, columns["filled"], steps, scaler, spec.window is None, inputs, filled)
     return inputs, filled
@@ -97,12 +98,12 @@ def _is_usable(lanes: Records, step: int, oldest: int) -> bool:
 
 @kernel
 def _take(cursor: Any, lanes: Records, reading: int, n: int, out: Any) -> int:
-    which, steps, gaps, values = out
+    which, steps, gaps, values, held = out
     follows = cursor["taken"] and not cursor["broken"]
     which[n], steps[n] = reading, cursor["step"]
     gaps[n] = cursor["step"] - cursor["last"] - 1 if follows else MAX_GAP + 1
     for j in range(len(lanes)):
-        values[n, j] = lanes[j]["value"]
+        values[n, j], held[n, j] = lanes[j]["value"], lanes[j]["step"] != cursor["step"]
     cursor["before"], cursor["last"] = cursor["last"], cursor["step"]
     cursor["taken"], cursor["pending"], cursor["broken"] = cursor["taken"] + 1, 0, 0
     return n + 1
@@ -110,7 +111,7 @@ def _take(cursor: Any, lanes: Records, reading: int, n: int, out: Any) -> int:
 
 @kernel
 def _feed(rings: Any, counts: Ints, steps: Any, scaler: Any, stateful: bool, inputs: Singles, filled: Ints) -> None:
-    rows, values, gaps, restart, wanted = steps
+    rows, values, gaps, restart = steps
     offset, scale = scaler
     length, width = rings.shape[1:]
     n = 0
@@ -123,7 +124,7 @@ def _feed(rings: Any, counts: Ints, steps: Any, scaler: Any, stateful: bool, inp
                 held = to_come or np.isnan(values[i, j])
                 ring[count % length, j] = ring[(count - 1) % length, j] if held else values[i, j]
             count += 1
-            if stateful or (wanted[i] and not to_come):
+            if stateful or not to_come:
                 for k in range(length):
                     at = (count + k) % length
                     for j in range(width):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from statecast_models import surprise
 from statecast_models.arrays import Flags, Floats, Ints, Singles
 from statecast_models.backends import Backend
 from statecast_models.bands import WARM_AFTER
@@ -25,6 +26,7 @@ from statecast_models.weights import Weights
 _CALL_VALUES = 1 << 22  # of one layer's outputs in a call on windows, which bounds its memory
 _STATES = {"lstm": ("h", "c"), "gru": ("h",)}
 _PRINTED = 1e-3  # of a forecast's size: five digits of this keep all that float32 has
+_FLOOR = 1e-4  # of the same: a smaller error is too near to rounding to be a unit of surprise
 
 
 class Imported:
@@ -77,27 +79,22 @@ class Imported:
     def start(
         self, table: StateTable, engine: Engine, placed: Placed, every: int
     ) -> Callable[[], tuple[Forecasts, int]]:
-        wanted, window = placed.due(every), self._spec.window
-        outputs, restart, filled = self._submit(table, engine, placed, wanted)
+        # Whatever `every` is, each step goes through the network: the next reading is scored against its forecast.
+        outputs, restart, filled = self._submit(table, engine, placed)
+        window = self._spec.window
 
         def finish() -> tuple[Forecasts, int]:
             made = outputs.result() if window else outputs.result()[placed.position]
             finite = np.asarray(np.isfinite(made).all(axis=(1, 2, 3)))
-            if window:
-                warm, chosen = filled >= window, np.flatnonzero(wanted)[finite]
-                made = made[finite]
-            else:
-                warm = _warm_up(table.columns["warmth"], placed.row, restart, finite)
-                chosen = np.flatnonzero(wanted & finite)
-                made = made[chosen]
-            return self._forecasts(placed[chosen], made, warm[chosen]), int((~finite).sum())
+            warm = filled >= window if window else _warm_up(table.columns["warmth"], placed.row, restart, finite)
+            return self._forecasts(table, placed, made, warm, finite, every), int((~finite).sum())
 
         return finish
 
     def trace(self, table: StateTable, engine: Engine, steps: Steps) -> Singles:
         none = np.zeros(len(steps.row), np.int64)
         placed = Placed(steps.row, steps.step, steps.value, none, steps.restart, none)
-        return self._submit(table, engine, placed, none == 0)[0].result()
+        return self._submit(table, engine, placed)[0].result()
 
     def progress(self, states: States) -> tuple[Flags, Ints]:
         cursor = states.statistics["cursor"]
@@ -123,34 +120,43 @@ class Imported:
                 facts[vector][:, j, : layer.units] = parts.get(f"{layer.name}/{vector}", np.nan)
         return facts
 
-    def _submit(
-        self, table: StateTable, engine: Engine, placed: Placed, wanted: Flags
-    ) -> tuple[Future[Singles], Flags, Ints]:
+    def _submit(self, table: StateTable, engine: Engine, placed: Placed) -> tuple[Future[Singles], Flags, Ints]:
         """The network's outputs, as `gathering.feed` has its inputs; and each placed step's restart and `filled`."""
         restart = _restarts(table, placed)
-        inputs, filled = gathering.feed(self._spec, table.columns, placed, wanted)
+        inputs, filled = gathering.feed(self._spec, table.columns, placed)
         rows, restarts = np.full(len(inputs), SCRATCH), np.zeros(len(inputs), np.bool_)
         if not self._spec.window:
             rows, restarts[placed.position] = placed.row.repeat(placed.gap + 1), restart
         return engine.start(rows, restarts, inputs), restart, filled
 
-    def _forecasts(self, placed: Placed, outputs: Singles, warm: Flags) -> Forecasts:
-        """One for each step and target, from `outputs [n, targets, levels, horizon]`."""
-        spec, count = self._spec, self._output[0]
+    def _forecasts(
+        self, table: StateTable, placed: Placed, outputs: Singles, warm: Flags, finite: Flags, every: int
+    ) -> Forecasts:
+        """Scores every step, and gives one for each due step and target. `outputs` is `[n, *self._output]`."""
+        spec, count, n = self._spec, self._output[0], len(placed)
         offset, scale = np.array(spec.target_scaler.offset), np.array(spec.target_scaler.scale)
         values = outputs * scale[:, None, None] + offset[:, None, None]
         size = np.abs(outputs[:, :, spec.median]).max(axis=-1).clip(min=_PRINTED) * scale
         lanes = spec.wiring.lanes([("", target) for target in spec.targets or ("",)])
-        observed = np.where(lanes >= 0, placed.value[:, lanes], np.nan)
+        observed = np.where(lanes >= 0, placed.value.take(lanes, axis=1), np.nan)
+        held = np.zeros((n, count), np.bool_) if placed.held is None else placed.held.take(lanes, axis=1)
+        steps = placed.row, placed.step, placed.restart
+        made = surprise.Made(*steps, warm, finite, np.zeros(n), observed, held, _FLOOR * size, values)
+        anomaly, tally = surprise.judge(table.columns, spec.median, made, np.arange(n))
+
+        wanted = placed.due(every) & finite
+        at = slice(None) if wanted.all() else wanted
         return Forecasts(
-            placed.source.repeat(count),
-            placed.row.repeat(count),
-            placed.step.repeat(count) * spec.grid.step_us,
-            observed.ravel(),
-            values.reshape(-1, *self._output[1:]),
-            _PRINTED * size.ravel(),
-            warm.repeat(count),
-            np.tile(np.arange(count), len(placed)),
+            placed.source[at].repeat(count),
+            placed.row[at].repeat(count),
+            placed.step[at].repeat(count) * spec.grid.step_us,
+            observed[at].ravel(),
+            values[at].reshape(-1, *self._output[1:]),
+            _PRINTED * size[at].ravel(),
+            warm[at].repeat(count),
+            anomaly[at].ravel(),
+            np.tile(np.arange(count), np.count_nonzero(wanted)),
+            tally,
         )
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from statecast_models import surprise
 from statecast_models.grid import POSITION
 from statecast_models.imported.spec import ImportedSpec
 
@@ -32,5 +33,9 @@ def layouts(spec: ImportedSpec) -> tuple[np.dtype[np.void], np.dtype[np.void]]:
         ("filled", "<i8"),  # steps written to the window since it restarted
         ("window", "<f8", (spec.window or 1, width)),  # a ring, whose oldest step is at `filled` modulo its length
     ]
-    network = [("warmth", "<i8"), ("lstm", "<f4", (spec.state_width,))]  # warmth: readings since a restart
+    network = [
+        ("warmth", "<i8"),  # readings since a restart
+        *surprise.layout(spec.wiring.target_count, spec.horizon),
+        ("lstm", "<f4", (spec.state_width,)),
+    ]
     return np.dtype(statistics), np.dtype(network)

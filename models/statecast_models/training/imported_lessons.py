@@ -56,7 +56,7 @@ class ImportedLessons:
         placed = placed[np.argsort(placed.row, kind="stable")]
         every_step = spec.model_copy(update={"window": None})
         columns = StateTable(every_step, run.forecaster.capacity).columns
-        inputs, _ = gathering.feed(every_step, columns, placed, np.ones(len(placed), np.bool_))
+        inputs, _ = gathering.feed(every_step, columns, placed)
         self._inputs = inputs[:, 0].clip(-_MAX_VALUE, _MAX_VALUE)
         self._step, self._observed = placed.steps().step, np.zeros(len(inputs), np.bool_)
         self._observed[placed.position] = True

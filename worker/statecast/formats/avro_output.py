@@ -12,7 +12,7 @@ import fastavro
 import numpy as np
 
 from statecast.formats.avro_input import AvroReader
-from statecast.formats.decimals import rounded
+from statecast.formats.decimals import ScoreTexts, rounded
 from statecast.formats.decoded import Unreadable
 from statecast.formats.encoding import AsJson, json_message
 from statecast.formats.registry import Registry
@@ -41,6 +41,8 @@ class AvroEncoder:
         self._registry, self._subject, self._head = registry, subject, b""
         self._facts = _written(("double", spec.grid.step_us / SECOND), ("string", model.fingerprint))
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
+        # A union is its branch's number, then the value.
+        self._scores = ScoreTexts(lambda score: _written(("long", 1), ("double", score)), _written(("long", 0)))
 
         count, blank = _written(("long", spec.horizon)), bytes(8 * spec.horizon)
         layout, self._starts = count + blank + _END, [len(count)]
@@ -54,7 +56,7 @@ class AvroEncoder:
 
     @property
     def typical_size(self) -> int:
-        return 100 + len(self._layout)
+        return 110 + len(self._layout)
 
     def prefix(self, series: Series) -> bytes:
         return _written(("string", series.sensor), ("string", series.field))
@@ -74,6 +76,7 @@ class AvroEncoder:
         parts = (
             prefixes,
             middles[2 * which + forecasts.warm].tolist(),
+            self._scores(forecasts.anomaly),
             tails.view(f"V{tails.shape[1]}").ravel().tolist(),
         )
         return list(map(b"".join, zip([self._head] * len(forecasts), *parts, strict=True)))
@@ -87,8 +90,8 @@ def json_reader(registry: Registry) -> AsJson:
         try:
             series, times = Series(record["sensor"], record["field"]), (record["origin"], record["start"])
             origin, start = (time.microseconds for time in times)
-            forecast, quantiles = record["forecast"], record["quantiles"]
-            return json_message(series, origin, start, record["model"], record["warm"], forecast, quantiles)
+            facts = record["model"], record["warm"], record["anomaly"]
+            return json_message(series, origin, start, *facts, record["forecast"], record["quantiles"])
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
             raise Unreadable("malformed", "this record is not a forecast") from None
 

@@ -1,6 +1,6 @@
 """Forecast values as short decimal text. Writing numbers is most of the cost of a message."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,27 @@ import orjson
 
 from statecast_models.arrays import Floats, Ints
 from statecast_models.kernels import kernel
+from statecast_models.surprise import MAX_SCORE
 
 _DIGITS = 4  # after the first digit of the series' scale
 _MAX_DECIMALS = 22  # beyond, a power of ten is not exact, and rounding would make numbers longer
 _PLAIN_DECIMALS, _PLAIN_SIZE = 9, 1e15  # what is written without an exponent, and counted in whole last digits
 _LONGEST = 19  # such a number with its sign, point and comma
 _MINUS, _POINT, _ZERO, _COMMA = b"-.0,"
+_SCORE_STEPS = 100  # to a unit of the anomaly score
+
+
+class ScoreTexts:
+    """Anomaly scores have two decimals and a ceiling, so each one's text is made once and then looked up."""
+
+    def __init__(self, write: Callable[[float], bytes], absent: bytes) -> None:
+        scores = (np.arange(MAX_SCORE * _SCORE_STEPS + 1) / _SCORE_STEPS).tolist()
+        self._texts = np.array([*map(write, scores), absent], object)
+
+    def __call__(self, scores: Floats) -> list[bytes]:
+        places = np.where(np.isnan(scores), -1, np.rint(scores * _SCORE_STEPS)).astype(np.int64)
+        texts: list[bytes] = self._texts[places].tolist()
+        return texts
 
 
 def rounded(values: Floats, scale: Floats) -> Floats:

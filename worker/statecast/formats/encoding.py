@@ -34,12 +34,14 @@ def json_message(
     start: int,
     model: str,
     warm: bool,
+    anomaly: float | None,
     forecast: list[float],
     quantiles: Mapping[str, list[float]],
 ) -> bytes:
     seconds, rest = divmod(start - origin, SECOND)
     times = {"origin": format_time(origin), "start": format_time(start)}
     facts = {"step_seconds": (start - origin) / SECOND if rest else seconds, "model": model, "warm": warm}
+    facts |= {} if anomaly is None else {"anomaly": anomaly}
     return orjson.dumps(
         series._asdict() | times | facts | {"forecast": forecast} | ({"quantiles": quantiles} if quantiles else {})
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from statecast.formats.decimals import rounded
+from statecast.formats.decimals import ScoreTexts, rounded
 from statecast.formats.decoded import Unreadable
 from statecast.formats.encoding import json_message
 from statecast.formats.line_protocol import parse_key, parse_lines
@@ -21,7 +21,7 @@ from statecast_models.readings import Series
 
 _SPECIAL = re.compile("[, =]")
 # A database refuses a tag that is named like another, like a field, or like one of its own columns.
-_TAKEN = re.compile(r"sensor|field|measurement|value|ahead|origin|model|warm|time|_.*|q0\.\d+", re.DOTALL)
+_TAKEN = re.compile(r"sensor|field|measurement|value|ahead|origin|model|warm|anomaly|time|_.*|q0\.\d+", re.DOTALL)
 _NAME_BYTES = 600_000  # in one message, which must stay under a broker's usual limit of 1 MiB
 
 
@@ -34,6 +34,7 @@ class InfluxEncoder:
         self._has_tags, self._fingerprint = has_tags, model.fingerprint
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
         self._names = [b" value=", *(f",q{level}=".encode() for level in spec.quantiles)]
+        self._first_names = ScoreTexts(lambda score: b" anomaly=%r,value=" % score, self._names[0])
 
     @property
     def typical_size(self) -> int:
@@ -68,6 +69,8 @@ class InfluxEncoder:
         pieces = np.empty((*values.shape[:2], 2 * len(self._order) + 2), object)  # [n, horizon, a line's pieces]
         pieces[:, :, 0] = np.array(prefixes, object)[:, None]
         pieces[:, :, 1:-1:2] = np.array(self._names, object)
+        # On the first point alone, which no later forecast overwrites.
+        pieces[:, 0, 1] = np.array(self._first_names(forecasts.anomaly), object)
         pieces[:, :, 2:-1:2] = np.array(numbers, object).reshape(values.shape)
         pieces[:, :, -1] = np.array(endings, object)[2 * which + forecasts.warm]
         return list(map(b"".join, pieces.reshape(len(values), -1).tolist()))
@@ -101,6 +104,7 @@ def as_json(key: bytes | None, value: bytes) -> bytes:
         origin, start = parse_time(first["origin"], "UTC"), lines[0].time // 1000
         forecast = columns.pop("value")
         quantiles = {name[1:]: column for name, column in columns.items()}
-        return json_message(series, origin, start, first["model"], first["warm"], forecast, quantiles)
+        facts = first["model"], first["warm"], first.get("anomaly")
+        return json_message(series, origin, start, *facts, forecast, quantiles)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
         raise Unreadable("malformed", "these points are not a forecast") from None

@@ -25,7 +25,8 @@ class JsonEncoder:
         seconds, rest = divmod(spec.grid.step_us, SECOND)
         step = orjson.dumps(spec.grid.step_us / SECOND if rest else seconds).decode()
         facts = f',"step_seconds":{step},"model":"{model.fingerprint}"'
-        self._middle = f',"origin":"%s","start":"%s"{facts},"warm":%s,"forecast":['
+        self._middle = f',"origin":"%s","start":"%s"{facts},"warm":%s'
+        self._scores = decimals.ScoreTexts(lambda score: b',"anomaly":%r,"forecast":[' % score, b',"forecast":[')
         names = [f'"{level}":[' for level in spec.quantiles]
         endings = [f'],"quantiles":{{{names[0]}', *(f"],{name}" for name in names[1:]), "]}}"] if names else ["]}"]
         self._endings = [ending.encode() for ending in endings]
@@ -33,7 +34,7 @@ class JsonEncoder:
 
     @property
     def typical_size(self) -> int:
-        return 200 + 9 * len(self._order) * self._spec.horizon
+        return 216 + 9 * len(self._order) * self._spec.horizon
 
     def prepare(self) -> None:
         pass
@@ -46,4 +47,4 @@ class JsonEncoder:
         middles = [(self._middle % (*pair, warm)).encode() for pair in pairs for warm in ("false", "true")]
         own = np.array(middles, object)[2 * which + forecasts.warm].tolist()
         numbers = decimals.lists(forecasts.values, forecasts.scale, self._order, self._endings)
-        return list(map(b"".join, zip(prefixes, own, numbers, strict=True)))
+        return list(map(b"".join, zip(prefixes, own, self._scores(forecasts.anomaly), numbers, strict=True)))

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs fuzz chaos soak bench bench-scale accuracy
+.PHONY: demo test lint docs fuzz chaos soak bench bench-scale accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -41,6 +41,10 @@ bench-scale: $(VENV)/.installed-dev
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))
 	$(BIN)/python -m benchmarks.accuracy $(DATA) $(ARGS)
+
+anomalies: $(VENV)/.installed-dev
+	$(if $(DATA),,$(error name the data: make anomalies DATA=path))
+	$(BIN)/python -m benchmarks.anomalies $(DATA)
 
 # The target is pip, because a venv that failed for want of Debian's python3-venv still has a python.
 $(BIN)/pip:

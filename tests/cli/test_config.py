@@ -74,10 +74,9 @@ def test_the_reference_is_what_the_code_says():
 
 
 def test_the_manual_lists_every_metric():
-    manual = (ROOT / "docs" / "operations.md").read_text()
+    manual = (ROOT / "docs" / "monitoring.md").read_text()
     exposed = re.findall(r"^# TYPE statecast_(\w+)", generate_latest(Metrics().registry).decode(), re.MULTILINE)
-    section = manual.partition("## Metrics")[2].partition("## Commands")[0]
-    assert set(re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE)) == set(exposed)
+    assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == set(exposed)
 
 
 def test_the_example_config_holds_the_defaults(load):

@@ -128,7 +128,7 @@ class ThreadWorker(Endpoints, threading.Thread):
     def __init__(self, pipeline, **settings):
         Endpoints.__init__(self)
         threading.Thread.__init__(self, daemon=True)
-        self.config = pipeline.config_with(metrics={"port": self.port}, **settings)
+        self.config = pipeline.config_with(metrics={"port": self.port} | settings.pop("metrics", {}), **settings)
         self.forecaster = self.health = self.error = None
         self._ending = _Stop()
         pipeline.workers.append(self)

@@ -105,6 +105,7 @@ class Absorber:
                 self._dead_letter(batch, sorted(decoded.rejections + refused), transaction)
                 partition.move_to(batch.position, now)
                 partition.lag = batch.lag
+                transaction.timestamps += batch.timestamps
                 if batch.timestamps:
                     partition.stream_time = batch.timestamps[-1]
                 yield self._accept(batch, decoded, rows, wall_ms)
@@ -195,6 +196,8 @@ class Absorber:
             keys = self._roster.keys[forecasts.row].tolist()
             transaction.messages.append(Outgoing(self._config.output.topic, None, keys, values))
             transaction.forecasts += len(values)
+            transaction.tally += forecasts.tally
+            transaction.watched += self._roster.watchlist.pick(forecasts)
             self._stopwatch.enter("forecast")
 
     def _dead_letter(self, batch: Batch, rejections: list[Rejection], transaction: Transaction) -> None:

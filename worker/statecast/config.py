@@ -32,6 +32,14 @@ def _addresses(servers: object) -> str:
     return ",".join(addresses)
 
 
+def _sensor_names(given: object) -> tuple[str, ...]:
+    """Text is not split, because a sensor that is named by tags has commas in its name."""
+    names = given if isinstance(given, list | tuple) else [given]
+    if not all(type(name) in (str, int) for name in names):
+        raise ValueError('write a list of sensors\' names, such as [tank-1, "pump-*"]')
+    return tuple(map(str, names))
+
+
 def _printable(name: str) -> str:
     if not name.isprintable() or name != name.strip() or name == "*":
         raise ValueError("an ACL could not name this: leave out control characters, outer spaces and a lone *")
@@ -129,6 +137,15 @@ class MetricsConfig(Section):
         default="127.0.0.1", description="Where `/metrics` and the probes listen. `0.0.0.0` in a container."
     )
     port: int = Field(default=9464, ge=0, le=65535, description="0 takes a free one, and logs it.")
+    sensors: Annotated[tuple[str, ...], BeforeValidator(_sensor_names)] = Field(
+        default=(),
+        max_length=1_000,
+        description="Sensors whose forecasts are [exposed as gauges](monitoring.md#forecasts-as-gauges). `*` in a name"
+        " stands for any text.",
+    )
+    max_series: int = Field(
+        default=100, ge=1, le=10_000, description="How many of those sensors' series one worker exposes."
+    )
 
 
 class Config(BaseSettings):

@@ -91,14 +91,15 @@ class Restorer:
             if restore.partition and not restore.remaining and source in among:
                 self.cancel(source)
                 partitions.append(restore.partition)
-                self._metrics.restores.inc()
+                series, seconds = len(self._roster.rows(source)), time.monotonic() - restore.began
+                self._metrics.restored(series, seconds)
                 logger.info(
                     "took %s at offset %d: %d series restored and %d messages replayed in %.1f s",
                     source,
                     restore.partition.position,
-                    len(self._roster.rows(source)),
+                    series,
                     restore.replayed,
-                    time.monotonic() - restore.began,
+                    seconds,
                 )
         return partitions
 

@@ -8,6 +8,7 @@ import numpy as np
 from statecast.formats.encoding import Encoder
 from statecast.kafka.client import TopicPartition
 from statecast.records import StateCodec, StateRecord
+from statecast.watchlist import Watchlist
 from statecast_models.arrays import Flags, Ints
 from statecast_models.forecaster import Forecaster
 from statecast_models.readings import Series
@@ -27,8 +28,9 @@ _FREE = (-1, False, -1, 0, 0)
 class Roster:
     """Series are told apart by topic and partition, because each partition is checkpointed and recovered by itself."""
 
-    def __init__(self, forecaster: Forecaster, encoder: Encoder) -> None:
+    def __init__(self, forecaster: Forecaster, encoder: Encoder, watchlist: Watchlist | None = None) -> None:
         self.forecaster, self.encoder = forecaster, encoder
+        self.watchlist = watchlist or Watchlist()
         self.codec = StateCodec(forecaster.model)
         self.entries = np.zeros(0, _ENTRY)
         self.series = np.zeros(0, object)
@@ -87,6 +89,7 @@ class Roster:
             del self._rows[source]
         self.entries[rows] = _FREE
         self.series[rows] = self.keys[rows] = self.prefixes[rows] = None
+        self.watchlist.remove(rows)
         self.forecaster.release(rows)
 
     def _enter(self, source: TopicPartition, series: list[Series], rows: Ints) -> None:
@@ -96,6 +99,7 @@ class Roster:
                 np.concatenate([column, np.full((short, *column.shape[1:]), None)])
                 for column in (self.series, self.keys, self.prefixes)
             )
+        self.watchlist.enter(rows, series)
         known = self._rows.setdefault(source, {})
         for one, row in zip(series, rows.tolist(), strict=True):
             known[one] = row

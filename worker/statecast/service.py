@@ -26,6 +26,7 @@ def run_worker(config: Config, stop: threading.Event) -> None:
     model = folder.load(config.model.path)
     # Long enough for a few calls in a row to time out, which is how an outage looks.
     metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.transaction_timeout.total_seconds())
+    metrics.configure(config, model, health)
     with (
         serve(config.metrics, metrics.registry, health) as address,
         closing(connect(config.kafka)) as cluster,

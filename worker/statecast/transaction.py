@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from statecast.kafka.client import Outgoing, Unavailable
-from statecast_models.arrays import Ints
+from statecast.watchlist import Latest
+from statecast_models.arrays import Floats, Ints
 from statecast_models.grid import OUTCOMES
+from statecast_models.surprise import TALLY
 
 
 @dataclass
@@ -15,6 +17,9 @@ class Transaction:
     messages: list[Outgoing] = field(default_factory=list)
     forecasts: int = 0
     outcomes: Ints = field(default_factory=lambda: np.zeros(len(OUTCOMES), np.int64))
+    tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
+    timestamps: list[int] = field(default_factory=list)  # of the input messages
+    watched: list[Latest] = field(default_factory=list)
     dead_letters: Counter[str] = field(default_factory=Counter)
     state_bytes: int = 0
     expired: int = 0

@@ -43,7 +43,7 @@ class Worker:
         health: Health,
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
-        self._roster = Roster(forecaster, encoder_for(config, forecaster.model))
+        self._roster = Roster(forecaster, encoder_for(config, forecaster.model), metrics.watchlist)
         self._checkpointer = Checkpointer(config, self._roster, topics.ids)
         self._absorber = Absorber(config, topics, self._roster, self._checkpointer, metrics.stopwatch)
         with ExitStack() as stack:
@@ -183,4 +183,4 @@ class Worker:
             self._health.set_not_ready(f"restoring {len(restores)} partitions")
         else:
             self._health.set_ready()
-        self._metrics.holding(self._roster.forecaster, ownership.live, [restore.remaining for restore in restores])
+        self._metrics.holding(self._roster, ownership.live, restores)

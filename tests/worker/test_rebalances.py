@@ -2,11 +2,14 @@
 
 import threading
 import time
+from functools import partialmethod
 
 from kafka.errors import KafkaTimeoutError
 
 from statecast import restore
-from statecast.kafka.kafka_python import cluster, transactor
+from statecast.kafka.kafka_python import cluster
+from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
+from statecast.kafka.librdkafka.transactor import LibrdkafkaTransactor
 from statecast.worker import Worker
 from tests.support.threads import ThreadWorker
 from tests.support.verdict import EXACT
@@ -111,14 +114,13 @@ def test_a_worker_that_misses_its_poll_interval_rejoins(pipeline, verdict, monke
 
 
 def test_a_commit_whose_answer_was_lost_is_not_repeated(pipeline, verdict, monkeypatch):
-    transact = transactor._transact
-
-    def commit_and_lose_the_answer(producer, messages, *arguments):
-        transact(producer, messages, *arguments)
+    def commit_and_lose_the_answer(transactor, commit, producer, messages, *arguments):
+        commit(transactor, producer, messages, *arguments)
         if any(outgoing.topic == pipeline.config.output.topic for outgoing in messages):
             raise KafkaTimeoutError("the answer was lost")
 
-    monkeypatch.setattr(transactor, "_transact", commit_and_lose_the_answer)
+    for kind in (KafkaPythonTransactor, LibrdkafkaTransactor):
+        monkeypatch.setattr(kind, "_commit", partialmethod(commit_and_lose_the_answer, kind._commit))
     worker = ThreadWorker(pipeline)
     for _ in range(3):
         pipeline.feed(5)

@@ -1,9 +1,14 @@
+import os
 from typing import get_args
 
 import pytest
 
 from statecast.broker import LocalKafka
 from statecast.config import KafkaConfig
+
+# Before any test imports TensorFlow, which would choose for itself and for every process that a test starts.
+os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 CLIENTS = get_args(KafkaConfig.model_fields["client"].annotation)
 

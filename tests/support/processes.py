@@ -16,8 +16,6 @@ from tests.support import probes
 from tests.support.pipeline import eventually
 from tests.support.threads import Endpoints
 
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["keras", "statecast.cli", "statecast.service", "statecast.kafka.kafka_python.cluster"])
 

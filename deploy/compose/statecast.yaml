@@ -1,0 +1,7 @@
+model:
+  path: /data/model
+kafka:
+  bootstrap_servers: kafka:19092
+metrics:
+  host: 0.0.0.0
+  sensors: [tank-3]

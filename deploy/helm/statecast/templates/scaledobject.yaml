@@ -1,0 +1,46 @@
+{{- if .Values.keda.enabled -}}
+{{- $kafka := .Values.config.kafka -}}
+{{- if gt (int .Values.keda.minReplicas) (int .Values.keda.maxReplicas) -}}
+{{- fail "keda.minReplicas is above keda.maxReplicas: lower it" -}}
+{{- end -}}
+{{- if and (or $kafka.tls $kafka.sasl (ne ($kafka.security_protocol | default "PLAINTEXT") "PLAINTEXT")) (not .Values.keda.triggerAuthentication) -}}
+{{- fail "KEDA connects to Kafka by itself, and this cluster is secured: set keda.triggerAuthentication" -}}
+{{- end -}}
+apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {{- include "statecast.metadata" (list .) | nindent 2 }}
+spec:
+  scaleTargetRef:
+    apiVersion: apps/v1
+    kind: StatefulSet
+    name: {{ include "statecast.name" . }}
+  minReplicaCount: {{ .Values.keda.minReplicas }}
+  maxReplicaCount: {{ .Values.keda.maxReplicas }}
+  advanced:
+    horizontalPodAutoscalerConfig:
+      # Each change moves partitions, and their restore adds lag of its own, which must not cause the next change.
+      behavior:
+        scaleUp:
+          stabilizationWindowSeconds: 180
+          policies: [{type: Percent, value: 100, periodSeconds: 300}]
+        scaleDown:
+          stabilizationWindowSeconds: 1800
+          policies: [{type: Pods, value: 1, periodSeconds: 600}]
+  triggers:
+    {{- range $topic := join "," .Values.config.input.topic | nospace | splitList "," }}
+    - type: kafka
+      metadata:
+        bootstrapServers: {{ join "," $kafka.bootstrap_servers | nospace | quote }}
+        consumerGroup: {{ $kafka.group_id | quote }}
+        topic: {{ quote $topic }}
+        offsetResetPolicy: {{ $.Values.config.input.start }}
+        lagThreshold: {{ $.Values.keda.lagThreshold | int64 | quote }}
+        # No more workers than the topic has partitions.
+        allowIdleConsumers: "false"
+        # KEDA's default is older than the oldest protocol that Kafka 4 speaks.
+        version: 2.5.0
+      {{- with $.Values.keda.triggerAuthentication }}
+      authenticationRef: {name: {{ quote . }}}
+      {{- end }}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,121 @@
+"""What the chart renders, and what it refuses."""
+
+import json
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from statecast.config import load_config
+from tests.deploy import container, values_schema
+from tests.deploy.tools import CHART, ROOT, attempt, render, run
+
+
+def test_it_lints():
+    assert "0 chart(s) failed" in run("helm", "lint", "--strict", CHART, "-f", CHART / "values-gpu.yaml")
+
+
+def test_the_schema_has_the_keys_that_the_worker_has():
+    assert values_schema.SCHEMA.read_text() == values_schema.generated(), "run python -m tests.deploy.values_schema"
+
+
+def test_the_chart_and_the_image_agree_with_the_project():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    pod = render({})["StatefulSet"]["spec"]["template"]["spec"]
+    assert pod["containers"][0]["image"] == f"statecast:{project['version']}"
+    for stage in ("cpu", "gpu"):
+        assert dict(container.instructions(stage))["USER"] == "{runAsUser}:{runAsGroup}".format(
+            **pod["securityContext"]
+        )
+    steps = container.instructions("gpu-packages") + container.instructions("wheel")
+    extras = {extra for _, text in steps for found in re.findall(r'"\.\[(.*?)]"', text) for extra in found.split(",")}
+    assert {"gpu"} < extras <= project["optional-dependencies"].keys()
+    copied = {source for name, text in steps if name == "COPY" for source in text.split()[:-1]}
+    assert copied == set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.M))
+    assert all((ROOT / source).exists() for source in copied)
+
+
+def test_the_workflow_lints():
+    assert run("actionlint", "-no-color", *ROOT.glob(".github/workflows/*"), cwd=ROOT) == ""
+
+
+def test_large_numbers_lists_and_any_volume_reach_the_worker(tmp_path):
+    values = {
+        "config": {"limits": {"max_series": 2_000_000}, "input": {"topic": ["a", "b"]}},
+        "model": {"volume": {"source": {"csi": {"driver": "x"}}, "path": "plant/v7/"}},
+    }
+    objects = render(values)
+    (tmp_path / "statecast.yaml").write_text(objects["ConfigMap"]["data"]["statecast.yaml"])
+    config = load_config(tmp_path / "statecast.yaml")
+    assert (config.limits.max_series, config.input.topics) == (2_000_000, ("a", "b"))
+    assert (str(config.model.path), config.metrics.host) == ("/model/plant/v7", "0.0.0.0")
+    assert {"name": "model", "csi": {"driver": "x"}} in objects["StatefulSet"]["spec"]["template"]["spec"]["volumes"]
+
+
+def test_a_new_model_revision_restarts_the_workers_and_scaling_does_not():
+    first, revised, scaled = (
+        render(values)["StatefulSet"]["spec"]["template"]
+        for values in ({}, {"model": {"revision": 2}}, {"replicaCount": 3})
+    )
+    assert revised != first == scaled
+
+
+def test_keda_owns_the_replicas_and_watches_each_topic():
+    kafka = {"bootstrap_servers": ["a:1", "b:2"], "group_id": "plant", "security_protocol": "SSL"}
+    keda = {"enabled": True, "lagThreshold": 1_000_000, "triggerAuthentication": "login"}
+    objects = render({"keda": keda, "config": {"kafka": kafka, "input": {"topic": ["x", "y"]}}})
+    assert "replicas" not in objects["StatefulSet"]["spec"]
+    spec = objects["ScaledObject"]["spec"]
+    assert spec["scaleTargetRef"]["name"] == objects["StatefulSet"]["metadata"]["name"]
+    assert [trigger["metadata"]["topic"] for trigger in spec["triggers"]] == ["x", "y"]
+    expected = {"bootstrapServers": "a:1,b:2", "consumerGroup": "plant", "lagThreshold": "1000000"}
+    assert all(expected.items() <= trigger["metadata"].items() for trigger in spec["triggers"])
+    assert all(trigger["authenticationRef"] == {"name": "login"} for trigger in spec["triggers"])
+
+
+def test_the_rules_select_the_workers_of_their_own_release(tmp_path):
+    rules = {"enabled": True, "runbookUrl": "https://wiki.example.com/runbook", "without": ["StatecastNoReadings"]}
+    objects = render({"prometheusRule": rules, "serviceMonitor": {"enabled": True}}, "-n", "works", release="plant")
+    service, monitor = objects["Service"], objects["ServiceMonitor"]["spec"]
+    assert monitor["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+    assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
+
+    shipped = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    spec = objects["PrometheusRule"]["spec"]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(spec))
+    count = sum(len(group["rules"]) for group in shipped["groups"]) - 1
+    assert f"{count} rules found" in run("promtool", "check", "rules", tmp_path / "rules.yaml")
+    for rule in (rule for group in spec["groups"] for rule in group["rules"]):
+        assert rule["annotations"]["runbook_url"] == f"https://wiki.example.com/runbook#{rule['alert'].lower()}"
+        selectors = re.findall(r"\b(?:up|statecast_\w+|process_\w+)\b(\{.*?})?", rule["expr"])
+        assert selectors
+        assert all(one.startswith(f'{{job="{service["metadata"]["name"]}", namespace="works"') for one in selectors)
+
+
+def test_the_dashboard_reaches_its_config_map_unchanged():
+    data = render({"dashboard": {"enabled": True}}, "-s", "templates/dashboard.yaml")["ConfigMap"]["data"]
+    assert json.loads(data["statecast.json"]) == json.loads((CHART / "files/dashboard.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ("replicas=2", "replicas"),
+        ("config.kafka.bootstrap_server=a:1", "bootstrap_server"),
+        ("config.kafka.instance_id=same", "instance_id"),
+        ("config.kafka.sasl.password=hunter2", "password"),
+        ("model.from=s3", "objectStore"),
+        ("model.from=image", "model.image.reference"),
+        ("model.from=objectStore", "model.objectStore.remote"),
+        ("keda.lagThreshold=1", "lagThreshold"),
+        ("keda.enabled=true,keda.minReplicas=9", "keda.maxReplicas"),
+        ("keda.enabled=true,config.kafka.security_protocol=SSL", "keda.triggerAuthentication"),
+        ("prometheusRule.enabled=true,prometheusRule.without={Typo}", "Typo"),
+    ],
+)
+def test_a_mistake_is_refused_by_name(setting, named):
+    done = attempt("helm", "template", "statecast", CHART, "--set", setting)
+    assert done.returncode
+    assert named in done.stderr
+    assert "hunter2" not in done.stderr

@@ -1,0 +1,143 @@
+"""Compose's services as processes: training, sensors and a worker, and a real Prometheus that watches it."""
+
+import json
+import math
+import os
+import re
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx2
+import pytest
+import yaml
+
+from statecast.broker.ports import free_port
+from tests.deploy import container
+from tests.deploy.tools import CHART, DEPLOY, attempt, run, serving, tool
+from tests.support.threads import Endpoints
+
+DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
+RULES = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+
+
+def services(schedule="usual"):
+    arguments = ("-f", DEPLOY / "compose.yaml", "config", "--format", "json")
+    return json.loads(run("docker-compose", *arguments, env=os.environ | {"SCHEDULE": schedule}))["services"]
+
+
+class Prometheus:
+    def __init__(self, directory, target):
+        """Compose's config and rules, quicker and without the rules' waits, which test_alerts.py covers."""
+        config = yaml.safe_load((DEPLOY / "compose/prometheus.yaml").read_text())
+        config["global"] = {"scrape_interval": "1s", "evaluation_interval": "500ms"}
+        (job,) = config["scrape_configs"]
+        job["static_configs"] = [{"targets": [target]}]
+        del job["dns_sd_configs"]
+        (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
+        groups = [group | {"rules": [rule | {"for": "0s"} for rule in group["rules"]]} for group in RULES["groups"]]
+        (directory / "alerts.yaml").write_text(yaml.safe_dump({"groups": groups}))
+        self._address = f"127.0.0.1:{free_port()}"
+        self.command = [
+            tool("prometheus"),
+            f"--config.file={directory / 'prometheus.yaml'}",
+            f"--storage.tsdb.path={directory / 'tsdb'}",
+            f"--web.listen-address={self._address}",
+        ]
+
+    def query(self, expression):
+        """The labels and value of each result; none while it starts."""
+        try:
+            answer = httpx2.get(
+                f"http://{self._address}/api/v1/query", params={"query": expression}, trust_env=False, timeout=60
+            )
+        except httpx2.ConnectError:
+            return []
+        if answer.status_code == 503:
+            return []
+        assert answer.is_success, answer.text
+        return [(one["metric"], float(one["value"][1])) for one in answer.json()["data"]["result"]]
+
+
+@pytest.fixture(scope="module")
+def stack(kafka, tmp_path_factory):
+    directory, endpoints, name = tmp_path_factory.mktemp("compose"), Endpoints(), f"compose-{uuid.uuid4().hex[:8]}"
+    prometheus, data = Prometheus(directory, f"127.0.0.1:{endpoints.port}"), container.folder(directory / "data")
+    here = {
+        "STATECAST_KAFKA__BOOTSTRAP_SERVERS": kafka.bootstrap_servers,
+        "STATECAST_KAFKA__GROUP_ID": name,
+        "STATECAST_INPUT__TOPIC": f"{name}-readings",
+        "STATECAST_OUTPUT__TOPIC": f"{name}-forecasts",
+        "STATECAST_METRICS__HOST": "127.0.0.1",
+        "STATECAST_METRICS__PORT": str(endpoints.port),
+    }
+    with ExitStack() as running:
+
+        def start(name, *more, schedule="usual"):
+            service, own = services(schedule)[name], directory / f"{name}-{uuid.uuid4().hex[:8]}"
+            mounts = {path: (container.folder(own), False) for path in service["tmpfs"]}
+            for one in service["volumes"]:
+                mounts[one["target"]] = ({"data": data}.get(one["source"], one["source"]), one.get("read_only"))
+            arguments = [*(service["command"] or ()), *more]
+            line = container.command(mounts, service["environment"] | here, service["entrypoint"], arguments)
+            return running.enter_context(serving(line, own.with_suffix(".log")))
+
+        start("train").succeeds()
+        worker = start("worker")
+        server = running.enter_context(serving(prometheus.command, directory / "prometheus.log"))
+        sensors = start("sensors", "--hours-per-second=24")
+        worker.wait_until(endpoints.is_ready)
+        server.wait_until(lambda: prometheus.query("increase(statecast_scored_readings_total[1h]) > 400"))
+        yield SimpleNamespace(
+            start=start, worker=worker, sensors=sensors, endpoints=endpoints, query=prometheus.query, data=data
+        )
+
+
+def test_every_mounted_file_exists_and_every_port_is_on_loopback():
+    for service in services().values():
+        assert all(Path(one["source"]).exists() for one in service["volumes"] if one["type"] == "bind")
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
+    assert "SUCCESS" in run("promtool", "check", "config", "--syntax-only", DEPLOY / "compose/prometheus.yaml")
+
+
+def test_a_second_start_keeps_the_model(stack):
+    before = (stack.data / "model").stat().st_ino
+    stack.start("train").succeeds()
+    assert (stack.data / "model").stat().st_ino == before
+
+
+def test_promtool_finds_no_fault_in_the_metrics(stack):
+    status, text = stack.endpoints.get("/metrics")
+    done = attempt("promtool", "check", "metrics", input=text + "\n")
+    assert (status, done.returncode, done.stdout + done.stderr) == (200, 0, "")
+
+
+def test_every_query_of_the_dashboard_returns_numbers(stack):
+    variables = {"$namespace": ".*", "$job": "statecast", "$window": "1h", "$__rate_interval": "10m"}
+    queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
+    queries += [re.match(r"label_values\((.*),", one["query"])[1] for one in DASHBOARD["templating"]["list"][1:3]]
+    assert len(queries) > 40
+    for query in queries:
+        results = stack.query(re.sub(r"\$\w+", lambda found: variables[found[0]], query))
+        assert results, query
+        assert all(math.isfinite(value) for _, value in results), query
+
+
+def test_every_selector_of_the_alerts_finds_a_series(stack):
+    rules = [rule for group in RULES["groups"] for rule in group["rules"]]
+    selectors = {one for rule in rules for one in re.findall(r"\w+\{.*?}", rule["expr"])}
+    assert len(selectors) > len(rules)
+    assert [selector for selector in selectors if not stack.query(selector)] == []
+
+
+def test_the_accuracy_alert_fires_once_the_plant_has_left_the_model_behind(stack):
+    alert = 'ALERTS{alertname="StatecastModelStale", alertstate="firing"}'
+    stack.sensors.inner.terminate()
+    stack.sensors.succeeds()
+    assert stack.query(f"max_over_time({alert}[1h])") == []
+
+    stack.start("sensors", "--hours-per-second=1000", schedule="erratic")
+    ((labels, _),) = stack.worker.wait_until(lambda: stack.query(alert), 90)
+    assert labels["model"] == json.loads((stack.data / "model/manifest.json").read_text())["fingerprint"]
+    assert stack.endpoints.metric("readings_skipped_total") == 0, "the sensors went back in time when they restarted"

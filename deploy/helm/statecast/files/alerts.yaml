@@ -21,7 +21,7 @@ groups:
 
       # By its share of the time, so that a worker that is ready for a moment now and then is not overlooked.
       - alert: StatecastNotReady
-        expr: avg_over_time(statecast_ready{job="statecast"}[5m]) < 0.5 and statecast_ready{job="statecast"} >= 0
+        expr: avg_over_time(statecast_ready{job="statecast"}[5m]) < 0.5
         for: 10m
         labels: {severity: critical}
         annotations:

@@ -1,0 +1,59 @@
+"""Every alert under promtool, on the cases in alerts.yaml."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.deploy.tools import CHART, ROOT, run
+
+FILE = CHART / "files/alerts.yaml"
+RULES = {rule["alert"]: rule for group in yaml.safe_load(FILE.read_text())["groups"] for rule in group["rules"]}
+
+
+class _TextLoader(yaml.SafeLoader):
+    """To promtool, 0x20 is no hexadecimal number."""
+
+
+_TextLoader.add_constructor("tag:yaml.org,2002:int", _TextLoader.construct_scalar)
+CASES = yaml.load(Path(__file__).with_name("alerts.yaml").read_text(), _TextLoader)
+
+
+def labelled(series):
+    name, _, labels = series.removesuffix("}").partition("{")
+    instance = "" if "instance=" in labels else 'instance="a", '
+    return f'{name}{{job="statecast", {instance}{labels}}}'
+
+
+def minutes(values):
+    """`1x3` is four samples, and `_x3` three that are missing."""
+    parts = (part.partition("x") for part in values.split())
+    return sum(int(repeats or 0) + (first != "_" or not repeats) for first, _, repeats in parts) - 1
+
+
+def promtool_test(alert, samples, firing):
+    query = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}}) or vector(0)'
+    end = max(map(minutes, samples.values()))
+    return {
+        "name": f"{'fires' if firing else 'quiet'}: {samples}",
+        "interval": "1m",
+        "input_series": [{"series": labelled(series), "values": values} for series, values in samples.items()],
+        "promql_expr_test": [{"expr": query, "eval_time": f"{end}m", "exp_samples": [{"value": int(firing)}]}],
+    }
+
+
+@pytest.mark.parametrize("alert", RULES)
+def test_it_fires_and_stays_quiet(alert, tmp_path):
+    fires, quiet = CASES[alert]["fires"], CASES[alert]["quiet"]
+    assert fires
+    assert quiet
+    tests = [promtool_test(alert, samples, samples in fires) for samples in fires + quiet]
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"rule_files": [str(FILE)], "tests": tests}))
+    assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "tests.yaml")
+
+
+def test_the_runbook_has_an_entry_for_each_alert_and_no_other():
+    assert re.findall(r"^### (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M) == list(RULES) == list(CASES)
+    for name, rule in RULES.items():
+        assert rule["annotations"]["runbook_url"] == f"docs/runbook.md#{name.lower()}"

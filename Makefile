@@ -18,6 +18,7 @@ lint: $(VENV)/.installed-dev
 
 docs: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.cli.config_reference
+	$(BIN)/python -m tests.deploy.values_schema
 
 # Atheris is in no extra, because it has wheels for few platforms.
 fuzz: $(VENV)/.installed-dev

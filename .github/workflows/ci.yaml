@@ -22,7 +22,7 @@ jobs:
       - uses: actions/setup-python@v6
         with: {python-version: "3.11", cache: pip, cache-dependency-path: constraints.txt}
       - uses: mamba-org/setup-micromamba@v2
-        with: {micromamba-binary-path: /home/runner/.local/bin/micromamba, init-shell: none}
+        with: {init-shell: none}
       - name: Allow the user namespaces in which tests/deploy starts a pod's worker
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -43,6 +43,7 @@ def command(mounts, environment, entrypoint=None, arguments=None, user=None, pro
     uid, gid = user or image["USER"].split(":")
 
     line = [tool("bwrap"), "--die-with-parent", "--clearenv", "--dev", "/dev", "--ro-bind", "/proc", "/proc"]
+    line += ["--perms", "1777", "--tmpfs", "/dev/shm"]
     shared = {path: path for path in (*_SYSTEM, "/sys", sys.base_prefix, sys.prefix, *_SOURCES) if Path(path).exists()}
     shared |= {f"/tools/{program}": tool(program)} if program else {}
     binds = {inside: (outside, True) for inside, outside in shared.items()} | mounts
@@ -61,7 +62,14 @@ def command(mounts, environment, entrypoint=None, arguments=None, user=None, pro
     for name, value in (variables | environment).items():
         line += ["--setenv", name, value]
     if os.geteuid() == 0:
-        line += ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "--bounding-set=-all"]
+        line += [
+            "setpriv",
+            f"--reuid={uid}",
+            f"--regid={gid}",
+            "--clear-groups",
+            "--bounding-set=-all",
+            "--pdeathsig=KILL",
+        ]
     else:
         line += ["--unshare-user", "--uid", uid, "--gid", gid]
     if entrypoint:

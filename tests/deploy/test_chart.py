@@ -64,11 +64,11 @@ def test_a_new_model_revision_restarts_the_workers_and_scaling_does_not():
 def test_keda_owns_the_replicas_and_watches_each_topic():
     kafka = {"bootstrap_servers": ["a:1", "b:2"], "group_id": "plant", "security_protocol": "SSL"}
     keda = {"enabled": True, "lagThreshold": 1_000_000, "triggerAuthentication": "login"}
-    objects = render({"keda": keda, "config": {"kafka": kafka, "input": {"topic": ["x", "y"]}}})
+    objects = render({"keda": keda, "config": {"kafka": kafka, "input": {"topic": ["a", "b"]}}})
     assert "replicas" not in objects["StatefulSet"]["spec"]
     spec = objects["ScaledObject"]["spec"]
     assert spec["scaleTargetRef"]["name"] == objects["StatefulSet"]["metadata"]["name"]
-    assert [trigger["metadata"]["topic"] for trigger in spec["triggers"]] == ["x", "y"]
+    assert [trigger["metadata"]["topic"] for trigger in spec["triggers"]] == ["a", "b"]
     expected = {"bootstrapServers": "a:1,b:2", "consumerGroup": "plant", "lagThreshold": "1000000"}
     assert all(expected.items() <= trigger["metadata"].items() for trigger in spec["triggers"])
     assert all(trigger["authenticationRef"] == {"name": "login"} for trigger in spec["triggers"])

@@ -123,7 +123,7 @@ def test_a_model_arrives_from_an_image(plane, tmp_path):
 def test_a_model_arrives_from_an_object_store(plane, tmp_path):
     shutil.copytree(MODEL, tmp_path / "store/bucket/v7")
     namespace, port = plane.restricted_namespace("store"), free_port()
-    login = {"RCLONE_S3_ACCESS_KEY_ID": "id", "RCLONE_S3_SECRET_ACCESS_KEY": "key"}
+    login = {"RCLONE_S3_ACCESS_KEY_ID": "reader", "RCLONE_S3_SECRET_ACCESS_KEY": "sesame-1"}
     plane.create(f"/api/v1/namespaces/{namespace}/secrets", metadata={"name": "bucket"}, stringData=login)
     remote = f":s3,provider=Rclone,endpoint='http://127.0.0.1:{port}':bucket/v7"
     plane.install(
@@ -136,8 +136,8 @@ def test_a_model_arrives_from_an_object_store(plane, tmp_path):
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
-    s3 = [tool("rclone"), "serve", "s3", tmp_path / "store", f"--addr=127.0.0.1:{port}", "--auth-key=id,key"]
-    with serving([*s3, "--config="], tmp_path / "s3.log") as store:
+    s3 = [tool("rclone"), "serve", "s3", tmp_path / "store", f"--addr=127.0.0.1:{port}"]
+    with serving([*s3, "--auth-key=reader,sesame-1", "--config="], tmp_path / "s3.log") as store:
         store.wait_until(listens)
         line = command_of(plane, pod, *pod["spec"]["initContainers"], volumes, program="rclone")
         with serving(line, tmp_path / "copy.log") as copy:

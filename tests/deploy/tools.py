@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +43,7 @@ class Server:
     def __init__(self, command, log):
         self.log = log
         with log.open("wb") as file:
-            self.process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file, start_new_session=True)
+            self.process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file)
 
     def wait_until(self, probe, seconds=240):
         def checked():
@@ -63,8 +62,7 @@ class Server:
         return psutil.Process(self.process.pid).children()[0]
 
     def kill(self):
-        if self.process.poll() is None:
-            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
         self.process.wait()
 
 

@@ -37,7 +37,7 @@ spec:
         lagThreshold: {{ $.Values.keda.lagThreshold | int64 | quote }}
         # No more workers than the topic has partitions.
         allowIdleConsumers: "false"
-        # KEDA's default is older than the oldest protocol that Kafka 4 speaks.
+        # KEDA's default is 1.0.0, and Kafka 4 has dropped some of the protocol before 2.1.
         version: 2.5.0
       {{- with $.Values.keda.triggerAuthentication }}
       authenticationRef: {name: {{ quote . }}}

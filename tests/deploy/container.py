@@ -62,14 +62,7 @@ def command(mounts, environment, entrypoint=None, arguments=None, user=None, pro
     for name, value in (variables | environment).items():
         line += ["--setenv", name, value]
     if os.geteuid() == 0:
-        line += [
-            "setpriv",
-            f"--reuid={uid}",
-            f"--regid={gid}",
-            "--clear-groups",
-            "--bounding-set=-all",
-            "--pdeathsig=KILL",
-        ]
+        line += ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "--bounding-set=-all"]
     else:
         line += ["--unshare-user", "--uid", uid, "--gid", gid]
     if entrypoint:

@@ -59,7 +59,7 @@ services:
     <<: *statecast
     restart: unless-stopped
     entrypoint: [python, /etc/statecast/sensors.py]
-    command: [stream, --config, /etc/statecast/statecast.yaml, --schedule, "${SCHEDULE:-usual}"]
+    command: [stream, --config, /etc/statecast/statecast.yaml, --plant, "${PLANT:-usual}"]
     depends_on: &after-training
       kafka: {condition: service_healthy}
       train: {condition: service_completed_successfully}

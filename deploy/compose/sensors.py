@@ -1,9 +1,10 @@
 """The demo's simulated plant for Compose: its past as a file to train on, and its future as a stream."""
 
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from statecast.demo.plant import STEP, Plant
 from statecast.kafka import connect
 from statecast.sending import send_readings
 from statecast_models.clock import format_times
-from statecast_models.durations import MICROSECOND
 from statecast_models.readings import Readings
 
 HISTORY_HOURS = 8 * 7 * 24
@@ -39,30 +39,37 @@ def history(out: Path) -> None:
 
 @app.command()
 def stream(
-    config: Path = typer.Option(),  # noqa: B008
-    schedule: Literal["usual", "erratic"] = "usual",
+    config: Annotated[Path, typer.Option()],
+    plant: Literal["usual", "adrift"] = "usual",
     hours_per_second: int = 1,
 ) -> None:
-    """Send the hours that follow, until SIGTERM. No model trained on the past can follow the erratic schedule."""
+    """Send the hours that follow, until SIGTERM."""
     stop, settings, hour = stop_event(), load_config(config), int(NEXT_HOUR.read_text())
     (topic,) = settings.input.topics
-    plant = Plant(hour, seed=hour)
+    ticks = (usual if plant == "usual" else adrift)(hour, hours_per_second)
     with closing(connect(settings.kafka)) as cluster, closing(cluster.writer()) as writer:
         if cluster.topic(topic) is None:
             cluster.create_topic(topic, PARTITIONS, {})
         while not stop.wait(1):
-            readings = plant.advance(hours_per_second) if schedule == "usual" else erratic(hour, hours_per_second)
             hour += hours_per_second
             note_next_hour(hour)
-            send_readings(writer, topic, settings, readings)
+            send_readings(writer, topic, settings, next(ticks))
 
 
-def erratic(first_hour: int, hours: int) -> Readings:
-    """A plant whose days are 53 hours long, so that its shifts meet neither the clock nor the calendar."""
-    steps = first_hour + np.arange(hours)
-    parts = [Plant(step * 24 / 53, seed=step).advance(1) for step in steps.tolist()]
-    index, value = (np.concatenate([getattr(part, name) for part in parts]) for name in ("index", "value"))
-    return Readings(Plant.series, index, steps.repeat(len(Plant.series)) * (STEP // MICROSECOND), value)
+def usual(hour: int, hours: int) -> Iterator[Readings]:
+    plant = Plant(hour, seed=hour)
+    while True:
+        yield plant.advance(hours)
+
+
+def adrift(hour: int, hours: int) -> Iterator[Readings]:
+    """Each value takes a random walk, so what a model has learned about shifts and days only misleads it."""
+    random, last = np.random.default_rng(hour), Plant(hour).advance(1).value
+    stride = 0.03 * last
+    for readings in usual(hour, hours):
+        values = last + (stride * random.normal(size=(hours, len(last)))).cumsum(axis=0)
+        last = values[-1]
+        yield Readings(readings.series, readings.index, readings.time, values.round(2).ravel())
 
 
 def note_next_hour(hour: int) -> None:

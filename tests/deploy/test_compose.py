@@ -22,9 +22,9 @@ DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 RULES = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
 
 
-def services(schedule="usual"):
+def services(plant="usual"):
     arguments = ("-f", DEPLOY / "compose.yaml", "config", "--format", "json")
-    return json.loads(run("docker-compose", *arguments, env=os.environ | {"SCHEDULE": schedule}))["services"]
+    return json.loads(run("docker-compose", *arguments, env=os.environ | {"PLANT": plant}))["services"]
 
 
 class Prometheus:
@@ -74,8 +74,8 @@ def stack(kafka, tmp_path_factory):
     }
     with ExitStack() as running:
 
-        def start(name, *more, schedule="usual"):
-            service, own = services(schedule)[name], directory / f"{name}-{uuid.uuid4().hex[:8]}"
+        def start(name, *more, plant="usual"):
+            service, own = services(plant)[name], directory / f"{name}-{uuid.uuid4().hex[:8]}"
             mounts = {path: (container.folder(own), False) for path in service["tmpfs"]}
             for one in service["volumes"]:
                 mounts[one["target"]] = ({"data": data}.get(one["source"], one["source"]), one.get("read_only"))
@@ -137,7 +137,7 @@ def test_the_accuracy_alert_fires_once_the_plant_has_left_the_model_behind(stack
     stack.sensors.succeeds()
     assert stack.query(f"max_over_time({alert}[1h])") == []
 
-    stack.start("sensors", "--hours-per-second=1000", schedule="erratic")
+    stack.start("sensors", "--hours-per-second=1000", plant="adrift")
     ((labels, _),) = stack.worker.wait_until(lambda: stack.query(alert), 90)
     assert labels["model"] == json.loads((stack.data / "model/manifest.json").read_text())["fingerprint"]
     assert stack.endpoints.metric("readings_skipped_total") == 0, "the sensors went back in time when they restarted"

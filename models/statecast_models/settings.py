@@ -51,7 +51,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # The parser quotes the line, and any tag, alias or character that it balks at. Each may be of a secret.
         problem = error.problem or ""
-        if not isinstance(error, _RepeatedKey):
+        if problem.startswith(r"found character '\t'"):
+            problem = "found a tab (indent with spaces)"
+        elif not isinstance(error, _RepeatedKey):
             problem = re.split(r""",? but |(?<!expected)(?<! or) ['"]""", problem)[0]
             problem += " (put quotes around text with punctuation in it)"
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

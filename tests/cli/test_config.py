@@ -54,6 +54,7 @@ def test_an_unknown_variable_is_an_error(load, monkeypatch):
         ("", "model.path: is required"),
         ("model: {path: m}\nkafak: {}", "kafak: unknown key"),
         ("model: {path: m, devise: cpu}", "model.devise: unknown key"),
+        ("model:\n\tpath: m", "line 2: .* found a tab"),
         ("model: m", "model: must hold keys"),
         ("model: {path: m}\ncheckpoint: {interval: 60}", "checkpoint.interval: .* a number and a unit"),
         ("model: {path: m}\noutput: {topic: readings}", "must differ"),

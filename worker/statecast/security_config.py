@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from statecast.config_types import ConfigPath, HttpUrl, Secret
 from statecast_models.settings import Section
@@ -13,6 +13,12 @@ _ENDPOINT_KEYS = ("token_url", "client_id", "client_secret")
 
 def _upper(given: object) -> object:
     return given.upper() if isinstance(given, str) else given
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise ValueError("holds an invisible character: type it afresh")
+    return name
 
 
 def _extensions(given: object) -> object:
@@ -29,7 +35,7 @@ def _extensions(given: object) -> object:
 
 SecurityProtocol = Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], BeforeValidator(_upper)]
 _Mechanism = Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"], BeforeValidator(_upper)]
-_Name = Annotated[str, Field(min_length=1, max_length=1024, pattern=r"^\P{C}*$")]
+_Name = Annotated[str, Field(min_length=1, max_length=1024), AfterValidator(_printable)]
 
 
 class TlsConfig(Section):

@@ -18,6 +18,9 @@ from tests.deploy import container
 from tests.deploy.tools import CHART, DEPLOY, attempt, run, serving, tool
 from tests.support.threads import Endpoints
 
+# The first test to use the stack waits for training and for a cold worker.
+pytestmark = pytest.mark.timeout(900)
+
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
 RULES = yaml.safe_load((CHART / "files/alerts.yaml").read_text())
 
@@ -138,6 +141,6 @@ def test_the_accuracy_alert_fires_once_the_plant_has_left_the_model_behind(stack
     assert stack.query(f"max_over_time({alert}[1h])") == []
 
     stack.start("sensors", "--hours-per-second=1000", plant="adrift")
-    ((labels, _),) = stack.worker.wait_until(lambda: stack.query(alert), 90)
+    ((labels, _),) = stack.worker.wait_until(lambda: stack.query(alert))
     assert labels["model"] == json.loads((stack.data / "model/manifest.json").read_text())["fingerprint"]
     assert stack.endpoints.metric("readings_skipped_total") == 0, "the sensors went back in time when they restarted"

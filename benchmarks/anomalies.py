@@ -70,7 +70,7 @@ def outcome(files: list[Scored], detector: str, threshold: float) -> tuple[int, 
 
 def lowest_threshold(files: list[Scored], detector: str, alarms: int) -> float:
     """Chosen with the labels, which favours the detector: as low as it can go with no more false alarms than these."""
-    threshold = 100.0
+    threshold = 20.0
     while threshold > 1 and outcome(files, detector, threshold - 0.01)[1] <= alarms:
         threshold -= 0.01
     return threshold

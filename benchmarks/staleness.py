@@ -1,0 +1,53 @@
+"""Whether live accuracy tells a good model from a stale one: `python -m benchmarks.staleness DATA_FOLDER [SET...]`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import CASES, Case, read
+from statecast_models import surprise
+from statecast_models.backends import open_backend
+from statecast_models.batching import Shape
+from statecast_models.forecaster import OfflineRun
+from statecast_models.model import Model, TrainingSeries
+from statecast_models.readings import Readings
+from statecast_models.training.plan import make_plan
+from statecast_models.training.recipe import Recipe
+from statecast_models.training.run import train
+from tests.support.stale import stale
+
+WINDOW, FEWEST = 2_000, 500  # readings, and the scored ones that a window needs
+
+
+def report(label: str, case: Case, model: Model, readings: Readings) -> None:
+    """Over the windows after the validation range, of a stream that starts cold."""
+    run = OfflineRun(replace(model, trained=TrainingSeries.none(model.spec)), open_backend(), readings, (Shape(8, 64),))
+    tallies = []
+    for start in range(0, len(readings), WINDOW):
+        parts = run.forecaster.advance(run.place(readings[start : start + WINDOW]))
+        tally = sum((made.tally for made in parts), np.zeros(len(surprise.TALLY)))
+        if readings.time[start] >= (case.time(case.validate_until) or 0) and tally[surprise.SCORED] > FEWEST:
+            tallies.append(tally)
+    sums = np.array(tallies).T
+    skill = 1 - sums[surprise.SCALED_ERROR] / sums[surprise.LAST_VALUE_ERROR]
+    fallback = sums[surprise.FALLBACK] / sums[surprise.SCORED]
+    print(
+        f"{label:<14} skill {skill.min():.2f} to {skill.max():.2f}, fallback {fallback.min():.2f} to"
+        f" {fallback.max():.2f}, stale in {((skill < -0.1) | (fallback > 0.5)).sum()} of {len(tallies)} windows",
+        flush=True,
+    )
+
+
+def main(data: Path, names: list[str]) -> None:
+    for name in names or ("ett", "metro"):
+        case, readings = CASES[name], read(data, CASES[name])
+        ends = case.time(case.train_until), case.time(case.validate_until)
+        model = train(make_plan(readings, Recipe(timezone=case.timezone, updates=300), *ends), open_backend()).model
+        report(name, case, model, readings)
+        report(f"{name}, stale", case, stale(model), readings)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -80,17 +80,19 @@ def _judge(tracks: Any, courses: Any, median: int, observed: Ints, made: Any, ou
     scores, tally = out
     banded, kept = values.shape[2] > 1, courses.shape[2]
     for n in range(len(observed)):
-        i = observed[n]
+        i = np.uint64(observed[n])  # unsigned, because then an index needs no check for a count from the end
+        row = np.uint64(rows[i])
         for target in range(tracks.shape[1]):
-            track, reading = tracks[rows[i], target], readings[i, target]
+            track, reading = tracks[row, target], readings[i, target]
             ahead = steps[i] - track["origin"]
             scores[n, target] = np.nan
             # A cold forecast must not set the first units, which nothing bounds.
             usable = track["waiting"] and (track["warm"] or track["count"] >= _FEWEST)
             if usable and 1 <= ahead <= kept and not (restart[i] or held[i, target]):
-                error = min(abs(reading - track["median"] - courses[rows[i], target, ahead - 1]), _MAX_ERROR)
+                error = min(abs(reading - track["median"] - courses[row, target, ahead - 1]), _MAX_ERROR)
                 change = abs(reading - track["reading"])
-                discount = 1 / math.sqrt(ahead)  # errors grow with the distance, at most as those of a random walk
+                # Errors grow with the distance, at most as those of a random walk do.
+                discount = 1.0 if ahead == 1 else 1 / math.sqrt(ahead)
                 scores[n, target] = _score(track, reading, error * discount, change * discount)
                 tally[ANOMALIES] += scores[n, target] >= THRESHOLD
                 if track["warm"] and ahead == 1:
@@ -103,14 +105,13 @@ def _judge(tracks: Any, courses: Any, median: int, observed: Ints, made: Any, ou
                 track["low"], track["median"], track["high"] = values[i, target, 0, 0], first, values[i, target, -1, 0]
                 track["reading"], track["floor"] = reading, floors[i, target]
                 for k in range(kept):
-                    distance = values[i, target, median, k] - first
-                    courses[rows[i], target, k] = min(max(distance, -_MAX_ERROR), _MAX_ERROR)
+                    courses[row, target, k] = values[i, target, median, k] - first
 
 
 @kernel
 def _usual(fourth_power: float, floor: float) -> float:
     """The standard deviation, for normal noise. Unlike that, it gives a series credit for its rare spikes."""
-    return max(math.sqrt(math.sqrt(fourth_power / 3)), floor)
+    return max(math.sqrt(math.sqrt(fourth_power * (1 / 3))), floor)
 
 
 @kernel

@@ -104,7 +104,7 @@ def test_data_without_one_of_the_fields_is_refused(place):
         (["sample.csv"], "it is not a .keras or .h5 file"),
         (["."], "it holds no checkpoint"),
         (["m.keras", "--state-for", "pump"], "as in pump-7=0"),
-        (["m.keras", "--fields", "a,b,c", "--targets", "a,b", "--scaler", "sample.csv"], "not a JSON object"),
+        (["m.keras", "--fields", "a,b,c", "--targets", "a,b", "--scaler", "sample.csv"], "line 1: not valid JSON"),
         (["m.keras", "--fields", "a,b,c", "--targets", "a,b", "--quantiles", "0.1,0.9"], "needs sample data"),
         (["m.keras", "sample.csv", "--fields", "a,b,c", "--targets", "a,b"], "has no numbers under"),
     ],
@@ -121,6 +121,18 @@ def test_a_sample_that_is_too_short_gives_no_bands(tmp_path):
     imported = run_import(plan, open_backend("cpu"), readings_of(waves(1, 40)))
     assert (imported.model.spec.quantiles, imported.model.trained.series) == ((), [("s0", "value")])
     assert imported.notes[-1].endswith("needs 30 warm forecasts to check, and the sample gives 13.")
+
+
+def test_the_network_is_given_the_grids_aggregates_and_rates(place):
+    rates = np.abs(SCALED[:40, :3])
+    values = np.repeat(rates, 2, axis=0) + np.tile([[-1, 0, -2], [1, 0, 2]], (40, 1))
+    values[:, 1] = np.cumsum(values[:, 1]) * 1800
+    frame = pd.DataFrame(values, pd.date_range("2026-03-01", periods=80, freq="30min"), FIELDS)
+    grid = {"step": "1h", "aggregate": "mean", "counters": "rpm"}
+    made = statecast.import_model(place / "m.keras", fields=FIELDS, targets="a,b", **grid).forecast(frame)
+    assert made["origin"].unique().tolist() == [pd.Timestamp("2026-03-02T14:00Z")]  # the last step is still open
+    expected = networks.on_windows(networks.windowed(), rates)[-2].reshape(2, 2).T
+    np.testing.assert_allclose(made["forecast"], expected.ravel(), rtol=0, atol=1e-5)
 
 
 def test_a_window_outlives_its_weights_but_not_its_fields_or_length(place):

@@ -200,6 +200,7 @@ EDITS = {
     "holds int8": replaced("dense/vars/1", data=np.ones(6, np.int8)),
     "over the limit of 1,024 MiB": replaced("dense/vars/1", shape=(1 << 33,), dtype="f4", chunks=True),
     "stored in another file": replaced("dense/vars/1", shape=(6,), dtype="f4", external=[("elsewhere", 0, 24)]),
+    "values wide, which is too large": lambda config, _: config[3]["config"].update(units=10**12),
     "it is damaged": lambda config, _: config[1].pop("config"),
 }
 

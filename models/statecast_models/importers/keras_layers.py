@@ -89,7 +89,7 @@ class Translator:
             if kind not in ("lstm", "gru"):
                 raise ValueError(f"the cell {cell.kind[:80]} is not supported")
             owner = cell if entry.kind == "RNN" else entry.inner({"class_name": entry.kind, "config": config}, "cell")
-            variables = self._take(owner, ["kernel", "recurrent_kernel", *["bias"] * config["use_bias"]])
+            variables = self._take(owner, ["kernel", "recurrent_kernel", *["bias"] * bool(config["use_bias"])])
             functions = (activation_name(config[key], self._version) for key in ("activation", "recurrent_activation"))
             self._add(
                 entry, *keras_cell(kind, next(functions), next(functions), variables, bool(config.get("reset_after")))
@@ -99,7 +99,7 @@ class Translator:
 
     def _dense(self, entry: Entry) -> None:
         config = entry.config
-        variables = self._take(entry, ["kernel", *["bias"] * config["use_bias"]])
+        variables = self._take(entry, ["kernel", *["bias"] * bool(config["use_bias"])])
         activation = activation_name(config["activation"], self._version)
         layer = LayerSpec(kind="dense", units=config["units"], activation=activation)
         self._add(entry, layer, {"bias": np.zeros(np.shape(variables["kernel"])[1:])} | variables)
@@ -130,7 +130,12 @@ class Translator:
     def _batch_normalization(self, entry: Entry) -> None:
         config = entry.config
         self._check_axis(config["axis"])
-        names = [*["gamma"] * config["scale"], *["beta"] * config["center"], "moving_mean", "moving_variance"]
+        names = [
+            *["gamma"] * bool(config["scale"]),
+            *["beta"] * bool(config["center"]),
+            "moving_mean",
+            "moving_variance",
+        ]
         own = self._take(entry, names)
         scale = own.get("gamma", 1) / np.sqrt(own["moving_variance"].astype(np.float64) + config["epsilon"])
         self._affine(entry, own["moving_mean"], scale, own.get("beta", 0))

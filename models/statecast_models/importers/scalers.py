@@ -56,6 +56,8 @@ def _load(path: Path, allow_pickle: bool) -> Any:
     if path.suffix.lower() not in _PICKLES and not content.startswith(b"\x80"):
         try:
             return dict(json.loads(content))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}; write {_FORMS}") from None
         except (ValueError, TypeError, RecursionError):
             raise InputError(f"{path} is not a JSON object: write {_FORMS}") from None
     if not allow_pickle:

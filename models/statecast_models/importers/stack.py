@@ -45,6 +45,8 @@ class Stack:
         variables = variables or {}
         if len(self.layers) == MAX_LAYERS:
             raise Unfit(f"it has more than {MAX_LAYERS} layers")
+        if 16 * layer.units > MAX_WEIGHT_BYTES:
+            raise Unfit(f"its layer {label!r} is {layer.units:,} values wide, which is too large")
         if self.inputs is None and "kernel" in variables and np.ndim(variables["kernel"]) == 2:
             self.inputs = len(variables["kernel"])
         checked = {}

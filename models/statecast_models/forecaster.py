@@ -103,7 +103,12 @@ class Forecaster:
             for chunk in self._chunks(placed):
                 back, away = away, self._kind.start(self._table, self.engine, chunk, every)
                 if back:
+                    resets = self.resets
                     yield self._finish(back)
+                    if self.resets > resets:
+                        # The chunk that is away began from the bad state too. Its reset must not wipe a third one.
+                        yield self._finish(away)
+                        away = None
         if away:
             yield self._finish(away)
 

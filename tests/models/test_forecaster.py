@@ -129,6 +129,21 @@ def test_a_state_that_is_not_finite_resets_that_series_alone(forecaster):
     assert not warm[:, 1].any()
 
 
+def test_a_reset_spoils_no_later_chunk_while_chunks_overlap(forecaster):
+    values, series = daily_waves(200, 1), [Series("s", "value")]
+    rows = forecaster.restore(series, States.blank(forecaster.model.spec, 1))
+    run(forecaster, values[:40], rows=rows)
+    forecaster.engine.write(rows, forecaster.engine.read(rows) * np.nan)
+
+    readings = table(values)
+    polls = [readings[start : start + 40] for start in range(40, 200, 40)]
+    placements = (forecaster.place(rows[poll.index], poll.time, poll.value)[0] for poll in polls)
+    made = np.concatenate([forecasts.values for forecasts in forecaster.stream(placements)])
+    forecaster.release(rows)
+    afresh = run(forecaster, values[120:], start=START + 120 * HOUR)[0]
+    np.testing.assert_allclose(made, afresh[:, 0], atol=2e-4)
+
+
 def test_a_saved_state_is_used_only_by_readings_that_come_after_it(forecaster):
     values, model = daily_waves(100, 2), forecaster.model
     rows = forecaster.restore(table(values).series, States.blank(model.spec, 2))

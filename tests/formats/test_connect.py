@@ -51,3 +51,20 @@ def test_a_key_in_plain_text_serves_too():
 )
 def test_bytes_are_no_number_and_a_broken_schema_is_malformed(change, values, reason):
     assert [one.reason for one in decode("row", change, sensor="id", values=values).rejections] == [reason]
+
+
+@pytest.mark.parametrize(
+    ("field", "payload", "reason"),
+    [
+        ({"field": 5, "type": "map"}, [5], "malformed"),
+        (
+            {"field": "time", "type": "int32", "name": "org.apache.kafka.connect.data.Date"},
+            {"time": 10**4295, "value": 1},
+            "bad_time",
+        ),
+    ],
+    ids=["array for a struct", "date too long to print"],
+)
+def test_a_payload_far_from_its_schema_is_a_dead_letter(field, payload, reason):
+    message = {"schema": {"type": "struct", "fields": [field]}, "payload": payload}
+    assert [one.reason for one in decoder("connect").decode(batch(message), 10).rejections] == [reason]

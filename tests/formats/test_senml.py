@@ -1,7 +1,11 @@
 """SenML's rules for bases, times and names."""
 
+import json
+
 import pytest
 
+from statecast.formats.messagewise import Message
+from statecast.formats.senml_input import senml_parser
 from tests.formats.writers import TEN, batch, decoder, readings
 
 SECOND = 1_000_000
@@ -65,3 +69,10 @@ def test_quantities_under_one_name_are_told_apart_by_unit():
 )
 def test_a_record_that_breaks_the_rules_is_rejected(record, reason):
     assert [one.reason for one in decoder("senml").decode(batch([record]), 10).rejections] == [reason]
+
+
+def test_a_long_base_unit_is_not_copied_into_every_record():
+    pack = [{"bn": "a", "u": "x", "v": 1}, {"bu": "u" * 50_000}, *[{"v": 1}] * 500]
+    points = senml_parser(16)(Message(json.dumps(pack).encode(), None, 0, None))
+    assert max(len(field) for *_, fields in points for field in fields) < 2_000
+    assert [one.reason for one in decoder("senml").decode(batch(pack), 10).rejections] == ["bad_value"]

@@ -39,25 +39,31 @@ def _opened(document: Any) -> Any:
         return document
     if document["payload"] is None:
         raise Unreadable("malformed", "the payload is null")
+    payload, schema = document["payload"], document["schema"]
     try:
-        return document["payload"] if document["schema"] is None else _typed(document["payload"], document["schema"])
+        return payload if schema is None else _typed(payload, schema, {})
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Unreadable("malformed", 'the "payload" does not fit its Kafka Connect "schema"') from None
 
 
-def _typed(value: Any, schema: Any) -> Any:
-    """With its logical types decoded."""
+def _typed(value: Any, schema: Any, structs: dict[int, dict[str, Any]]) -> Any:
+    """With its logical types decoded. `structs` keeps each struct's such fields, or every item would search them."""
     kind = schema["type"]
     if value is None:
         return None
     if kind == "struct":
-        for field in schema["fields"]:
-            if ("name" in field or field["type"] in ("struct", "array", "map", "bytes")) and field["field"] in value:
-                value[field["field"]] = _typed(value[field["field"]], field)
+        if (fields := structs.get(id(schema))) is None:
+            fields = structs[id(schema)] = {
+                field["field"]: field
+                for field in schema["fields"]
+                if "name" in field or field["type"] in ("struct", "array", "map", "bytes")
+            }
+        for name in value.keys() & fields.keys():
+            value[name] = _typed(value[name], fields[name], structs)
     elif kind == "array" and type(value) is list:
-        return [_typed(item, schema["items"]) for item in value]
+        return [_typed(item, schema["items"], structs) for item in value]
     elif kind == "map" and type(value) is dict:
-        return {key: _typed(item, schema["values"]) for key, item in value.items()}
+        return {key: _typed(item, schema["values"], structs) for key, item in value.items()}
     elif kind == "bytes" and type(value) is str:  # with `decimal.format=NUMERIC` a decimal is a number already
         data = base64.b64decode(value, validate=True)
         return (

@@ -9,7 +9,9 @@ _MAX_DECIMAL_BYTES, _MAX_SCALE = 64, 200
 
 def instants(nanoseconds: int, *, is_local: bool = False) -> Callable[[object], object]:
     """Reads counts of a unit. Anything else stays as it is, to be judged only if it is used."""
-    return lambda count: Instant(count * nanoseconds // 1000, is_local) if type(count) is int else count
+    return lambda count: (
+        Instant(count * nanoseconds // 1000, is_local) if type(count) is int and count.bit_length() <= 64 else count
+    )
 
 
 dates = instants(86_400 * 10**9, is_local=True)

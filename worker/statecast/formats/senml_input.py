@@ -75,7 +75,7 @@ def _resolved(labels: dict[str, Any], base: dict[str, Any], timestamp: int) -> _
         sensor, field = name, ""
     unit = labels.get("u", base["bu"])
     time = _time(base["bt"], labels.get("t", 0), timestamp)
-    return _Record(sensor, field or "value", unit if type(unit) is str else "", time, value)
+    return _Record(sensor, field or "value", unit[:MAX_NAME] if type(unit) is str else "", time, value)
 
 
 def _sum(base: object, own: object, label: str) -> object:

@@ -48,7 +48,6 @@ def test_a_sent_file_comes_out_of_tail_as_its_forecasts(new_pipeline, statecast,
     assert len(lines) == 40
     assert lines[0].startswith("2026-03-01T00:00:00Z  fan  temp  next ")
     assert lines[0].endswith("in 6 steps  (warming up)")
-    assert lines[-1].split()[-2] == "anomaly"
 
 
 def test_tail_waits_for_its_topic_and_follows_until_it_is_stopped(pipeline, statecast, monkeypatch):

@@ -13,6 +13,7 @@ from statecast.kafka.client import Aborted
 from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
 from statecast.latency import Latency
 from statecast.metrics import Metrics
+from statecast.tailing import describe
 from statecast.watchlist import Watchlist
 from statecast_models.forecasts import Forecasts
 from statecast_models.readings import Series
@@ -136,6 +137,11 @@ def test_a_place_under_the_cap_passes_on_and_nothing_uncommitted_shows(model):
     assert shown() == []
     watchlist.committed(pick(1, 4))
     assert shown() == ["d", "c"]
+
+
+def test_tail_shows_the_score_where_there_is_one():
+    start = b'{"sensor": "a", "field": "b", "origin": "c", "warm": true, "forecast": [1, 2]'
+    assert describe(start + b', "anomaly": 4.26}') == describe(start + b"}") + "  anomaly 4.3"
 
 
 def test_latency_counts_each_message_that_has_a_timestamp():

@@ -65,7 +65,9 @@ def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_
     assert [message["sensor"] for message in messages] == [SENSORS[i] for i in series[later]]
     printed = [[one["quantiles"]["0.1"], one["forecast"], one["quantiles"]["0.9"]] for one in messages]
     np.testing.assert_allclose(printed, made[later], rtol=0, atol=3e-4)
-    assert all(message["warm"] and message["anomaly"] >= 0 for message in messages)
+    assert all(message["warm"] and message.get("anomaly", 0) >= 0 for message in messages)
+    unscored = [(message["sensor"], message["origin"]) for message in messages if "anomaly" not in message]
+    assert unscored == [("pump 7", "2026-03-22T06:00:00Z")]  # its first reading after the gap
     assert messages[0] | {"anomaly": None, "forecast": None, "quantiles": None} == {
         "sensor": SENSORS[0],
         "field": "value",

@@ -96,6 +96,7 @@ def test_the_broker_listens_on_loopback_only(kafka):
     assert sum(each.status == psutil.CONN_LISTEN for each in sockets) == 2  # clients and the controller
 
 
+@pytest.mark.slow
 def test_the_broker_dies_with_its_parent_and_another_carries_on_with_its_data(tmp_path):
     directory = tmp_path / "a földer"
     script = (

@@ -127,6 +127,7 @@ def test_an_interrupt_in_the_middle_of_a_commit_is_not_swallowed(harness):
     assert harness.committed(source) == [b"kept"]
 
 
+@pytest.mark.slow
 def test_three_nodes_outlive_the_loss_of_the_coordinator(tmp_path, client):
     with LocalKafka(tmp_path, nodes=3) as cluster, ExitStack() as stack:
         harness = Harness(stack, cluster, client, "three")

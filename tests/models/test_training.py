@@ -34,6 +34,7 @@ def test_a_constant_series_that_starts_to_move_recovers(trained):
     assert errors[1]["coverage"] > 0.7
 
 
+@pytest.mark.slow
 def test_a_million_steps_of_carried_state_neither_drift_nor_blow_up(trained):
     """The same weeks, over and over, must keep giving the same forecasts."""
     cycle = daily_waves(168 * 25, 1, seed=3)

@@ -71,6 +71,7 @@ def test_what_an_imported_network_cannot_do_is_refused(windowed, frame, options,
         statecast.train(frame, init_from=windowed, **options)
 
 
+@pytest.mark.slow
 def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path):
     from statecast_models.training.imported_lessons import ImportedLessons
 

@@ -1,6 +1,5 @@
 """What Prometheus sees of a worker: live accuracy, latency, and the gauges of chosen sensors."""
 
-import shutil
 import subprocess
 import time
 
@@ -17,6 +16,7 @@ from statecast.tailing import describe
 from statecast.watchlist import Watchlist
 from statecast_models.forecasts import Forecasts
 from statecast_models.readings import Series
+from tests.deploy.tools import tool
 from tests.support.pipeline import Message
 from tests.support.stale import one_step_scores
 from tests.support.threads import ThreadWorker, Undisturbed
@@ -153,10 +153,9 @@ def test_latency_counts_each_message_that_has_a_timestamp():
     assert (seen["count",], seen["sum",]) == (6, pytest.approx(4.8))
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool, from the package prometheus")
 def test_promtool_finds_no_fault_before_or_after_the_first_forecast(pipeline):
-    worker = watching(pipeline, ODD)
+    promtool, worker = tool("promtool"), watching(pipeline, ODD)
     pipeline.feed(40, [ODD])
     for text in (generate_latest(Metrics().registry).decode(), counted(worker, pipeline, 40).get("/metrics")[1] + "\n"):
-        checked = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+        checked = subprocess.run([promtool, "check", "metrics"], input=text, capture_output=True, text=True)
         assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")

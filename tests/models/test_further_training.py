@@ -68,6 +68,7 @@ def logged(logs):
     return scalars, {tag: [(one.step, one.histogram_value) for one in events.Histograms(tag)] for tag in tags}
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_weights_and_logs_of_an_uninterrupted_one(place, killed, tmp_path):
     shutil.copytree(killed, tmp_path, dirs_exist_ok=True)
     code, _, notes = command(*training(place, tmp_path / "model"), "--logdir", tmp_path / "logs", "--resume")

@@ -33,6 +33,7 @@ def test_the_inferred_grid_keeps_nearly_every_reading(name):
     assert max(shares) < 0.011
 
 
+@pytest.mark.slow
 def test_etth1_is_forecast_as_well_as_by_published_models():
     case = accuracy.CASES["ett"]
     readings = accuracy.read(DATA, case)

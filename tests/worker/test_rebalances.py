@@ -115,6 +115,7 @@ def test_a_worker_that_misses_its_poll_interval_rejoins(pipeline, verdict, monke
 
 def test_a_commit_whose_answer_was_lost_is_not_repeated(pipeline, verdict, monkeypatch):
     def commit_and_lose_the_answer(transactor, commit, producer, messages, *arguments):
+        messages = list(messages)
         commit(transactor, producer, messages, *arguments)
         if any(outgoing.topic == pipeline.config.output.topic for outgoing in messages):
             raise KafkaTimeoutError("the answer was lost")

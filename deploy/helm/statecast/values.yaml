@@ -62,7 +62,7 @@ envFrom: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# 1.3 GB, and 6 KB a series. A limit on CPU would only slow the start and the sweeps.
+# 1.5 GB, and 6 KB a series. A limit on CPU would only slow the start and the sweeps.
 resources:
   requests: {cpu: "1", memory: 2Gi}
   limits: {memory: 3Gi}

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from statecast_models.backends import open_backend
-from statecast_models.backtest import Backtest, backtest
-from statecast_models.clock import DAY, parse_time
+from statecast_models.core.clock import DAY, parse_time
+from statecast_models.core.readings import Readings
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
-from statecast_models.forecaster import Forecaster
-from statecast_models.history import History
-from statecast_models.model import Model
-from statecast_models.readings import Readings
-from statecast_models.states import States
+from statecast_models.device.backends import open_backend
+from statecast_models.evaluation.backtest import Backtest, backtest
+from statecast_models.series.history import History
+from statecast_models.series.states import States
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Model
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.run import train

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from statecast_models.arrays import Floats, Ints
-from statecast_models.backends import open_backend
-from statecast_models.clock import SECOND, parse_time
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.clock import SECOND, parse_time
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
-from statecast_models.forecaster import OfflineRun
-from statecast_models.model import TrainingSeries
-from statecast_models.surprise import THRESHOLD
+from statecast_models.device.backends import open_backend
+from statecast_models.series.anomaly import THRESHOLD
+from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.serving.model import TrainingSeries
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.run import train

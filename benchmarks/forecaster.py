@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from benchmarks.untrained import untrained_model
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
+from statecast_models.device.backends import open_backend
+from statecast_models.serving.forecaster import Forecaster
 
 # How many readings each series has in a batch.
 BATCHES = {f"{size:,}": [1] * size for size in (1, 16, 256, 4096)} | {"4,096, one with 1,000": [1000] + [1] * 4095}

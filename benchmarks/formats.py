@@ -12,9 +12,9 @@ from statecast.config import Config
 from statecast.formats import encoder_for
 from statecast.formats.decoded import Decoder
 from statecast.kafka.client import Batch
-from statecast_models.clock import format_time
-from statecast_models.forecasts import Forecasts
-from statecast_models.readings import Series
+from statecast_models.core.clock import format_time
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
 from tests.formats.registry import LocalRegistry
 from tests.formats.writers import FORMATS, TEN, Point, batch, decoder, writer
 from tests.support.models import random_model

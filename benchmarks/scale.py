@@ -12,8 +12,8 @@ from benchmarks.peers.trial import PARTITIONS, open_trial
 from benchmarks.peers.workload import Workload
 from benchmarks.untrained import untrained_model
 from statecast.broker import LocalKafka
-from statecast_models import folder
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
+from statecast_models.serving import folder
 
 _ROUNDS = 2  # after the one that creates the series; a restore replays them
 

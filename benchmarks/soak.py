@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from statecast.broker import LocalKafka
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.support.models import random_model
 from tests.support.pipeline import Message, Pipeline, eventually
 from tests.support.threads import Endpoints

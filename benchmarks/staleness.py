@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import CASES, Case, read
-from statecast_models import surprise
-from statecast_models.backends import open_backend
-from statecast_models.batching import Shape
-from statecast_models.forecaster import OfflineRun
-from statecast_models.model import Model, TrainingSeries
-from statecast_models.readings import Readings
+from statecast_models.core.readings import Readings
+from statecast_models.device.backends import open_backend
+from statecast_models.device.batching import Shape
+from statecast_models.series import anomaly
+from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.serving.model import Model, TrainingSeries
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.run import train
@@ -27,12 +27,12 @@ def report(label: str, case: Case, model: Model, readings: Readings) -> None:
     tallies = []
     for start in range(0, len(readings), WINDOW):
         parts = run.forecaster.advance(run.place(readings[start : start + WINDOW]))
-        tally = sum((made.tally for made in parts), np.zeros(len(surprise.TALLY)))
-        if readings.time[start] >= (case.time(case.validate_until) or 0) and tally[surprise.SCORED] > FEWEST:
+        tally = sum((made.tally for made in parts), np.zeros(len(anomaly.TALLY)))
+        if readings.time[start] >= (case.time(case.validate_until) or 0) and tally[anomaly.SCORED] > FEWEST:
             tallies.append(tally)
     sums = np.array(tallies).T
-    skill = 1 - sums[surprise.SCALED_ERROR] / sums[surprise.LAST_VALUE_ERROR]
-    fallback = sums[surprise.FALLBACK] / sums[surprise.SCORED]
+    skill = 1 - sums[anomaly.SCALED_ERROR] / sums[anomaly.LAST_VALUE_ERROR]
+    fallback = sums[anomaly.FALLBACK] / sums[anomaly.SCORED]
     print(
         f"{label:<14} skill {skill.min():.2f} to {skill.max():.2f}, fallback {fallback.min():.2f} to"
         f" {fallback.max():.2f}, stale in {((skill < -0.1) | (fallback > 0.5)).sum()} of {len(tallies)} windows",

@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import numpy as np
 
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
-from statecast_models.spec import Grid, Spec, usual_seasons
-from statecast_models.weights import initial_weights
+from statecast_models.core.spec import Grid, Spec, usual_seasons
+from statecast_models.device.backends import open_backend
+from statecast_models.kinds.trained.weights import initial_weights
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
 
 def untrained_model(units: int = 64) -> Model:

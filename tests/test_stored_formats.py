@@ -11,9 +11,9 @@ from statecast import records
 from statecast.formats.json_output import JsonEncoder
 from statecast.kafka.client import TopicPartition
 from statecast.roster import Roster
-from statecast_models import folder
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
 from tests.support.models import forecast_all, table
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from benchmarks.forecaster import feeder
 from benchmarks.gpu.on_cudnn import TorchStep
 from benchmarks.untrained import untrained_model
-from statecast_models.backends import open_backend
-from statecast_models.batching import Shape
-from statecast_models.engine import Engine
-from statecast_models.errors import StatecastError
-from statecast_models.forecaster import Forecaster
+from statecast_models.core.errors import StatecastError
+from statecast_models.device.backends import open_backend
+from statecast_models.device.batching import Shape
+from statecast_models.device.engine import Engine
 from statecast_models.kinds import kind_of
+from statecast_models.serving.forecaster import Forecaster
 
 TOLERANCE = 1e-4
 _CHECKED_STEPS, _ROUNDS = 5, 20

@@ -2,7 +2,7 @@
 
 import torch
 
-from statecast_models.features import gated_inputs, input_count
+from statecast_models.kinds.trained.statistics import gated_inputs, input_count
 
 
 class TorchStep:

@@ -15,7 +15,7 @@ from benchmarks.peers.pipelines import PIPELINES
 from benchmarks.peers.run import PARTS, Plan, run
 from statecast.config import CheckpointConfig
 from statecast.message_config import OutputConfig
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 
 def _arguments() -> argparse.Namespace:

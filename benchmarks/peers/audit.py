@@ -8,8 +8,8 @@ import numpy as np
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
 
 from benchmarks.peers.workload import SAMPLED, Workload
-from statecast_models.arrays import Floats, Ints
-from statecast_models.errors import StatecastError
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.errors import StatecastError
 
 _TOLERANCE = 2e-3  # in the readings' unit: messages are rounded to 1e-4, and float32 sums depend on their order
 _ANOMALY_TOLERANCE = 0.011  # one last digit

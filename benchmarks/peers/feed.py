@@ -10,8 +10,8 @@ import numpy as np
 from confluent_kafka import KafkaError, Producer
 
 from benchmarks.peers.workload import Workload
-from statecast_models.arrays import Floats
-from statecast_models.errors import StatecastError
+from statecast_models.core.arrays import Floats
+from statecast_models.core.errors import StatecastError
 
 
 class Feed:

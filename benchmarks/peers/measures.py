@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.peers.trial import Trial
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 STATE_SERIES, STATE_RATE = 1_000, 10  # readings a second of each
 _LEAD_SECONDS = 1.0  # of paced readings before the latency window

@@ -15,7 +15,7 @@ from benchmarks.peers.trial import open_trial
 from benchmarks.peers.workload import Workload
 from benchmarks.untrained import untrained_model
 from statecast.broker import LocalKafka
-from statecast_models import folder
+from statecast_models.serving import folder
 
 PARTS = ("speed", "latency", "idle", "state")
 

@@ -20,7 +20,7 @@ from benchmarks.peers.feed import Feed
 from benchmarks.peers.job import Job
 from benchmarks.peers.pipelines import Pipeline
 from benchmarks.peers.workload import Workload
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 PARTITIONS = 4
 _ROOT = Path(__file__).parents[2]

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from statecast.formats.json_output import JsonEncoder, series_prefix
-from statecast_models.arrays import Floats
-from statecast_models.backends import open_backend
-from statecast_models.clock import format_time
-from statecast_models.forecaster import OfflineRun
-from statecast_models.model import Model
-from statecast_models.readings import Readings, Series
-from statecast_models.states import network_layout, statistics_layout
+from statecast_models.core.arrays import Floats
+from statecast_models.core.clock import format_time
+from statecast_models.core.readings import Readings, Series
+from statecast_models.device.backends import open_backend
+from statecast_models.series.states import network_layout, statistics_layout
+from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.serving.model import Model
 
 SAMPLED = 8  # the first sensors, whose forecasts are compared with the forecaster's own
 _START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z

@@ -15,8 +15,8 @@ from statecast.config import load_config
 from statecast.demo.plant import STEP, Plant
 from statecast.kafka import connect
 from statecast.sending import send_readings
-from statecast_models.clock import format_times
-from statecast_models.readings import Readings
+from statecast_models.core.clock import format_times
+from statecast_models.core.readings import Readings
 
 HISTORY_HOURS = 8 * 7 * 24
 PARTITIONS = 4

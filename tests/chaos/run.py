@@ -9,7 +9,7 @@ from functools import partial
 
 from statecast.broker import LocalKafka
 from statecast.topics import STATE_SETTINGS
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.chaos.feeder import Feeder
 from tests.chaos.fleet import SESSION_SECONDS, Fleet
 from tests.conftest import CLIENTS, QUICK_BROKER

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args, get_origin
 
 from statecast.config import config_keys
 from statecast.config_types import Secret
-from statecast_models.durations import format_duration
+from statecast_models.core.durations import format_duration
 
 PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
 _MARK = "<!-- `make docs` writes everything below from the code. -->\n"

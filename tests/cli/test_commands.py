@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from statecast_models import folder
-from statecast_models.batching import Shape
+from statecast_models.device.batching import Shape
+from statecast_models.serving import folder
 from tests.support.models import HOUR, START, daily_waves, forecast_all, table
 
 HOURS, SEEN = 700, 500

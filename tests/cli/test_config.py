@@ -7,7 +7,7 @@ from prometheus_client import generate_latest
 
 from statecast.config import load_config
 from statecast.metrics import Metrics
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 from tests.cli import config_reference
 
 ROOT = Path(__file__).parents[2]

@@ -1,8 +1,8 @@
 import pytest
 
 from statecast.config_types import Secret, paths_relative_to
-from statecast_models.errors import InputError
-from statecast_models.settings import Section, explained, read_yaml
+from statecast_models.core.errors import InputError
+from statecast_models.core.settings import Section, explained, read_yaml
 
 
 class Login(Section):

@@ -17,7 +17,7 @@ from statecast.config import KafkaConfig
 from statecast.demo.child import Child
 from statecast.demo.plant import Plant
 from statecast.kafka import connect
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 
 class Command:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from statecast.demo.feed import recorded, simulated
-from statecast_models.errors import InputError
-from statecast_models.readings import Readings, Series
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings, Series
 
 HOUR = 3600 * 10**6
 

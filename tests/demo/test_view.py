@@ -9,8 +9,8 @@ from rich.console import Console
 from statecast.demo.board import Board
 from statecast.demo.view import Caption, plain_line, screen
 from statecast.tailing import ForecastMessage
-from statecast_models.clock import format_time
-from statecast_models.readings import Readings, Series
+from statecast_models.core.clock import format_time
+from statecast_models.core.readings import Readings, Series
 
 HOUR = 3600 * 10**6
 CAPTION = Caption("[red]plant\x1b[2J.csv", "1h every 0.5 s", "127.0.0.1:40001", "http://127.0.0.1:40002/metrics")

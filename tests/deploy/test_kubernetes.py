@@ -8,7 +8,7 @@ import pytest
 
 from statecast.broker.ports import free_port
 from statecast.config import load_config
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.deploy import container
 from tests.deploy.kubernetes import command_of, control_plane, volumes_of
 from tests.deploy.tools import CHART, ROOT, render, serving, tool

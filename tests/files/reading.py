@@ -2,10 +2,10 @@
 
 import pytest
 
-from statecast_models.clock import format_times
+from statecast_models.core.clock import format_times
+from statecast_models.core.errors import InputError
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
-from statecast_models.errors import InputError
 
 
 def write(folder, files):

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 import zstandard
 
+from statecast_models.core.errors import InputError
 from statecast_models.datafile import delimited
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
-from statecast_models.errors import InputError
 from tests.files.reading import fields, hour, lines, read, refusal, report, rows, sensors, times, values
 
 HEAD, ONE, TWO = "time,temp,rpm", "2024-03-10 00:00:00,20.5,900", "2024-03-10 01:00:00,21.25,950"

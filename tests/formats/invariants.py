@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from statecast.formats.decoded import REASONS
 from statecast.formats.parts import MAX_NAME
-from statecast_models import clock
-from statecast_models.grid import MAX_VALUE
+from statecast_models.core import clock
+from statecast_models.series.grid import MAX_VALUE
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 

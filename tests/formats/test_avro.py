@@ -15,7 +15,7 @@ from confluent_kafka.serialization import MessageField
 from statecast import formats
 from statecast.config import Config
 from statecast.kafka.client import Refused, Unavailable
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 from tests.formats.registry import LocalRegistry
 from tests.formats.writers import TEN, batch, decoder, readings, serializer
 from tests.support.models import HOUR, START

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from statecast_models.clock import DAY
+from statecast_models.core.clock import DAY
 from tests.formats.writers import TEN, batch, decoder, readings
 from tests.support.models import HOUR, START
 

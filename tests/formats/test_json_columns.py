@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from statecast.formats import json_columns, time_columns
 from statecast.formats.json_columns import JsonColumnsDecoder
-from statecast_models import clock
+from statecast_models.core import clock
 from tests.formats.invariants import assert_sound, plain, seeded
 from tests.formats.writers import batch, decoder
 from tests.support import arbitrary

@@ -3,7 +3,7 @@
 import pytest
 
 from statecast.config import load_config
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 from tests.formats.writers import TEN, batch, decoder, readings
 
 SECONDS = TEN // 1_000_000

@@ -22,10 +22,10 @@ from statecast.formats import encoder_for, forecasts_as_json
 from statecast.formats.avro_output import SCHEMA
 from statecast.formats.decoded import Unreadable
 from statecast.kafka.client import Refused
-from statecast_models.clock import EPOCH
-from statecast_models.forecasts import Forecasts
-from statecast_models.readings import Series
-from statecast_models.spec import Grid, Spec
+from statecast_models.core.clock import EPOCH
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.core.spec import Grid, Spec
 from tests.formats.invariants import seeded
 from tests.formats.registry import LocalRegistry
 from tests.formats.writers import TEN

@@ -4,9 +4,9 @@ import pytest
 
 from statecast.record_file import record_file
 from statecast.recording import Recorder
+from statecast_models.core.errors import InputError
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
-from statecast_models.errors import InputError
 from tests.formats.writers import TEN, Point, batch, decoder, flat, writer
 from tests.support.models import HOUR
 

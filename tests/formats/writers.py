@@ -12,7 +12,7 @@ from influxdb_client import Point as InfluxPoint
 
 from statecast.config import Config
 from statecast.formats import decoder_for
-from statecast_models.clock import EPOCH, format_time
+from statecast_models.core.clock import EPOCH, format_time
 from tests.support.arbitrary import batch_of
 from tests.support.models import HOUR, START
 

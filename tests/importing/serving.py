@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from statecast_models.batching import Shape
+from statecast_models.core.readings import Readings, Series
+from statecast_models.device.batching import Shape
 from statecast_models.importers.plan import make_plan
 from statecast_models.importers.settings import settings_from
-from statecast_models.model import Model, TrainingSeries
-from statecast_models.readings import Readings, Series
+from statecast_models.serving.model import Model, TrainingSeries
 from tests.support.models import HOUR, START, forecast_all
 
 TOLERANCE = {"rtol": 0, "atol": 1e-5}

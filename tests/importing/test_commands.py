@@ -8,9 +8,9 @@ import pytest
 
 import statecast
 from statecast.records import StateCodec, decode_state
-from statecast_models import folder
-from statecast_models.backends import open_backend
+from statecast_models.device.backends import open_backend
 from statecast_models.importers.run import run_import
+from statecast_models.serving import folder
 from tests.importing import networks
 from tests.importing.networks import FIELDS
 from tests.importing.references import waves

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import statecast
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.importing.serving import TOLERANCE, model_of, outputs_of, planned
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from statecast_models import grid
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.readings import Series
-from statecast_models.states import States
-from statecast_models.tracing import trace
+from statecast_models.core.readings import Series
+from statecast_models.device.backends import open_backend
+from statecast_models.evaluation.tracing import trace
+from statecast_models.series import grid
+from statecast_models.series.states import States
+from statecast_models.serving.forecaster import Forecaster
 from tests.importing import networks
 from tests.importing.networks import FIELDS, WINDOW
 from tests.importing.references import waves, windows

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from statecast import records
-from statecast_models import folder
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
 from tests.importing.serving import ONE_SHAPE, readings_of
 
 STORED = Path(__file__).parents[1] / "fixtures" / "imported-v1"

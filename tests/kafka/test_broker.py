@@ -13,7 +13,7 @@ from jgo.maven import Artifact
 
 from statecast.broker import LocalKafka, fetch_kafka
 from statecast.broker.download import Jar, fetch_jars
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.errors import InputError, StatecastError
 from tests.kafka.harness import Harness, eventually, to
 
 

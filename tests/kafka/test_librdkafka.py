@@ -13,7 +13,7 @@ from statecast.kafka import connect
 from statecast.kafka.client import Aborted, Offset, Outgoing
 from statecast.kafka.kafka_python.deadline import Deadline
 from statecast.kafka.librdkafka.transactor import group_metadata
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 from tests.kafka.harness import eventually, read_to, settle, to, values_of
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from statecast_models.backends import open_backend
+from statecast_models.device.backends import open_backend
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.run import train

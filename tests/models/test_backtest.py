@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from statecast_models import plotting
-from statecast_models.backends import open_backend
-from statecast_models.backtest import backtest
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
+from statecast_models.device.backends import open_backend
+from statecast_models.evaluation import plotting
+from statecast_models.evaluation.backtest import backtest
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
 FIRST, END = 100, 180

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast_models import folder
-from statecast_models.activations import activation_function, canonical
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.spec import Spec
+from statecast_models.core.activations import activation_function, canonical
+from statecast_models.core.spec import Spec
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
 
 X = np.linspace(-4, 4, 33, dtype=np.float32)
 
@@ -47,7 +47,7 @@ def test_any_other_name_is_refused_with_the_choices(name):
 def test_the_cell_matches_keras(activation, gate):
     import keras
 
-    from statecast_models import cells
+    from statecast_models.device import cells
 
     random = np.random.default_rng(0)
     x, h, c, kernel, recurrent, bias = (

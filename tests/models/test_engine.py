@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from statecast_models.backends import open_backend
-from statecast_models.batching import CALL_COST, SHAPES, Shape, plan
-from statecast_models.engine import Engine
-from statecast_models.features import input_count, profile_count
+from statecast_models.device.backends import open_backend
+from statecast_models.device.batching import CALL_COST, SHAPES, Shape, plan
+from statecast_models.device.engine import Engine
+from statecast_models.kinds.trained.statistics import input_count, profile_count
 from tests.support.models import random_model
 
 SERIES = 300
@@ -40,7 +40,7 @@ def keras_reference(model, row, inputs, shapes):
     """The quantiles of each step and the last state of each row, from `keras.layers.LSTM`."""
     import keras
 
-    from statecast_models import network
+    from statecast_models.kinds.trained import network
 
     position = np.array([np.sum(row[:i] == row[i]) for i in range(len(row))])
     sequence = np.zeros((SERIES, position.max() + 1, inputs.shape[1]), np.float32)

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast_models import folder
-from statecast_models.backends import open_backend
-from statecast_models.errors import InputError, StatecastError
-from statecast_models.forecaster import Forecaster
+from statecast_models.core.errors import InputError, StatecastError
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
 
 
 @pytest.fixture

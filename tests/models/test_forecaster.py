@@ -4,16 +4,16 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from statecast_models import clock
-from statecast_models.backends import open_backend
-from statecast_models.bands import WARM_AFTER
-from statecast_models.batching import Shape
-from statecast_models.features import Statistics
-from statecast_models.forecaster import Forecaster
-from statecast_models.grid import Steps
-from statecast_models.readings import Series
-from statecast_models.spec import Grid, Spec, usual_seasons
-from statecast_models.states import States, StateTable, statistics_layout
+from statecast_models.core import clock
+from statecast_models.core.readings import Series
+from statecast_models.core.spec import Grid, Spec, usual_seasons
+from statecast_models.device.backends import open_backend
+from statecast_models.device.batching import Shape
+from statecast_models.kinds.trained.bands import WARM_AFTER
+from statecast_models.kinds.trained.statistics import Statistics
+from statecast_models.series.grid import Steps
+from statecast_models.series.states import States, StateTable, statistics_layout
+from statecast_models.serving.forecaster import Forecaster
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
 

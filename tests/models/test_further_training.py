@@ -12,7 +12,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import statecast
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.support.inside import PEEPHOLES, command
 from tests.support.models import daily_waves
 

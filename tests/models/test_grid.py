@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statecast_models import clock, grid
-from statecast_models.errors import InputError
-from statecast_models.readings import Readings, Series
-from statecast_models.spec import Grid
-from statecast_models.training.cadence import infer_step
+from statecast_models.core import clock
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings, Series
+from statecast_models.core.spec import Grid
+from statecast_models.series import grid
+from statecast_models.training.step import infer_step
 from tests.support.models import HOUR, START
 
 

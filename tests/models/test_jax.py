@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.support.models import random_model
 
 ROOT = Path(__file__).parents[2]
@@ -15,8 +15,8 @@ sys.modules["tensorflow"] = None  # as on a machine without it
 
 import pytest
 from statecast_models import folder
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
+from statecast_models.device.backends import open_backend
+from statecast_models.serving.forecaster import Forecaster
 
 assert open_backend().name == "jax"
 Forecaster(folder.load(Path(sys.argv[1])), open_backend(), 1)  # checks the probe, which TensorFlow computed

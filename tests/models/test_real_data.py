@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks import accuracy
+from statecast_models.core.spec import Grid
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
-from statecast_models.history import History
-from statecast_models.spec import Grid
-from statecast_models.training.cadence import infer_step
+from statecast_models.series.history import History
+from statecast_models.training.step import infer_step
 
 DATA = Path(os.environ.get("STATECAST_TEST_DATA", ""))
 pytestmark = pytest.mark.skipif("STATECAST_TEST_DATA" not in os.environ, reason="STATECAST_TEST_DATA is not set")

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from statecast_models import surprise
-from statecast_models.backends import open_backend
-from statecast_models.batching import Shape
-from statecast_models.forecaster import Forecaster
-from statecast_models.readings import Series
-from statecast_models.states import States
-from statecast_models.surprise import MAX_SCORE, THRESHOLD
+from statecast_models.core.readings import Series
+from statecast_models.device.backends import open_backend
+from statecast_models.device.batching import Shape
+from statecast_models.series import anomaly
+from statecast_models.series.anomaly import MAX_SCORE, THRESHOLD
+from statecast_models.series.states import States
+from statecast_models.serving.forecaster import Forecaster
 from tests.importing import networks
 from tests.importing.networks import FIELDS, WINDOW
 from tests.importing.serving import model_of, planned
@@ -55,7 +55,7 @@ def run(forecaster, values, polls=1, every=1):
             scores[at], medians[at], tally = made.anomaly, made.values[:, spec.median], tally + made.tally
         states = forecaster.export(row)
         forecaster.release(row)
-    return scores, medians, dict(zip(surprise.TALLY, tally, strict=True))
+    return scores, medians, dict(zip(anomaly.TALLY, tally, strict=True))
 
 
 def skill(tally):

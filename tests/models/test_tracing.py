@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import statecast
-from statecast_models import folder, tracing
-from statecast_models.features import Statistics
-from statecast_models.grid import Steps
-from statecast_models.states import StateTable
+from statecast_models.evaluation import tracing
+from statecast_models.kinds.trained.statistics import Statistics
+from statecast_models.series.grid import Steps
+from statecast_models.series.states import StateTable
+from statecast_models.serving import folder
 from tests.support.inside import PEEPHOLES, command, with_peepholes
 from tests.support.models import HOUR, START, daily_waves, random_model
 

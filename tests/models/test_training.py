@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast_models.backends import open_backend
-from statecast_models.backtest import backtest
-from statecast_models.errors import InputError
-from statecast_models.features import Statistics, signed_inputs
-from statecast_models.grid import Steps
-from statecast_models.states import StateTable
+from statecast_models.core.errors import InputError
+from statecast_models.device.backends import open_backend
+from statecast_models.evaluation.backtest import backtest
+from statecast_models.kinds.trained.statistics import Statistics, signed_inputs
+from statecast_models.series.grid import Steps
+from statecast_models.series.states import StateTable
 from statecast_models.training.episodes import WINDOW, Episodes
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe, load_recipe

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from statecast_models.backends import open_backend
+from statecast_models.device.backends import open_backend
 from statecast_models.training.episodes import Batch
-from statecast_models.training.events import EventLog
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.resume import ResumeFile
+from statecast_models.training.tensorboard import EventLog
 from tests.support.models import table
 
 
@@ -65,7 +65,7 @@ def backend():
 
 def fitted(backend, progress, out, resume=False, log=None, **settings):
     from statecast_models.training.fit import fit
-    from statecast_models.training.own_lessons import OwnLessons
+    from statecast_models.training.trained_objective import OwnLessons
 
     recipe = Recipe(**{"horizon": 2, "units": 4, "updates": 20, "peepholes": True} | settings)
     random = np.random.default_rng(0)

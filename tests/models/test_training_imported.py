@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 
 import statecast
-from statecast_models import folder
-from statecast_models.backends import open_backend
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
 from statecast_models.training import run
+from statecast_models.training.init_from import InitFrom
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
 from statecast_models.training.resume import ResumeFile
-from statecast_models.training.start import InitFrom
 from tests.support.models import HOUR, START, daily_waves, forecast_all, table
 
 WINDOW, STEPS = 6, 600
@@ -73,7 +73,7 @@ def test_what_an_imported_network_cannot_do_is_refused(windowed, frame, options,
 
 @pytest.mark.slow
 def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path):
-    from statecast_models.training.imported_lessons import ImportedLessons
+    from statecast_models.training.imported_objective import ImportedLessons
 
     def stack(layers):
         return layers.LSTM(4, stateful=True, return_sequences=True), layers.Dense(2)

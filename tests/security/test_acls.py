@@ -20,7 +20,7 @@ from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden, Offset, Outgoing
 from statecast.topics import STATE_SETTINGS
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.conftest import CLIENTS
 from tests.security.administrator import run_printed_commands
 from tests.security.secured import PASSWORD

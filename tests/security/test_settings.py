@@ -10,7 +10,7 @@ from statecast.kafka.kafka_python.failures import denial
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.security import Security
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 from tests.security.secured import PASSWORD, Authority
 
 LOGIN = "sasl: {mechanism: plain, username: me, password: hunter2}"

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from statecast import cli
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.model import Probe, fingerprint
+from statecast_models.device.backends import open_backend
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Probe, fingerprint
 from tests.support.models import random_model
 
 PEEPHOLES = ["peephole_input", "peephole_forget", "peephole_output"]

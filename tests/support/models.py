@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import numpy as np
 
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster, OfflineRun
-from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
-from statecast_models.readings import Readings, Series
-from statecast_models.spec import Grid, Spec, usual_seasons
-from statecast_models.weights import initial_weights
+from statecast_models.core.readings import Readings, Series
+from statecast_models.core.spec import Grid, Spec, usual_seasons
+from statecast_models.device.backends import open_backend
+from statecast_models.kinds.trained.weights import initial_weights
+from statecast_models.serving.forecaster import Forecaster, OfflineRun
+from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
 HOUR = 3_600_000_000
 START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z

@@ -125,8 +125,8 @@ def _statecast(*arguments):
 
 def _run_worker(config, probe, patches):
     from statecast import service
-    from statecast_models.batching import Shape
-    from statecast_models.forecaster import Forecaster
+    from statecast_models.device.batching import Shape
+    from statecast_models.serving.forecaster import Forecaster
 
     # One shape compiles in a fifth of the time.
     service.Forecaster = lambda model, backend, _: Forecaster(model, backend, 1024, (Shape(16, 4),))

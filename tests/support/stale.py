@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.model import Probe, TrainingSeries, fingerprint
+from statecast_models.device.backends import open_backend
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Probe, TrainingSeries, fingerprint
 
 
 def stale(model):

@@ -14,10 +14,10 @@ from statecast import service
 from statecast.broker.ports import free_port
 from statecast.formats.json_output import JsonEncoder, series_prefix
 from statecast.health import Health
-from statecast_models.backends import open_backend
-from statecast_models.batching import Shape
-from statecast_models.forecaster import Forecaster
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
+from statecast_models.device.backends import open_backend
+from statecast_models.device.batching import Shape
+from statecast_models.serving.forecaster import Forecaster
 
 _ROWS = 4096
 _idle = defaultdict(list)

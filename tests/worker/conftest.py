@@ -9,7 +9,7 @@ from kafka import KafkaAdminClient
 
 from statecast import cli, service
 from statecast.cli import record, streams
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.support.models import random_model
 from tests.support.pipeline import Pipeline
 from tests.support.threads import ThreadWorker, Undisturbed

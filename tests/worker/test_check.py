@@ -11,7 +11,7 @@ import pytest
 from statecast import checking
 from statecast.broker.ports import free_port
 from statecast.kafka.kafka_python import cluster
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.formats.registry import LocalRegistry
 from tests.support.models import random_model
 from tests.support.pipeline import Message, eventually

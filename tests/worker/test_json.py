@@ -10,8 +10,8 @@ from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.decimals import rounded
 from statecast.formats.json_output import JsonEncoder, series_prefix
-from statecast_models.forecasts import Forecasts
-from statecast_models.readings import Series
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
 from tests.support.arbitrary import batch_of
 from tests.support.models import HOUR, START, random_model
 

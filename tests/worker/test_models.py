@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from statecast_models import folder
-from statecast_models.states import States
+from statecast_models.series.states import States
+from statecast_models.serving import folder
 from tests.support.models import random_model
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare

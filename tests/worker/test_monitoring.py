@@ -14,8 +14,8 @@ from statecast.latency import Latency
 from statecast.metrics import Metrics
 from statecast.tailing import describe
 from statecast.watchlist import Watchlist
-from statecast_models.forecasts import Forecasts
-from statecast_models.readings import Series
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
 from tests.deploy.tools import tool
 from tests.support.pipeline import Message
 from tests.support.stale import one_step_scores

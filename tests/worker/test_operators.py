@@ -7,7 +7,7 @@ from statecast import stored
 from statecast.kafka.client import Unavailable
 from statecast.kafka.kafka_python.cluster import KafkaPythonCluster
 from statecast.recovery import InputRecreated
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
 

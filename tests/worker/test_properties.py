@@ -21,8 +21,8 @@ from statecast.partition import Partition
 from statecast.records import decode_state
 from statecast.roster import Roster
 from statecast.transaction import Transaction
-from statecast_models import clock
-from statecast_models.grid import MAX_VALUE
+from statecast_models.core import clock
+from statecast_models.series.grid import MAX_VALUE
 from tests.support import arbitrary
 from tests.support.arbitrary import batch_of
 from tests.support.models import random_model

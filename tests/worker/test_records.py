@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from statecast import records
 from statecast.kafka.client import TopicPartition
 from statecast.records import Damaged, Marker, StateCodec, TooNew
-from statecast_models.readings import Series
-from statecast_models.states import States
+from statecast_models.core.readings import Series
+from statecast_models.series.states import States
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 

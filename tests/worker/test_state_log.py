@@ -14,7 +14,7 @@ from statecast.kafka.client import TopicPartition
 from statecast.kafka.kafka_python import reader
 from statecast.stalls import StallWatch
 from statecast.topics import STATE_SETTINGS
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
 

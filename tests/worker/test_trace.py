@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import statecast as api
-from statecast_models import folder
+from statecast_models.serving import folder
 from tests.support.inside import with_peepholes
 from tests.support.threads import ThreadWorker
 

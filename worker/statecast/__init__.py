@@ -5,7 +5,7 @@ The names in `__all__` are the whole public Python API. Every submodule is inter
 
 from typing import TYPE_CHECKING
 
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.errors import InputError, StatecastError
 
 if TYPE_CHECKING:
     from statecast.api import Model, import_model, load, train

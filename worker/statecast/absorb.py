@@ -19,9 +19,9 @@ from statecast.roster import Roster
 from statecast.stages import Stopwatch
 from statecast.topics import Topics
 from statecast.transaction import Transaction
-from statecast_models.arrays import Floats, Ints
-from statecast_models.grid import MISSING, OTHER_FIELD, Placed
-from statecast_models.readings import Series
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.readings import Series
+from statecast_models.series.grid import MISSING, OTHER_FIELD, Placed
 
 logger = logging.getLogger(__name__)
 

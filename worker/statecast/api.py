@@ -10,25 +10,27 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 import pandas as pd
 
-from statecast_models import folder, inspection, tracing
-from statecast_models import model as trained
-from statecast_models.backends import Device, open_backend
-from statecast_models.backtest import backtest
-from statecast_models.clock import parse_time
+from statecast_models.core.clock import parse_time
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings
+from statecast_models.core.spec import Aggregate
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
-from statecast_models.errors import InputError
-from statecast_models.forecaster import OfflineRun
+from statecast_models.device.backends import Device, open_backend
+from statecast_models.evaluation import inspection, tracing
+from statecast_models.evaluation.backtest import backtest
 from statecast_models.importers import plan as importing
 from statecast_models.importers.run import run_import
 from statecast_models.importers.settings import settings_from
-from statecast_models.readings import Readings
-from statecast_models.spec import Aggregate
-from statecast_models.training import run, start
-from statecast_models.training.events import EventLog
+from statecast_models.serving import folder
+from statecast_models.serving import model as trained
+from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.training import init_from as start
+from statecast_models.training import run
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
 from statecast_models.training.resume import ResumeFile
+from statecast_models.training.tensorboard import EventLog
 
 logger = logging.getLogger("statecast")
 

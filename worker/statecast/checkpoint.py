@@ -11,7 +11,7 @@ from statecast.kafka.client import Outgoing
 from statecast.partition import Partition, Sweep
 from statecast.roster import Roster
 from statecast.transaction import Transaction
-from statecast_models.arrays import Ints
+from statecast_models.core.arrays import Ints
 
 _SLICE_BYTES = 8 << 20  # of swept states in one transaction
 _MIN_SLICE = 64

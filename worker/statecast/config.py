@@ -16,9 +16,9 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from statecast.config_types import ConfigPath, Secret, paths_relative_to
 from statecast.message_config import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
 from statecast.security_config import SaslConfig, SecurityProtocol, TlsConfig
-from statecast_models.durations import Duration
-from statecast_models.errors import InputError
-from statecast_models.settings import Section, explained, read_yaml
+from statecast_models.core.durations import Duration
+from statecast_models.core.errors import InputError
+from statecast_models.core.settings import Section, explained, read_yaml
 
 _PREFIX = "STATECAST_"
 

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, GetCoreSchemaHandler
 from pydantic_core import CoreSchema, core_schema
 
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 _MAX_SECRET_BYTES = 1 << 16
 _folder: ContextVar[Path] = ContextVar("folder", default=Path())

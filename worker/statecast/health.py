@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
 
 from statecast.config import MetricsConfig
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 
 class Health:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from statecast.kafka.client import TopicPartition
 from statecast.logs import Throttle
 from statecast.roster import Roster
-from statecast_models.readings import Series
-from statecast_models.wiring import WHOLE_SENSOR
+from statecast_models.core.fields import WHOLE_SENSOR
+from statecast_models.core.readings import Series
 
 logger = logging.getLogger(__name__)
 

@@ -2,19 +2,19 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
-from statecast_models import surprise
-from statecast_models.arrays import Floats
-from statecast_models.model import Model
+from statecast_models.core.arrays import Floats
+from statecast_models.series import anomaly
+from statecast_models.serving.model import Model
 
 _COUNTERS = {
-    surprise.SCORED: ("scored_readings", "Readings that had a warm forecast from the step before."),
-    surprise.ERROR: ("absolute_error", "Sum of their distances from that forecast, in the readings' own units."),
-    surprise.SCALED_ERROR: ("scaled_error", "The same, each over its series' usual change."),
-    surprise.LAST_VALUE_ERROR: ("last_value_scaled_error", "The same, had the last reading been the forecast."),
-    surprise.BAND_READINGS: ("band_readings", "Scored readings whose forecast had a band."),
-    surprise.BAND_HITS: ("band_hits", "Scored readings that lay within the band."),
-    surprise.FALLBACK: ("fallback", "Sum over scored readings of the share that forecasts take from the last value."),
-    surprise.ANOMALIES: ("anomalies", f"Readings with an anomaly score of {surprise.THRESHOLD:g} or more."),
+    anomaly.SCORED: ("scored_readings", "Readings that had a warm forecast from the step before."),
+    anomaly.ERROR: ("absolute_error", "Sum of their distances from that forecast, in the readings' own units."),
+    anomaly.SCALED_ERROR: ("scaled_error", "The same, each over its series' usual change."),
+    anomaly.LAST_VALUE_ERROR: ("last_value_scaled_error", "The same, had the last reading been the forecast."),
+    anomaly.BAND_READINGS: ("band_readings", "Scored readings whose forecast had a band."),
+    anomaly.BAND_HITS: ("band_hits", "Scored readings that lay within the band."),
+    anomaly.FALLBACK: ("fallback", "Sum over scored readings of the share that forecasts take from the last value."),
+    anomaly.ANOMALIES: ("anomalies", f"Readings with an anomaly score of {anomaly.THRESHOLD:g} or more."),
 }
 
 

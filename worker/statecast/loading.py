@@ -9,7 +9,7 @@ from statecast.kafka.client import Batch, Offset, TopicPartition
 from statecast.partition import Partition
 from statecast.records import Damaged, Marker, StateRecord, TooNew
 from statecast.roster import Roster
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
 
 logger = logging.getLogger(__name__)
 

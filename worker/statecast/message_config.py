@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from statecast.config_types import ConfigPath, HttpUrl, Secret
-from statecast_models.durations import Duration, EpochUnit
-from statecast_models.settings import Section
+from statecast_models.core.durations import Duration, EpochUnit
+from statecast_models.core.settings import Section
 
 
 def topic_name(name: str) -> str:

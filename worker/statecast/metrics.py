@@ -26,10 +26,10 @@ from statecast.roster import Roster
 from statecast.stages import Stopwatch
 from statecast.transaction import Transaction
 from statecast.watchlist import Watchlist
-from statecast_models.backends import Backend
-from statecast_models.forecaster import Forecaster
-from statecast_models.grid import APPLIED, OUTCOMES
-from statecast_models.model import Model
+from statecast_models.device.backends import Backend
+from statecast_models.series.grid import APPLIED, OUTCOMES
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Model
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _RESTORE_SECONDS = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from statecast.kafka.client import Offset, TopicPartition
-from statecast_models.arrays import Ints
+from statecast_models.core.arrays import Ints
 
 
 @dataclass

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from statecast_models.arrayfile import unfinished
-from statecast_models.clock import format_times
-from statecast_models.errors import InputError, StatecastError
-from statecast_models.readings import Readings
+from statecast_models.core.arrayfile import unfinished
+from statecast_models.core.clock import format_times
+from statecast_models.core.errors import InputError, StatecastError
+from statecast_models.core.readings import Readings
 
 _ROWS = 200_000  # written at once
 _FORMULA = r"^\s*[=+@-]"

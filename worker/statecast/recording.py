@@ -9,8 +9,8 @@ import numpy as np
 from statecast import batches, keying
 from statecast.formats.decoded import Decoder
 from statecast.kafka.client import Batch, TopicPartition
-from statecast_models.arrays import Ints
-from statecast_models.readings import Readings, Series
+from statecast_models.core.arrays import Ints
+from statecast_models.core.readings import Readings, Series
 
 _CHUNK = 100_000  # readings
 

@@ -9,11 +9,11 @@ import numpy as np
 from crc32c import crc32c
 
 from statecast.kafka.client import TopicPartition
-from statecast_models.arrays import Flags, Ints
-from statecast_models.errors import StatecastError
-from statecast_models.model import Model
-from statecast_models.readings import Series
-from statecast_models.states import NETWORK_VERSION, STATISTICS_VERSION, States
+from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.errors import StatecastError
+from statecast_models.core.readings import Series
+from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States
+from statecast_models.serving.model import Model
 
 FORMAT_VERSION = 1
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from statecast.kafka.client import TopicPartition, Watermarks
 from statecast.records import Marker
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 
 class InputRecreated(StatecastError):

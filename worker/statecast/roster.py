@@ -9,9 +9,9 @@ from statecast.formats.encoding import Encoder
 from statecast.kafka.client import TopicPartition
 from statecast.records import StateCodec, StateRecord
 from statecast.watchlist import Watchlist
-from statecast_models.arrays import Flags, Ints
-from statecast_models.forecaster import Forecaster
-from statecast_models.readings import Series
+from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.readings import Series
+from statecast_models.serving.forecaster import Forecaster
 
 _ENTRY = np.dtype(
     [

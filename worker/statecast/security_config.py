@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from statecast.config_types import ConfigPath, HttpUrl, Secret
-from statecast_models.settings import Section
+from statecast_models.core.settings import Section
 
 _ENDPOINT_KEYS = ("token_url", "client_id", "client_secret")
 

@@ -9,10 +9,10 @@ from statecast.config import Config, LimitsConfig
 from statecast.formats.decoded import shown
 from statecast.formats.parts import MAX_NAME, is_name
 from statecast.kafka.client import Outgoing, Writer
-from statecast_models.clock import format_times
-from statecast_models.errors import InputError
-from statecast_models.grid import MAX_VALUE
-from statecast_models.readings import Readings, Series
+from statecast_models.core.clock import format_times
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings, Series
+from statecast_models.series.grid import MAX_VALUE
 
 _CHUNK = 50_000  # readings
 _FRAME_BYTES, _NUMBER_BYTES = 60, 26  # at most: the keys and the time, and a value with its marks

@@ -13,9 +13,9 @@ from statecast.logs import Throttle
 from statecast.metrics import Metrics
 from statecast.topics import Topics
 from statecast.worker import Worker
-from statecast_models import folder
-from statecast_models.backends import open_backend
-from statecast_models.forecaster import Forecaster
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from statecast.records import Damaged, StateCodec
 from statecast.stored import Saved
-from statecast_models.clock import format_times
-from statecast_models.errors import StatecastError
-from statecast_models.model import Model
+from statecast_models.core.clock import format_times
+from statecast_models.core.errors import StatecastError
+from statecast_models.serving.model import Model
 
 
 def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from statecast.config import Config
 from statecast.kafka.client import Cluster, Outgoing, Refused, TopicPartition
 from statecast.records import Damaged, Marker, StateRecord, TooNew
 from statecast.tailing import read_topic
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
 
 
 @dataclass(frozen=True, order=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from statecast.config import Config
 from statecast.kafka.client import Cluster, OutOfRange, Refused, Topic, TopicPartition, Unavailable
 from statecast.recovery import InputRecreated
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.errors import InputError, StatecastError
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from statecast.kafka.client import Outgoing, Unavailable
 from statecast.watchlist import Latest
-from statecast_models.arrays import Floats, Ints
-from statecast_models.grid import OUTCOMES
-from statecast_models.surprise import TALLY
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.series.anomaly import TALLY
+from statecast_models.series.grid import OUTCOMES
 
 
 @dataclass

@@ -13,11 +13,11 @@ from prometheus_client.registry import Collector
 
 from statecast.config import MetricsConfig
 from statecast.formats.decimals import rounded
-from statecast_models.arrays import Floats, Ints
-from statecast_models.clock import SECOND
-from statecast_models.forecasts import Forecasts
-from statecast_models.readings import Series
-from statecast_models.spec import Outlook
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.clock import SECOND
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.core.spec import Outlook
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from statecast.roster import Roster
 from statecast.stalls import StallWatch
 from statecast.topics import Topics
 from statecast.transaction import Transaction
-from statecast_models.forecaster import Forecaster
+from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
 

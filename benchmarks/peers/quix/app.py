@@ -12,9 +12,9 @@ from quixstreams.state.rocksdb import RocksDBOptions
 
 from benchmarks.peers.job import Job
 from benchmarks.peers.quix.step import Step
-from statecast_models import folder
-from statecast_models.clock import EPOCH, SECOND, format_time
-from statecast_models.durations import MICROSECOND
+from statecast_models.core.clock import EPOCH, SECOND, format_time
+from statecast_models.core.durations import MICROSECOND
+from statecast_models.serving import folder
 
 
 def main(job: Job) -> None:

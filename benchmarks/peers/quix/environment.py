@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 import statecast_models
 from benchmarks.peers.job import Job
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 _QUIX = "quixstreams==3.28.1"
 _AS_OURS = ("numba", "numpy", "orjson", "pyyaml")

@@ -1,4 +1,4 @@
-"""`statecast_models.network` for one reading, in NumPy that Numba can also compile.
+"""`statecast_models.kinds.trained.network` for one reading, in NumPy that Numba can also compile.
 
 The project's own is written in Keras, where one call costs many times as much. Every run checks that they agree.
 """
@@ -11,9 +11,9 @@ from typing import Any
 import numba
 import numpy as np
 
-from statecast_models.arrays import Ints, Singles
-from statecast_models.features import gated_inputs
-from statecast_models.model import Model
+from statecast_models.core.arrays import Ints, Singles
+from statecast_models.kinds.trained.statistics import gated_inputs
+from statecast_models.serving.model import Model
 
 _HALF, _THREE, _ZERO = np.float32(0.5), np.float32(3), np.float32(0)
 

@@ -15,14 +15,17 @@ import numpy as np
 from numba.experimental import jitclass
 
 from benchmarks.peers.quix.network import fastest_network
-from statecast_models import bands, features, grid, own, surprise
-from statecast_models.bands import _finish
-from statecast_models.features import _absorb
-from statecast_models.grid import MAX_GAP, _place
-from statecast_models.model import Model
-from statecast_models.own import _FLOOR
-from statecast_models.states import StateTable, network_layout, statistics_layout
-from statecast_models.surprise import _judge
+from statecast_models.kinds.trained import bands, kind
+from statecast_models.kinds.trained import statistics as features
+from statecast_models.kinds.trained.bands import _finish
+from statecast_models.kinds.trained.kind import _FLOOR
+from statecast_models.kinds.trained.statistics import _absorb
+from statecast_models.series import anomaly as surprise
+from statecast_models.series import grid
+from statecast_models.series.anomaly import _judge
+from statecast_models.series.grid import MAX_GAP, _place
+from statecast_models.series.states import StateTable, network_layout, statistics_layout
+from statecast_models.serving.model import Model
 
 _DIGITS = 4  # after the first digit of the series' scale, as in the worker's messages
 
@@ -45,7 +48,7 @@ class Step:
             made = features.Statistics(spec).absorb(columns, steps)
         with _arguments_of(bands, "_finish") as finish:
             finished = bands.finish(spec, columns, steps, made, quantiles)
-        judged = own._made(steps, made, finished)
+        judged = kind._made(steps, made, finished)
         with _arguments_of(surprise, "_judge") as judge:
             scores, _ = surprise.judge(columns, spec.median, judged, placed.position)
 

@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from statecast_models.clock import DAY, SECOND
+from statecast_models.core.clock import DAY, SECOND
 from statecast_models.datafile.options import DateOrder
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from statecast_models import clock
-from statecast_models.arrays import Flags, Ints
+from statecast_models.core import clock
+from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.durations import MICROSECOND, format_duration
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings, Series
 from statecast_models.datafile import names
 from statecast_models.datafile.fields import choose_fields, numeric_columns
 from statecast_models.datafile.instants import NO_TIME, Times
@@ -21,9 +24,6 @@ from statecast_models.datafile.report import Report, listing, quote
 from statecast_models.datafile.table import NotATable, Table
 from statecast_models.datafile.timecolumns import find_time_columns
 from statecast_models.datafile.times import TimeReader
-from statecast_models.durations import MICROSECOND, format_duration
-from statecast_models.errors import InputError
-from statecast_models.readings import Readings, Series
 
 _BLOCK = 500_000
 _TRIPLES = ["time", "sensor", "field", "value"]

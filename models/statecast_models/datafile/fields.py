@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from statecast_models.arrays import Floats, Ints
+from statecast_models.core.arrays import Floats, Ints
 from statecast_models.datafile import names
 from statecast_models.datafile.numbers import BLANKS, Numbers, is_numeric, marks_of, read_numbers
 from statecast_models.datafile.options import DataOptions

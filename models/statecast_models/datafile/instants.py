@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from statecast_models import clock
-from statecast_models.arrays import Flags, Floats, Ints
+from statecast_models.core import clock
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.datafile import dates
 from statecast_models.datafile.numbers import is_numeric, marks_of, parse_number
 from statecast_models.datafile.report import Report

@@ -6,16 +6,16 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from statecast_models.arrays import Ints
+from statecast_models.core.arrays import Ints
+from statecast_models.core.errors import InputError
 from statecast_models.datafile import names
 from statecast_models.datafile.instants import NO_TIME
 from statecast_models.datafile.labels import read_labels
 from statecast_models.datafile.numbers import Numbers
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.report import listing, quote
-from statecast_models.datafile.split import Split
 from statecast_models.datafile.table import Table
-from statecast_models.errors import InputError
+from statecast_models.datafile.untangling import Split
 
 _SAMPLE = 300_000
 

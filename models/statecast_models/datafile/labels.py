@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from statecast_models.arrays import Ints
+from statecast_models.core.arrays import Ints
 
 
 @dataclass(frozen=True)

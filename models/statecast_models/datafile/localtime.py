@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from statecast_models import clock
-from statecast_models.arrays import Ints
+from statecast_models.core import clock
+from statecast_models.core.arrays import Ints
 from statecast_models.datafile.instants import NO_TIME, Times
 
 _BLOCK = 1_000_000

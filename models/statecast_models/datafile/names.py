@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
+from statecast_models.core.errors import InputError
 from statecast_models.datafile.report import listing, quote
-from statecast_models.errors import InputError
 
 _ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
 

@@ -10,11 +10,11 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from statecast_models.arrays import Flags, Floats
+from statecast_models.core.arrays import Flags, Floats
+from statecast_models.core.errors import InputError
 from statecast_models.datafile.options import DataOptions, DecimalMark
 from statecast_models.datafile.report import quote
 from statecast_models.datafile.table import Table
-from statecast_models.errors import InputError
 
 BLANKS = frozenset(["", "-", "--", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "NAN", "NULL", "None", r"\N"])
 BLANKS |= {blank.lower() for blank in BLANKS}

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from statecast_models.core.errors import InputError
 from statecast_models.datafile.report import Report, quote
-from statecast_models.errors import InputError
 
 COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 PARQUET = {".parquet", ".pq"}

@@ -9,17 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from statecast_models import clock
+from statecast_models.core import clock
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings
 from statecast_models.datafile import names
 from statecast_models.datafile.extract import Extract, extract
-from statecast_models.datafile.load import frame_table, load_tables
+from statecast_models.datafile.formats import frame_table, load_tables
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.paths import find_files, sensor_names
 from statecast_models.datafile.report import Report, listing, quote
 from statecast_models.datafile.table import NotATable, Source, Table
 from statecast_models.datafile.times import AmbiguousDates, TimeReader
-from statecast_models.errors import InputError
-from statecast_models.readings import Readings
 
 
 @dataclass(frozen=True)

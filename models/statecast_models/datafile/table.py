@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from statecast_models.core.errors import InputError
 from statecast_models.datafile.options import DecimalMark
-from statecast_models.errors import InputError
 
 
 class NotATable(InputError):

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from statecast_models import clock
+from statecast_models.core import clock
+from statecast_models.core.errors import InputError
 from statecast_models.datafile import dates, names
 from statecast_models.datafile.instants import NO_TIME
 from statecast_models.datafile.numbers import BLANKS, is_numeric, marks_of, parse_number
@@ -13,7 +14,6 @@ from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.report import Report, listing
 from statecast_models.datafile.table import Table
 from statecast_models.datafile.times import TimeReader
-from statecast_models.errors import InputError
 
 _SAMPLE = 60
 

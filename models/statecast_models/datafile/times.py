@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from statecast_models import clock
+from statecast_models.core import clock
+from statecast_models.core.errors import InputError
 from statecast_models.datafile import dates, names
 from statecast_models.datafile.instants import (
     NO_TIME,
@@ -22,7 +23,6 @@ from statecast_models.datafile.numbers import is_numeric
 from statecast_models.datafile.options import DateOrder
 from statecast_models.datafile.report import Report, quote
 from statecast_models.datafile.table import Table
-from statecast_models.errors import InputError
 
 _BLOCK = 500_000
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from statecast_models.durations import format_duration
-from statecast_models.errors import InputError
-from statecast_models.imported.spec import MAX_STATE_VALUES, ImportedSpec, LayerSpec, Scaler
+from statecast_models.core.durations import format_duration
+from statecast_models.core.errors import InputError
+from statecast_models.core.settings import explained
 from statecast_models.importers.scalers import Given, identity, read_scaler
 from statecast_models.importers.settings import ImportSettings
 from statecast_models.importers.sources import read_source
 from statecast_models.importers.stack import Stack
-from statecast_models.settings import explained
+from statecast_models.kinds.imported.spec import MAX_STATE_VALUES, ImportedSpec, LayerSpec, Scaler
 
 
 @dataclass(frozen=True)

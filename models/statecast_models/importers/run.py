@@ -4,23 +4,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statecast_models.arrays import Floats
-from statecast_models.backends import Backend
-from statecast_models.bands import WARM_AFTER
-from statecast_models.batching import Shape
-from statecast_models.errors import InputError
-from statecast_models.forecaster import Forecaster, OfflineRun
-from statecast_models.grid import describe_outcomes
-from statecast_models.history import History
-from statecast_models.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.core.arrays import Floats
+from statecast_models.core.errors import InputError
+from statecast_models.core.fields import WHOLE_SENSOR
+from statecast_models.core.readings import Readings
+from statecast_models.core.spec import Outlook
+from statecast_models.device.backends import Backend
+from statecast_models.device.batching import Shape
+from statecast_models.evaluation.residuals import FEWEST, Residuals
+from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
 from statecast_models.importers.plan import Plan
-from statecast_models.importers.residuals import FEWEST, Residuals
-from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
-from statecast_models.readings import Readings
-from statecast_models.scoring import NEVER, Scorer, Scores
-from statecast_models.spec import Outlook
-from statecast_models.states import States
-from statecast_models.wiring import WHOLE_SENSOR
+from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kinds.trained.bands import WARM_AFTER
+from statecast_models.series.grid import describe_outcomes
+from statecast_models.series.history import History
+from statecast_models.series.states import States
+from statecast_models.serving.forecaster import Forecaster, OfflineRun
+from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
 _PROBE_STEPS = 16
 

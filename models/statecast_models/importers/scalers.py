@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.arrays import Floats
-from statecast_models.errors import InputError
-from statecast_models.imported.spec import Scaler
+from statecast_models.core.arrays import Floats
+from statecast_models.core.errors import InputError
+from statecast_models.kinds.imported.spec import Scaler
 
 Given = str | os.PathLike[str] | Mapping[str, Any] | Any  # a file, its keys, or a fitted scikit-learn scaler
 

@@ -4,12 +4,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from statecast_models.activations import Activation
-from statecast_models.durations import Duration
-from statecast_models.imported.spec import MAX_STATE_VALUES
-from statecast_models.settings import Section, explained
-from statecast_models.spec import Aggregate, Counters, Grid, Horizon, Quantiles, Timezone, usual_seasons
-from statecast_models.wiring import WHOLE_SENSOR
+from statecast_models.core.activations import Activation
+from statecast_models.core.durations import Duration
+from statecast_models.core.fields import WHOLE_SENSOR
+from statecast_models.core.settings import Section, explained
+from statecast_models.core.spec import Aggregate, Counters, Grid, Horizon, Quantiles, Timezone, usual_seasons
+from statecast_models.kinds.imported.spec import MAX_STATE_VALUES
 
 
 def _listed(given: Any) -> Any:

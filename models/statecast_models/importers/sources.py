@@ -7,10 +7,10 @@ from pathlib import Path
 
 import h5py
 
-from statecast_models.errors import InputError
-from statecast_models.importers.checkpoint_files import find_prefix
-from statecast_models.importers.checkpoints import read_checkpoint
-from statecast_models.importers.keras_files import read_archive, read_hdf5
+from statecast_models.core.errors import InputError
+from statecast_models.importers.checkpoint.files import find_prefix
+from statecast_models.importers.checkpoint.read import read_checkpoint
+from statecast_models.importers.keras.files import read_archive, read_hdf5
 from statecast_models.importers.settings import ImportSettings
 from statecast_models.importers.stack import Stack, Unfit
 

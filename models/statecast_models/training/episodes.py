@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from statecast_models.arrays import Flags, Floats, Ints, Singles
-from statecast_models.features import Statistics, signed_inputs
-from statecast_models.grid import PAD, RESTART, STEP, Steps
-from statecast_models.history import History
-from statecast_models.spec import Spec
-from statecast_models.states import States, StateTable
+from statecast_models.core.arrays import Flags, Floats, Ints, Singles
+from statecast_models.core.spec import Spec
+from statecast_models.kinds.trained.statistics import Statistics, signed_inputs
+from statecast_models.series.grid import PAD, RESTART, STEP, Steps
+from statecast_models.series.history import History
+from statecast_models.series.states import States, StateTable
 
 LANES, WINDOW = 32, 48
 MEAN_WINDOWS = 6  # in an episode

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 from keras import tree
 
-from statecast_models.backends import Backend
-from statecast_models.cells import Tensor
-from statecast_models.errors import StatecastError
-from statecast_models.training.events import EventLog
-from statecast_models.training.lessons import Lessons
+from statecast_models.core.errors import StatecastError
+from statecast_models.device.backends import Backend
+from statecast_models.device.cells import Tensor
+from statecast_models.kinds.trained.weights import Weights
+from statecast_models.training.objective import Lessons
 from statecast_models.training.optimiser import Learner, adamw, new_learner
 from statecast_models.training.plan import Plan
 from statecast_models.training.resume import ResumeFile, Tally
-from statecast_models.weights import Weights
+from statecast_models.training.tensorboard import EventLog
 
 _CHECKS, _PATIENCE = 20, 6  # validations in a full run, and in a row without progress before it stops
 _MAX_UNSAVED = 200  # updates that an interruption may cost

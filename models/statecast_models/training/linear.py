@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from statecast_models.features import gated_inputs
-from statecast_models.spec import Spec
+from statecast_models.core.spec import Spec
+from statecast_models.kinds.trained.statistics import gated_inputs
+from statecast_models.kinds.trained.weights import Weights
 from statecast_models.training.episodes import Batch
-from statecast_models.weights import Weights
 
 _ROUNDS, _RIDGE = 8, 0.01
 

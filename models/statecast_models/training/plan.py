@@ -4,22 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from statecast_models.arrays import Flags, Ints
-from statecast_models.clock import format_time
-from statecast_models.durations import format_duration
-from statecast_models.errors import InputError
-from statecast_models.grid import REPEATED, describe_outcomes
-from statecast_models.history import History
-from statecast_models.imported.spec import ImportedSpec
+from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.clock import format_time
+from statecast_models.core.durations import format_duration
+from statecast_models.core.errors import InputError
+from statecast_models.core.fields import Wiring
+from statecast_models.core.readings import Readings
+from statecast_models.core.settings import explained
+from statecast_models.core.spec import Grid, Spec, usual_seasons
 from statecast_models.kinds import kind_of
-from statecast_models.readings import Readings
-from statecast_models.settings import explained
-from statecast_models.spec import Grid, Spec, usual_seasons
-from statecast_models.training.cadence import infer_step
+from statecast_models.kinds.imported.spec import ImportedSpec
+from statecast_models.series.grid import REPEATED, describe_outcomes
+from statecast_models.series.history import History
+from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
-from statecast_models.training.start import InitFrom, Start
-from statecast_models.wiring import Wiring
+from statecast_models.training.step import infer_step
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16

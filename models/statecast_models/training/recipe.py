@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import Field
 
-from statecast_models import spec
-from statecast_models.activations import Activation
-from statecast_models.durations import Duration
-from statecast_models.settings import Section, explained, read_yaml
+from statecast_models.core import spec
+from statecast_models.core.activations import Activation
+from statecast_models.core.durations import Duration
+from statecast_models.core.settings import Section, explained, read_yaml
 
 
 class Recipe(Section):

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from statecast_models import arrayfile
-from statecast_models.clock import format_time
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core import arrayfile
+from statecast_models.core.clock import format_time
+from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.training.plan import Plan
 
 VERSION = 1

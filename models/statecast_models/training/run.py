@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from statecast_models.backends import Backend
-from statecast_models.forecaster import OfflineRun
-from statecast_models.imported.spec import BAND_OFFSETS, ImportedSpec
-from statecast_models.importers.residuals import FEWEST, Residuals
-from statecast_models.model import Model, Probe, TrainingSeries, fingerprint
-from statecast_models.scoring import NEVER, Scorer, Scores
-from statecast_models.states import States
-from statecast_models.training.events import EventLog
+from statecast_models.device.backends import Backend
+from statecast_models.evaluation.residuals import FEWEST, Residuals
+from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
+from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kinds.trained.weights import Weights
+from statecast_models.series.states import States
+from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 from statecast_models.training.plan import Plan
 from statecast_models.training.resume import ResumeFile
-from statecast_models.weights import Weights
+from statecast_models.training.tensorboard import EventLog
 
 if TYPE_CHECKING:
-    from statecast_models.training.lessons import Lessons
+    from statecast_models.training.objective import Lessons
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ def train(
 
 
 def _lessons(plan: Plan, backend: Backend, random: np.random.Generator) -> "Lessons":
-    from statecast_models.training.imported_lessons import ImportedLessons
-    from statecast_models.training.own_lessons import OwnLessons
+    from statecast_models.training.imported_objective import ImportedLessons
+    from statecast_models.training.trained_objective import OwnLessons
 
     if isinstance(plan.spec, ImportedSpec):
         return ImportedLessons(plan, plan.spec, backend, random)

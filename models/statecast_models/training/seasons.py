@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from statecast_models.arrays import Flags, Ints
-from statecast_models.history import History
-from statecast_models.spec import Grid
+from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.spec import Grid
+from statecast_models.series.history import History
 
 _REPEATS = 2  # of a season, that the training range must span
 _MIN_AGREEMENT = 0.1

@@ -11,7 +11,7 @@ from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
 
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.errors import InputError, StatecastError
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from statecast.broker.download import fetch_kafka
 from statecast.broker.node import Node
 from statecast.broker.ports import HOST, free_port, require_free
 from statecast.broker.properties import Ports, server_properties
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 _START_SECONDS = 120
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from statecast.broker import tether
 from statecast.broker.download import Installation
 from statecast.broker.properties import LOGGING, write_properties
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 # The first-tier compiler and the serial collector start fastest, and leave the cores to the worker.
 _JVM_OPTIONS = ("-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")

@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Collection
 
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 HOST = "127.0.0.1"
 

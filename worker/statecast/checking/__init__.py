@@ -14,11 +14,11 @@ from statecast.config import Config
 from statecast.formats import check_formats
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden
-from statecast_models import folder
-from statecast_models.backends import open_backend
-from statecast_models.errors import InputError, StatecastError
-from statecast_models.forecaster import Forecaster
-from statecast_models.model import Model
+from statecast_models.core.errors import InputError, StatecastError
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Model
 
 
 def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from statecast.kafka.client import Cluster, Topic, TopicPartition
 from statecast.records import Damaged, Marker
 from statecast.tailing import read_topic
 from statecast.topics import growth
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
 
 _Homes = dict[Series, set[TopicPartition]]
 

@@ -15,13 +15,13 @@ from statecast.formats import decoder_for
 from statecast.formats.decoded import Decoded, Unreadable
 from statecast.kafka.client import Batch, Cluster, Topic, TopicPartition
 from statecast.tailing import read_topic
-from statecast_models.clock import DAY, format_time
-from statecast_models.durations import format_duration
-from statecast_models.errors import InputError
-from statecast_models.model import Model
-from statecast_models.readings import Readings, Series
-from statecast_models.training.cadence import infer_step
-from statecast_models.wiring import Wiring
+from statecast_models.core.clock import DAY, format_time
+from statecast_models.core.durations import format_duration
+from statecast_models.core.errors import InputError
+from statecast_models.core.fields import Wiring
+from statecast_models.core.readings import Readings, Series
+from statecast_models.serving.model import Model
+from statecast_models.training.step import infer_step
 
 _OFFSETS, _MIN_OFFSETS = 1_000, 20  # of a topic, and of each partition
 _MAX_READINGS = 100_000

@@ -8,8 +8,8 @@ from statecast.checking.findings import Finding, counted
 from statecast.config import Config
 from statecast.kafka.client import Cluster, Forbidden, Topic
 from statecast.topics import STATE_SETTINGS, own_topics, require_compacted, require_replayable
-from statecast_models.durations import format_duration
-from statecast_models.errors import InputError
+from statecast_models.core.durations import format_duration
+from statecast_models.core.errors import InputError
 
 _HOUR_MS = 3_600_000
 _ADVISED_RETENTION_MS = 24 * _HOUR_MS

@@ -29,10 +29,11 @@ def backtest(
 ) -> None:
     """Score a model on past readings, beside the last value and the same time a season ago."""
     from statecast.cli import scores
-    from statecast_models import backtest, folder, plotting
-    from statecast_models.backends import open_backend
-    from statecast_models.clock import format_time, parse_time
-    from statecast_models.grid import describe_outcomes
+    from statecast_models.core.clock import format_time, parse_time
+    from statecast_models.device.backends import open_backend
+    from statecast_models.evaluation import backtest, plotting
+    from statecast_models.series.grid import describe_outcomes
+    from statecast_models.serving import folder
 
     loaded = folder.load(model)
     timezone = flags.timezone or loaded.spec.grid.timezone

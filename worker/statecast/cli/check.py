@@ -10,7 +10,7 @@ from rich.text import Text
 
 from statecast.cli.options import ConfigFile
 from statecast.logs import printable
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 _STYLES = {"ok": "green", "note": "dim", "warning": "bold yellow", "problem": "bold red"}
 _MARGIN = 9

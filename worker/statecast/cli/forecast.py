@@ -25,10 +25,10 @@ def forecast(
 ) -> None:
     """Print the messages that a worker would publish for these readings, as JSON Lines."""
     from statecast.formats.json_output import JsonEncoder, series_prefix
-    from statecast_models import folder
-    from statecast_models.backends import open_backend
-    from statecast_models.forecaster import OfflineRun
-    from statecast_models.grid import describe_outcomes
+    from statecast_models.device.backends import open_backend
+    from statecast_models.series.grid import describe_outcomes
+    from statecast_models.serving import folder
+    from statecast_models.serving.forecaster import OfflineRun
 
     loaded = folder.load(model)
     readings = flags.read_for(loaded, data)

@@ -8,7 +8,7 @@ import typer
 
 from statecast.cli.options import DataFlags, DeviceChoice, with_data_flags
 from statecast.cli.terminal import say
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 
 def _network(text: str, metavar: str | None = None, *names: str) -> Any:
@@ -64,11 +64,11 @@ def import_(
 ) -> None:
     """Make a model of an LSTM or GRU that was trained with Keras or TensorFlow."""
     from statecast.cli.scores import print_overall
-    from statecast_models import folder
-    from statecast_models.backends import open_backend
+    from statecast_models.device.backends import open_backend
     from statecast_models.importers.plan import make_plan
     from statecast_models.importers.run import run_import
     from statecast_models.importers.settings import settings_from
+    from statecast_models.serving import folder
 
     settings = settings_from(
         step=step,

@@ -21,7 +21,9 @@ def inspect(
     ] = None,
 ) -> None:
     """Show a model's grid, fields and saved states, and every variable by layer."""
-    from statecast_models import arrayfile, folder, inspection
+    from statecast_models.core import arrayfile
+    from statecast_models.evaluation import inspection
+    from statecast_models.serving import folder
 
     loaded = folder.load(model)
     if out:

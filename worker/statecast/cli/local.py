@@ -9,7 +9,7 @@ import typer
 from statecast.cli.options import DataFlags, with_data_flags
 from statecast.cli.terminal import say
 from statecast.demo.interrupt import Interrupt
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.errors import InputError, StatecastError
 
 
 @with_data_flags

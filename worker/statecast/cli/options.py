@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from statecast.cli.terminal import say
-from statecast_models.backends import Device
+from statecast_models.core.durations import parse_duration
 from statecast_models.datafile.options import DataOptions
-from statecast_models.durations import parse_duration
+from statecast_models.device.backends import Device
 
 if TYPE_CHECKING:
-    from statecast_models.model import Model
-    from statecast_models.readings import Readings
+    from statecast_models.core.readings import Readings
+    from statecast_models.serving.model import Model
 
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The worker's YAML config.")]
 DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files of readings, or folders of them.")]

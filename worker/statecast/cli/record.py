@@ -12,8 +12,8 @@ import typer
 
 from statecast.cli.options import ConfigFile
 from statecast.cli.terminal import progress_bar, say, stop_event
-from statecast_models.durations import parse_duration
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.durations import parse_duration
+from statecast_models.core.errors import InputError, StatecastError
 
 if TYPE_CHECKING:
     from statecast.config import Config
@@ -39,8 +39,8 @@ def record(
     from statecast.formats import decoder_for
     from statecast.record_file import check_destination, record_file
     from statecast.recording import Recorder
-    from statecast_models import folder
-    from statecast_models.clock import format_time
+    from statecast_models.core.clock import format_time
+    from statecast_models.serving import folder
 
     check_destination(out)
     if timezone is None:

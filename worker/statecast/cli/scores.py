@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from statecast.cli.terminal import print_table
-from statecast_models.readings import Series
-from statecast_models.scoring import METHODS, Scores, band
+from statecast_models.core.readings import Series
+from statecast_models.evaluation.scoring import METHODS, Scores, band
 
 _MOST_SERIES, _MOST_HORIZONS = 40, 8
 

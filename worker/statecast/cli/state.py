@@ -10,7 +10,7 @@ import typer
 from statecast.cli.options import ConfigFile
 from statecast.cli.terminal import print_table, say
 from statecast.logs import printable
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Look at the checkpointed states, or clear them.")
 
@@ -24,7 +24,7 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
     settings = load_config(config)
     from statecast import keying, state_view, stored
     from statecast.kafka import connect
-    from statecast_models import folder
+    from statecast_models.serving import folder
 
     model = folder.load(settings.model.path)
     with closing(connect(settings.kafka)) as cluster:

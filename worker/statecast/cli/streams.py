@@ -10,7 +10,7 @@ import typer
 from statecast.cli.options import ConfigFile, DataFiles, DataFlags, with_data_flags
 from statecast.cli.terminal import progress_bar, say, stop_event
 from statecast.logs import configure_logging
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 
 def run(config: ConfigFile) -> None:
@@ -52,7 +52,7 @@ def send(
         raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
     from statecast.sending import send_readings
-    from statecast_models import folder
+    from statecast_models.serving import folder
 
     if settings.model.path.exists():  # read the files as `forecast` would
         readings = flags.read_for(folder.load(settings.model.path), data)

@@ -7,7 +7,7 @@ import typer
 
 from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, ModelFolder, with_data_flags
 from statecast.cli.terminal import say
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 
 @with_data_flags
@@ -23,10 +23,12 @@ def trace(
     device: DeviceChoice = "auto",
 ) -> None:
     """Write out h and c of every layer at every step."""
-    from statecast_models import arrayfile, folder, plotting, tracing
-    from statecast_models.backends import open_backend
-    from statecast_models.clock import parse_time
-    from statecast_models.grid import describe_outcomes
+    from statecast_models.core import arrayfile
+    from statecast_models.core.clock import parse_time
+    from statecast_models.device.backends import open_backend
+    from statecast_models.evaluation import plotting, tracing
+    from statecast_models.series.grid import describe_outcomes
+    from statecast_models.serving import folder
 
     if not out and not plot:
         raise InputError("say where the trace goes: --out FILE.npz, --plot FILE.png, or both")

@@ -9,13 +9,13 @@ import typer
 
 from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, with_data_flags
 from statecast.cli.terminal import progress_bar, say
-from statecast_models.backends import Device
+from statecast_models.device.backends import Device
 
 if TYPE_CHECKING:
-    from statecast_models.training.events import EventLog
     from statecast_models.training.plan import Plan
     from statecast_models.training.resume import ResumeFile
     from statecast_models.training.run import Trained
+    from statecast_models.training.tensorboard import EventLog
 
 
 def _further(text: str, metavar: str) -> Any:
@@ -41,13 +41,13 @@ def train(
 ) -> None:
     """Train a model on files of readings."""
     from statecast.cli.scores import print_overall
-    from statecast_models import folder
-    from statecast_models.clock import parse_time
-    from statecast_models.training import start
-    from statecast_models.training.events import EventLog
+    from statecast_models.core.clock import parse_time
+    from statecast_models.serving import folder
+    from statecast_models.training import init_from as start
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
     from statecast_models.training.resume import ResumeFile
+    from statecast_models.training.tensorboard import EventLog
 
     began = time.monotonic()
     init = start.init_from(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
@@ -83,7 +83,7 @@ def train(
 
 
 def _fit_with_progress(plan: "Plan", device: Device, saved: "ResumeFile", log: "EventLog | None") -> "Trained":
-    from statecast_models.backends import open_backend
+    from statecast_models.device.backends import open_backend
     from statecast_models.training import run
 
     with progress_bar() as bar:

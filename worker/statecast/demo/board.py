@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from statecast.tailing import ForecastMessage
-from statecast_models.clock import parse_time
-from statecast_models.readings import Readings, Series
+from statecast_models.core.clock import parse_time
+from statecast_models.core.readings import Readings, Series
 
 _RECENT = 72
 

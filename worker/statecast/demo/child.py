@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from statecast.broker import tether
 from statecast.cli.terminal import say
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 _LAST_LINES = 15
 

@@ -9,14 +9,14 @@ from datetime import timedelta
 import numpy as np
 
 from statecast.demo import plant
-from statecast_models.arrays import Ints
-from statecast_models.errors import InputError
-from statecast_models.history import History
-from statecast_models.readings import Readings
-from statecast_models.spec import Grid
-from statecast_models.training.cadence import infer_step
+from statecast_models.core.arrays import Ints
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings
+from statecast_models.core.spec import Grid
+from statecast_models.series.history import History
 from statecast_models.training.plan import Plan, make_plan
 from statecast_models.training.recipe import load_recipe
+from statecast_models.training.step import infer_step
 
 _RECIPE = {"horizon": 12, "units": 32, "updates": 200}
 _PLANT_STEPS = 8 * 7 * 24

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from statecast_models.arrays import Floats, Ints
-from statecast_models.durations import MICROSECOND
-from statecast_models.readings import Readings, Series
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.durations import MICROSECOND
+from statecast_models.core.readings import Readings, Series
 
 STEP = timedelta(hours=1)
 _PERSISTENCE = 0.7  # of the noise, from one hour to the next

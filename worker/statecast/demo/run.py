@@ -26,8 +26,8 @@ from statecast.demo.stream import TICK_SECONDS, Stream
 from statecast.demo.trainer import Trainer
 from statecast.demo.view import Caption
 from statecast.tailing import ForecastMessage
-from statecast_models.durations import format_duration, parse_duration
-from statecast_models.errors import StatecastError
+from statecast_models.core.durations import format_duration, parse_duration
+from statecast_models.core.errors import StatecastError
 
 _FIRST_FORECAST_SECONDS = 600
 _STRAGGLER_SECONDS = 20  # of overtime, for a series that has had no forecast yet

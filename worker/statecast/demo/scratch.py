@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 # Its input closes when we die. The pause lets our other children die too, so that none still writes in the folder.
 _JANITOR = "import shutil, sys, time; sys.stdin.read(); time.sleep(1); shutil.rmtree(sys.argv[1], ignore_errors=True)"

@@ -12,7 +12,7 @@ from statecast.kafka import connect
 from statecast.kafka.client import TopicPartition
 from statecast.sending import send_readings
 from statecast.tailing import ForecastMessage
-from statecast_models.readings import Readings
+from statecast_models.core.readings import Readings
 
 TICK_SECONDS = 0.5
 _PARTITIONS = 2

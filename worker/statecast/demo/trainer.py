@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from statecast.demo.child import Child
-from statecast_models.folder import save
+from statecast_models.serving.folder import save
 from statecast_models.training.plan import Plan
 
 _PROGRESS = "update "
@@ -24,7 +24,7 @@ class Trainer(Child):
 
 
 def _train(handover: Path, model: Path) -> None:
-    from statecast_models.backends import open_backend
+    from statecast_models.device.backends import open_backend
     from statecast_models.training.run import train
 
     plan = pickle.loads(handover.read_bytes())

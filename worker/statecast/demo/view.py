@@ -12,7 +12,7 @@ from rich.text import Text
 from statecast.demo.board import Board, Track
 from statecast.logs import printable
 from statecast.tailing import ForecastMessage, shown, sparkline
-from statecast_models.readings import Series
+from statecast_models.core.readings import Series
 
 _READING, _FORECAST = "cyan", "yellow"
 _FRAME_LINES = 8  # above and below the rows, and one for the cursor

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from statecast.config import Config
 from statecast.formats.decoded import Decoder
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 if TYPE_CHECKING:
     from statecast.formats.encoding import AsJson, Encoder
     from statecast.formats.registry import Registry
-    from statecast_models.model import Model
+    from statecast_models.serving.model import Model
 
 
 def decoder_for(config: Config, timezone: str) -> Decoder:

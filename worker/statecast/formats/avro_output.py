@@ -16,10 +16,10 @@ from statecast.formats.decimals import ScoreTexts, rounded
 from statecast.formats.decoded import Unreadable
 from statecast.formats.encoding import AsJson, json_message
 from statecast.formats.registry import Registry
-from statecast_models.clock import SECOND
-from statecast_models.forecasts import Forecasts
-from statecast_models.model import Model
-from statecast_models.readings import Series
+from statecast_models.core.clock import SECOND
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.serving.model import Model
 
 SCHEMA = files(__package__).joinpath("forecast.avsc").read_text()
 _END = b"\0"  # of an array or map

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from statecast_models.arrays import Floats, Ints
-from statecast_models.kernels import kernel
-from statecast_models.surprise import MAX_SCORE
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.kernels import kernel
+from statecast_models.series.anomaly import MAX_SCORE
 
 _DIGITS = 4  # after the first digit of the series' scale
 _MAX_DECIMALS = 22  # beyond, a power of ten is not exact, and rounding would make numbers longer

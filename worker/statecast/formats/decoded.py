@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, Protocol, get_args
 import numpy as np
 
 from statecast.kafka.client import Batch
-from statecast_models.arrays import Floats, Ints
-from statecast_models.wiring import Wiring
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.fields import Wiring
 
 Reason = Literal[
     "too_large",

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import orjson
 
-from statecast_models.clock import SECOND, format_time
-from statecast_models.forecasts import Forecasts
-from statecast_models.readings import Series
+from statecast_models.core.clock import SECOND, format_time
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
 
 # From a record's key and value to the JSON message that says the same. Raises `Unreadable`.
 AsJson = Callable[[bytes | None, bytes], bytes]

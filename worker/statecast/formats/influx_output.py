@@ -14,10 +14,10 @@ from statecast.formats.encoding import json_message
 from statecast.formats.line_protocol import parse_key, parse_lines
 from statecast.formats.tags import tags_of
 from statecast.logs import printable
-from statecast_models.clock import format_times, parse_time
-from statecast_models.forecasts import Forecasts
-from statecast_models.model import Model
-from statecast_models.readings import Series
+from statecast_models.core.clock import format_times, parse_time
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.serving.model import Model
 
 _SPECIAL = re.compile("[, =]")
 # A database refuses a tag that is named like another, like a field, or like one of its own columns.

@@ -18,9 +18,9 @@ from statecast.formats.messagewise import MessagewiseDecoder
 from statecast.formats.parts import MAX_NAME, MAX_TIME_TEXT, is_name, read_value
 from statecast.formats.time_columns import NO_TIME, STAMPED, read_times
 from statecast.kafka.client import Batch
-from statecast_models import clock
-from statecast_models.arrays import Floats, Ints
-from statecast_models.grid import MAX_VALUE
+from statecast_models.core import clock
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.series.grid import MAX_VALUE
 
 _CHUNK = 1024  # messages parsed between two counts of their readings
 _REFUSED = float("inf")

@@ -6,10 +6,10 @@ import numpy as np
 import orjson
 
 from statecast.formats import decimals
-from statecast_models.clock import SECOND, format_times
-from statecast_models.forecasts import Forecasts
-from statecast_models.model import Model
-from statecast_models.readings import Series
+from statecast_models.core.clock import SECOND, format_times
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.serving.model import Model
 
 
 def series_prefix(series: Series) -> bytes:

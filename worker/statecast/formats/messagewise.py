@@ -10,8 +10,8 @@ from statecast.formats.decoded import Decoded, Rejection, Unreadable
 from statecast.formats.parts import matcher, read_name, read_time, read_value
 from statecast.formats.resemblance import resemblance
 from statecast.kafka.client import Batch
-from statecast_models import clock
-from statecast_models.grid import MAX_VALUE
+from statecast_models.core import clock
+from statecast_models.series.grid import MAX_VALUE
 
 
 class Message(NamedTuple):

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from statecast.formats.decoded import Unreadable, shown
-from statecast_models import clock
-from statecast_models.durations import MICROSECOND, EpochUnit
-from statecast_models.grid import MAX_VALUE
+from statecast_models.core import clock
+from statecast_models.core.durations import MICROSECOND, EpochUnit
+from statecast_models.series.grid import MAX_VALUE
 
 MAX_NAME = 1024  # characters in the name of a sensor or field
 MAX_TIME_TEXT = 64

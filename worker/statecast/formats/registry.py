@@ -12,7 +12,7 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, Schema
 from statecast.formats.decoded import Unreadable, shown
 from statecast.kafka.client import Refused, Unavailable
 from statecast.message_config import SchemaRegistryConfig
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 _TIMEOUT_SECONDS = 3  # well inside the group's session
 _NOT_FOUND = (40401, 40402, 40403)  # subject, version, schema. A bare 404 is a wrong URL, or a proxy's answer

@@ -9,9 +9,9 @@ import numpy as np
 
 from statecast.formats.decoded import Unreadable
 from statecast.formats.parts import read_time
-from statecast_models import clock
-from statecast_models.arrays import Ints
-from statecast_models.durations import EpochUnit
+from statecast_models.core import clock
+from statecast_models.core.arrays import Ints
+from statecast_models.core.durations import EpochUnit
 
 STAMPED = -1  # stands for the record's timestamp, so no other number may be negative
 NO_TIME = 2**63 - 1

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from statecast.config import KafkaConfig
 from statecast.kafka.client import Cluster
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 
 def connect(config: KafkaConfig) -> Cluster:

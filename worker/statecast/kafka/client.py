@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from statecast_models.errors import StatecastError
+from statecast_models.core.errors import StatecastError
 
 # Headers in which Confluent's serializers may name a schema. They are the only ones that a reader keeps.
 KEY_SCHEMA_ID, VALUE_SCHEMA_ID = "__key_schema_id", "__value_schema_id"

@@ -16,7 +16,7 @@ from statecast.kafka.client import Refused, Unavailable
 from statecast.kafka.tls import trust
 from statecast.logs import Throttle
 from statecast.security_config import SaslConfig
-from statecast_models.errors import InputError, StatecastError
+from statecast_models.core.errors import InputError, StatecastError
 
 logger = logging.getLogger(__name__)
 

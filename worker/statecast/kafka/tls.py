@@ -4,7 +4,7 @@ import ssl
 from pathlib import Path
 
 from statecast.security_config import TlsConfig
-from statecast_models.errors import InputError
+from statecast_models.core.errors import InputError
 
 _MAX_BYTES = 8 << 20  # every public authority together takes a thirtieth of this
 _AS_PEM = "give a PEM file; docs/security.md shows how to convert a Java key store"

@@ -1,0 +1,130 @@
+"""What a model is, apart from its weights."""
+
+import hashlib
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from statecast_models.core.activations import Activation
+from statecast_models.core.clock import zone_info
+from statecast_models.core.durations import MICROSECOND, Duration, format_duration
+from statecast_models.core.fields import Wiring
+from statecast_models.core.settings import Section
+
+MAX_SEASONS = 3
+
+
+def _without_median(levels: tuple[float, ...]) -> tuple[float, ...]:
+    if not all(0 < level < 1 for level in levels):
+        raise ValueError(f"each must lie between 0 and 1, as in [0.1, 0.9], but got {list(levels)}")
+    return tuple(sorted(set(levels) - {0.5}))
+
+
+def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    low, high = bounds
+    if low is not None and high is not None and low > high:
+        raise ValueError(f"write [lowest, highest], but got {list(bounds)}")
+    return bounds
+
+
+def _unwritten_at(default: object) -> Any:
+    """A key that the manifest leaves out at its default, so that it changes the fingerprint only where it is used."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+Aggregate = Literal["mean", "sum", "min", "max", "last"]
+Bounds = Annotated[tuple[float | None, float | None], AfterValidator(_ordered)]
+Counters = Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))]
+Horizon = Annotated[int, Field(ge=1, le=1024)]
+Layers = Annotated[int, Field(ge=1, le=8)]
+Quantiles = Annotated[tuple[float, ...], Field(max_length=33), AfterValidator(_without_median)]
+Seasons = Annotated[
+    tuple[Duration, ...], Field(max_length=MAX_SEASONS), AfterValidator(lambda all: tuple(sorted(set(all))))
+]
+Timezone = Annotated[str, AfterValidator(lambda name: zone_info(name).key)]
+Units = Annotated[int, Field(ge=1, le=1024)]
+
+
+class Grid(Section):
+    """Everything that a series' statistics depend on. They survive a change of model while this stays."""
+
+    step: Duration
+    timezone: Timezone = "UTC"
+    aggregate: Aggregate | None = None
+    seasons: Seasons = ()
+    counters: Counters = ()
+
+    @model_validator(mode="after")
+    def _seasons_span_steps(self) -> Self:
+        if self.seasons and self.seasons[0] < 2 * self.step:
+            season, step = format_duration(self.seasons[0]), format_duration(self.step)
+            raise ValueError(f"a season must span two steps or more, but {season} at a step of {step} does not")
+        return self
+
+    @property
+    def step_us(self) -> int:
+        return self.step // MICROSECOND
+
+    @property
+    def counts_dates(self) -> bool:
+        """Whether a step stands for a date, wherever that date's midnight is."""
+        return self.step >= timedelta(days=1) and not self.aggregate
+
+    def step_at(self, time: int) -> int:
+        """The first step that is not before `time`."""
+        return (time + (self.step_us // 2 if self.counts_dates else self.step_us - 1)) // self.step_us
+
+    @property
+    def fingerprint(self) -> str:
+        parts = (self.step_us, self.timezone, self.aggregate, self.counters)
+        seasons = tuple(season // MICROSECOND for season in self.seasons)
+        return hashlib.sha256(repr((parts, seasons)).encode()).hexdigest()[:8]
+
+    def __str__(self) -> str:
+        parts = [f"step {format_duration(self.step)}", self.timezone]
+        if self.aggregate:
+            parts.append(f"{self.aggregate} of each step")
+        if self.seasons:
+            parts.append(f"seasons {' and '.join(map(format_duration, self.seasons))}")
+        if self.counters:
+            parts.append(f"counters {list(self.counters)}")
+        return ", ".join(parts)
+
+
+class Outlook(Section):
+    """What any model forecasts, whether it was trained here or imported."""
+
+    grid: Grid
+    horizon: Horizon = 24
+    quantiles: Quantiles = (0.1, 0.9)  # beside the median, which is always forecast
+
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """Every quantile that is forecast, the median too, from low to high."""
+        return tuple(sorted((*self.quantiles, 0.5)))
+
+    @property
+    def median(self) -> int:
+        return self.levels.index(0.5)
+
+    @property
+    def wiring(self) -> Wiring:
+        return Wiring()
+
+
+class Spec(Outlook):
+    layers: Layers = 1
+    units: Units = 64
+    peepholes: bool = _unwritten_at(False)
+    activation: Activation = _unwritten_at("tanh")
+    recurrent_activation: Activation = _unwritten_at("sigmoid")
+    # How many of the grid's seasons, shortest first, the training data showed.
+    learned_seasons: int = Field(0, ge=0, le=MAX_SEASONS)
+    bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field
+
+
+def usual_seasons(step: timedelta) -> tuple[timedelta, ...]:
+    """The two shortest of a day, a week and a year that span several steps."""
+    year = timedelta(days=365, hours=6)
+    return tuple(season for season in (timedelta(days=1), timedelta(weeks=1), year) if season >= 2 * step)[:2]

@@ -1,0 +1,124 @@
+"""Streaming past readings through a model, and scoring what it would have published."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.clock import format_time
+from statecast_models.core.errors import InputError
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Readings, Series
+from statecast_models.device.backends import Backend
+from statecast_models.evaluation.scoring import NEVER, Scorer, Scores, band
+from statecast_models.series.history import History
+from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.serving.model import Model
+
+EXAMPLE_SERIES, _EXAMPLES_EACH = 8, 3
+
+
+@dataclass(frozen=True)
+class Example:
+    """One forecast, kept to be drawn."""
+
+    series: int
+    origin: int
+    values: Floats  # [levels, horizon]
+
+
+@dataclass(frozen=True)
+class Backtest:
+    series: list[Series]
+    history: History
+    scores: Scores
+    examples: list[Example]
+    outcomes: Ints
+    includes_training: bool
+
+    def as_json(self) -> dict[str, Any]:
+        scores = self.scores
+        levels = band(scores.spec)
+        return scores.figures() | {
+            "band": list(levels) if levels else None,
+            "forecasts": scores.forecasts,
+            "by_series": [
+                series._asdict() | scores.figures(scores.by_series[i : i + 1])
+                for i, series in enumerate(self.series)
+                if scores.by_series["count"][i]
+            ],
+            "by_horizon": [
+                {"steps": k + 1} | scores.figures(scores.by_horizon[k : k + 1]) for k in range(scores.spec.horizon)
+            ],
+        }
+
+
+def backtest(model: Model, backend: Backend, readings: Readings, start: int | None, until: int | None) -> Backtest:
+    """`readings` must be in time order. `start` is inclusive and `until` exclusive."""
+    spec = model.spec
+    first = -NEVER if start is None else spec.grid.step_at(start)
+    end = NEVER if until is None else spec.grid.step_at(until)
+    run = OfflineRun(model, backend, readings if until is None else readings[: np.searchsorted(readings.time, until)])
+    if lacking := set(spec.wiring.targets) - {series.field for series in readings.series}:
+        raise InputError(f"the model forecasts {min(lacking)!r}, but the data has no such field to compare with")
+    readings = replace(readings, series=run.series)
+    history = History.of(readings, spec.grid)
+    deviations = _deviations(model, readings, history, first)
+    scorer = Scorer(spec, history, deviations, np.full(len(history), first), np.full(len(history), end))
+    targets = [not spec.wiring.targets or series.field in spec.wiring.targets for series in run.series]
+    wanted = _example_origins(history, np.array(targets), spec.horizon, first, end)
+
+    examples: list[Example] = []
+    for series, forecasts in run:
+        scorer.add(series, forecasts)
+        examples += _examples(wanted, series, forecasts, spec.grid.step_us)
+
+    scores = scorer.scores()
+    if not scores.by_horizon["count"].any():
+        raise InputError(
+            f"nothing to score: no forecast has all of its {spec.horizon} steps in the range, and a reading at one;"
+            f" the data runs from {format_time(readings.time[0])} to {format_time(readings.time[-1])}"
+        )
+    seen = model.seen_until is not None and max(readings.time[0], start or -NEVER) < model.seen_until
+    seen = seen and bool(model.has_state(readings.series).any())
+    return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen)
+
+
+def _deviations(model: Model, readings: Readings, history: History, first: int) -> Floats:
+    """Each series' deviation in the training range.
+
+    For a series that the model never saw, the first of these that has readings: its steps in that range, its
+    steps before the scored range, all its steps.
+    """
+    saved = np.array([model.trained.index.get(series, -1) for series in readings.series])
+    deviations: Floats = np.append(model.trained.deviations, np.nan)[saved]
+    trained = -NEVER if model.trained_until is None else model.spec.grid.step_at(model.trained_until)
+    for end in (trained, first, NEVER):
+        if np.isnan(deviations).any():
+            deviations = np.where(np.isnan(deviations), history.deviations(history.placed.step < end), deviations)
+    return deviations
+
+
+def _example_origins(history: History, chosen: Flags, horizon: int, first: int, end: int) -> dict[int, list[int]]:
+    """The last few origins in the range whose horizons do not overlap, for the first few chosen series."""
+    wanted: dict[int, list[int]] = {}
+    for series in np.flatnonzero(history.lengths * chosen).tolist():
+        steps = history.placed.step[history.starts[series] : history.starts[series + 1]]
+        latest = min(end - 1, steps[-1])
+        for _ in range(_EXAMPLES_EACH):
+            at = np.searchsorted(steps, latest - horizon, side="right") - 1
+            if at >= 0 and steps[at] + 1 >= first:
+                latest = int(steps[at])
+                wanted.setdefault(series, []).append(latest)
+        if len(wanted) == EXAMPLE_SERIES:
+            break
+    return wanted
+
+
+def _examples(wanted: dict[int, list[int]], series: Ints, forecasts: Forecasts, step: int) -> list[Example]:
+    return [
+        Example(one, int(forecasts.origin[i]), forecasts.values[i].copy())
+        for one, origins in wanted.items()
+        for i in np.flatnonzero((series == one) & np.isin(forecasts.origin // step, origins))
+    ]

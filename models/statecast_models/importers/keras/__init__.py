@@ -1,0 +1,1 @@
+"""Reading Keras's model files."""

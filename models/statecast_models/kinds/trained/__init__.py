@@ -1,0 +1,1 @@
+"""Networks that `train` makes from nothing, for one grid and one horizon."""

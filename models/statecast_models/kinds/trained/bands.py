@@ -1,0 +1,169 @@
+"""From the network's output to forecasts in the series' own unit, corrected by how earlier ones turned out.
+
+Each future step keeps one of the forecasts made for it, from a distance that a hash of the step picks. So every
+reading tests one forecast, the horizon is sampled evenly, and the state does not grow. A quantile that is
+crossed too often moves out, and one that is crossed too seldom moves in. Where the last reading would have done
+better than the network, the forecast moves towards it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from statecast_models.core.arrays import Flags, Floats, Singles
+from statecast_models.core.kernels import kernel
+from statecast_models.core.spec import Spec
+from statecast_models.kinds.trained.statistics import Features
+from statecast_models.series.grid import Steps
+
+WARM_AFTER = 24  # readings since the LSTM last restarted
+
+# A miss counts in part within this share of the band's width, or of the scale. With a sharp edge, a rounding
+# difference between two batch shapes could flip a count, and a replay would give other forecasts.
+_SOFTNESS = 0.25
+_MAX_STRETCH = math.log(5.0)
+# Mostly the quantiles move together. A spell of forecasts that are all too low says little about the next one,
+# and would otherwise skew the band.
+_OWN_SHARE = 0.2
+_DOUBT_SPEED = 0.25  # against the bands'
+_MIN_DOUBT = -0.3  # the credit that a good network builds up, so that a short bad spell changes nothing
+
+# All zeros is a series that has tested nothing.
+TRUST = np.dtype(
+    [
+        ("warmth", "<i8"),  # readings since the LSTM restarted, up to just past warm
+        ("untested", "<f8"),  # the share of readings that had no forecast waiting
+        ("doubt", "<f8"),  # where above zero, the share of the way to the last reading that the median moves
+    ]
+)
+# A forecast that waits for its reading.
+DUE = np.dtype(
+    [
+        ("median", "<f8"),
+        ("pull", "<f4"),  # from the network's median to the last reading, over the scale
+        ("tag", "<u4"),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Finished:
+    values: Floats  # [n, levels, horizon], set at observed steps
+    warm: Flags  # [n]
+    finite: Flags  # [n]
+    doubt: Floats  # [n] the share of the way to the reading that the median was moved
+
+
+def finish(spec: Spec, columns: dict[str, Any], steps: Steps, features: Features, quantiles: Singles) -> Finished:
+    n = len(steps.row)
+    out = np.empty(quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_), np.zeros(n)
+    state = tuple(columns[name] for name in ("trust", "stretch", "due", "due_widths", "bounds"))
+    rate = min(0.06, 1.2 / spec.horizon)  # the test of a forecast comes up to a horizon late
+    made = features.level, features.scale, quantiles
+    given = steps.row, steps.step, steps.value, steps.restart
+    _finish(state, np.array(spec.levels), spec.median, rate, given, made, out)
+    return Finished(*out)
+
+
+@kernel
+def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, made: Any, out: Any) -> None:
+    trusts, stretch, due, due_widths, bounds = state
+    rows, step, readings, restart = steps
+    level, scale, quantiles = made
+    values, warm, finite, doubts = out
+    horizon = quantiles.shape[2]
+    for i in range(len(rows)):
+        row, trust = rows[i], trusts[rows[i]]
+        if restart[i]:
+            trust["warmth"] = 0
+        if np.isnan(readings[i]):
+            continue
+        trust["warmth"] = min(trust["warmth"] + 1, WARM_AFTER + 1)
+        warm[i] = trust["warmth"] > WARM_AFTER
+
+        slot = step[i] % horizon
+        tests = due[row, slot]["tag"] == _tag(step[i])
+        if warm[i]:
+            trust["untested"] += (1 - tests - trust["untested"]) / 100
+        if tests and scale[i] > 0:
+            # Where gaps leave many readings with no forecast to test, each test counts for more.
+            own_rate, error = rate / max(1 - trust["untested"], 0.25), readings[i] - due[row, slot]["median"]
+            _learn_widths(stretch[row], levels, median, own_rate, error, due_widths[row, slot])
+            trust["doubt"] = _learn_doubt(trust["doubt"], own_rate, error / scale[i], due[row, slot]["pull"])
+
+        doubt = doubts[i] = max(trust["doubt"], 0.0)
+        for k in range(horizon):
+            networks = level[i] + scale[i] * quantiles[i, median, k]
+            values[i, median, k] = networks + doubt * (readings[i] - networks)
+        finite[i] = _widen(quantiles[i], stretch[row], median, scale[i], values[i])
+        if warm[i] and scale[i] > 0:
+            reading = (readings[i] - level[i]) / scale[i]
+            _remember(due[row], due_widths[row], step[i], median, values[i], reading, quantiles[i, median])
+        low, high = bounds[row]
+        if low > -np.inf or high < np.inf:
+            np.clip(values[i], low, high, values[i])
+
+
+@kernel
+def _tag(step: int) -> int:
+    """Tells a slot that was filled for this step from an empty or stale one."""
+    return (step & 0x7FFFFFFF) | 0x80000000
+
+
+@kernel
+def _remember(
+    due: Any, widths: Singles, step: int, median: int, values: Floats, reading: float, networks: Singles
+) -> None:
+    """`reading` and `networks`, the network's own median, are distances from the level over the scale."""
+    horizon = len(due)
+    for k in range(horizon):
+        target = step + 1 + k
+        # Multiples of the golden ratio spread evenly, and keep step with no season.
+        if (((target & 0x7FFFFFFF) * 0x9E3779B9) & 0xFFFFFFFF) * horizon >> 32 == k:
+            slot = due[target % horizon]
+            slot["tag"], slot["median"] = _tag(target), values[median, k]
+            slot["pull"] = min(max(reading - networks[k], -1.0), 1.0)
+            for j in range(widths.shape[1]):
+                widths[target % horizon, j] = abs(values[j + (j >= median), k] - values[median, k])
+
+
+@kernel
+def _learn_widths(stretch: Floats, levels: Floats, median: int, rate: float, error: float, widths: Singles) -> None:
+    if len(widths) == 0 or widths.min() <= 0:
+        return
+    shared = 0.0
+    for j in range(len(stretch)):
+        outward, expected = (-error, levels[j]) if j < median else (error, 1 - levels[j + 1])
+        excess = min(max((outward / widths[j] - 1) / _SOFTNESS + 0.5, 0.0), 1.0) - expected
+        stretch[j] += rate * _OWN_SHARE * excess
+        shared += rate * (1 - _OWN_SHARE) * excess / len(stretch)
+    for j in range(len(stretch)):
+        stretch[j] = min(max(stretch[j] + shared, -_MAX_STRETCH), _MAX_STRETCH)
+
+
+@kernel
+def _learn_doubt(doubt: float, rate: float, error: float, pull: float) -> float:
+    """The first term follows the slope of the absolute error, which is only noise for a good network.
+
+    The second is what the last reading would have gained, and holds a good network's doubt at its floor.
+    """
+    slope = min(max(error / _SOFTNESS, -1.0), 1.0) * pull
+    error = min(max(error, -2.0), 2.0)  # beyond the longest pull, the gain is the same
+    gain = abs(error) - abs(error - (1 - max(doubt, 0.0)) * pull)
+    return min(max(doubt + _DOUBT_SPEED * rate * (slope + gain), _MIN_DOUBT), 1.0)
+
+
+@kernel
+def _widen(quantiles: Singles, stretch: Floats, median: int, scale: float, values: Floats) -> bool:
+    """Works outward from the median, so the quantiles stay in order. Returns whether all are finite."""
+    total = values[median].sum()
+    for side, end in ((-1, -1), (1, len(quantiles))):
+        for j in range(median + side, end, side):
+            factor = scale * math.exp(stretch[j - (j > median)])
+            for k in range(quantiles.shape[1]):
+                value = values[median, k] + factor * (quantiles[j, k] - quantiles[median, k])
+                total += value
+                values[j, k] = max(value, values[j - 1, k]) if side > 0 else min(value, values[j + 1, k])
+    return math.isfinite(total)

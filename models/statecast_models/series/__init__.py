@@ -1,0 +1,1 @@
+"""What every kind of model keeps and decides for a series, on the host."""

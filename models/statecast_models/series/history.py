@@ -1,0 +1,49 @@
+"""Whole series on the grid, one after another: what training samples from and backtests compare with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.readings import Readings
+from statecast_models.core.spec import Grid
+from statecast_models.series import grid
+
+
+@dataclass(frozen=True)
+class History:
+    placed: grid.Placed  # by series, then in time; a row is a series' index
+    starts: Ints  # [series + 1] where each series begins in `placed`
+    outcomes: Ints
+
+    @staticmethod
+    def of(readings: Readings, on: Grid) -> "History":
+        """`readings` must be in time order."""
+        positions = np.zeros(len(readings.series), grid.POSITION)
+        counter = np.array([series.field in on.counters for series in readings.series], np.bool_)
+        placed, outcomes = grid.place(on, positions, counter, readings.index, readings.time, readings.value)
+        placed = placed[np.argsort(placed.row, kind="stable")]
+        return History(placed, np.searchsorted(placed.row, np.arange(len(positions) + 1)), outcomes)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def count(self, chosen: Flags) -> Ints:
+        """How many steps of each series are chosen."""
+        return np.bincount(self.placed.row[chosen], minlength=len(self))
+
+    def deviations(self, chosen: Flags) -> Floats:
+        """Each series' standard deviation over the chosen steps, or NaN where it has none."""
+        row = self.placed.row[chosen]
+        # Measured from the first value, so that a constant series gives exactly zero.
+        value = self.placed.value[chosen] - self.placed.value[self.starts[row]]
+        with np.errstate(invalid="ignore"):
+            count = self.count(chosen)
+            mean = np.bincount(row, value, len(self)) / count
+            deviations: Floats = np.sqrt(np.bincount(row, (value - mean[row]) ** 2, len(self)) / count)
+        return deviations

@@ -1,0 +1,1 @@
+"""A model, its folder, and the one path from a reading to a forecast."""

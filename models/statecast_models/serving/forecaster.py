@@ -1,0 +1,188 @@
+"""The one path from readings to forecasts, shared by the worker and every offline command."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.errors import InputError
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Readings, Series
+from statecast_models.device.backends import Backend
+from statecast_models.device.batching import SCRATCH, Shape
+from statecast_models.device.engine import Engine
+from statecast_models.series import grid
+from statecast_models.series.states import States, StateTable
+from statecast_models.serving.model import Model
+
+_CHUNK_VALUES = 1_500_000  # forecast values computed at once, which bounds the memory of any input
+
+
+class Forecaster:
+    """Holds a state per row. Which series has which row is the caller's to remember."""
+
+    def __init__(self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = ()) -> None:
+        self.model, self._kind = model, model.kind
+        self.engine = Engine(model.kind.network(model.weights, backend), backend, rows + 1, shapes or model.kind.shapes)
+        self.resets = 0  # of series whose forecast was not finite
+        self._table = StateTable(model.spec, rows + 1)
+        self._free = list(range(rows, SCRATCH, -1))
+        self._stay_warm = False
+        if model.probe and not model.probe.matches(self.probe(model.probe.readings)):
+            raise InputError(f"the model {model.fingerprint} does not give its saved test forecast on {backend.name}")
+
+    def __len__(self) -> int:
+        return len(self._table) - 1 - len(self._free)
+
+    @property
+    def capacity(self) -> int:
+        """Every row's number is below this."""
+        return len(self._table)
+
+    def warm(self) -> None:
+        """Compiles everything now, and again whenever the table grows."""
+        self._stay_warm = True
+        self.engine.warm()
+
+    def probe(self, readings: Floats) -> Floats:
+        """The last forecast for a new series with these readings, on consecutive steps."""
+        spec, wiring = self.model.spec, self.model.spec.wiring
+        rows = self.restore([Series("", "")], States.blank(spec, 1))
+        step, lane = np.divmod(np.arange(readings.size), wiring.width)
+        placed, _ = self.place(rows.repeat(readings.size), step * spec.grid.step_us, readings.ravel(), lane=lane)
+        values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
+        self.release(rows)
+        return values[-wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
+
+    def create(self, series: Sequence[Series], first_times: Ints) -> Ints:
+        """Rows for series with no checkpoint.
+
+        One that the model was trained on continues from its final state, if its first reading comes after it.
+        """
+        trained = self.model.trained
+        states = States.blank(self.model.spec, len(series))
+        saved = trained.find(series)
+        known = np.flatnonzero(saved >= 0)
+        later = known[first_times[known] > grid.latest_times(trained.states.statistics["position"][saved[known]])]
+        states.statistics[later] = trained.states.statistics[saved[later]]
+        states.network[later] = trained.states.network[saved[later]]
+        return self.restore(series, states)
+
+    def restore(self, series: Sequence[Series], states: States) -> Ints:
+        """Rows that hold these states."""
+        if len(series) > len(self._free):
+            self._grow(len(self) + len(series))
+        rows = np.array([self._free.pop() for _ in series], np.int64)
+        self._kind.describe(self._table, rows, [one.field for one in series])
+        self._write(rows, states)
+        return rows
+
+    def export(self, rows: Ints) -> States:
+        states = self._table.read(rows)
+        states.network["lstm"] = self.engine.read(rows)
+        return states
+
+    def release(self, rows: Ints) -> None:
+        self._free.extend(rows.tolist())
+
+    def place(
+        self, row: Ints, time: Ints, value: Floats, fold: Ints | None = None, lane: Ints | int = 0
+    ) -> tuple[grid.Placed, Ints]:
+        """Puts readings on the grid. The result must go through `advance`, to its end. For `lane`, see `Wiring`."""
+        return self._kind.place(self._table, row, lane, time, value, fold)
+
+    def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
+        """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""
+        return self.stream([placed], every)
+
+    def stream(self, placements: Iterable[grid.Placed], every: int = 1) -> Iterator[Forecasts]:
+        """As `advance`. While the device has one chunk, the caller uses the one before and makes the one after."""
+        away = None
+        for placed in placements:
+            for chunk in self._chunks(placed):
+                back, away = away, self._kind.start(self._table, self.engine, chunk, every)
+                if back:
+                    resets = self.resets
+                    yield self._finish(back)
+                    if self.resets > resets:
+                        # The chunk that is away began from the bad state too. Its reset must not wipe a third one.
+                        yield self._finish(away)
+                        away = None
+        if away:
+            yield self._finish(away)
+
+    def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
+        widest = max(self.engine.shapes).batch
+        size = max(_CHUNK_VALUES // self._kind.values_per_step, 4 * grid.MAX_GAP)
+        size = size // widest * widest or size
+        start = 0
+        while start < len(placed):
+            end = int(np.searchsorted(placed.position, placed.position[start] + size))
+            yield placed[start:end]
+            start = end
+
+    def _finish(self, finish: Callable[[], tuple[Forecasts, int]]) -> Forecasts:
+        forecasts, resets = finish()
+        self.resets += resets
+        return forecasts
+
+    def _write(self, rows: Ints, states: States) -> None:
+        self._table.write(rows, states)
+        self.engine.write(rows, states.network["lstm"])
+
+    def _grow(self, needed: int) -> None:
+        old = len(self._table)
+        new = max(4 * old, needed + 1)  # in big strides, because each one recompiles
+        self._table.grow(new)
+        self.engine.grow(new)
+        self._free[:0] = range(new - 1, old - 1, -1)
+        if self._stay_warm:
+            self.engine.warm()
+
+
+class OfflineRun:
+    """Forecasts for a finite set of readings, as a worker with no checkpoint would publish them."""
+
+    _CHUNK = 1 << 18
+
+    def __init__(
+        self, model: Model, backend: Backend, readings: Readings, shapes: tuple[Shape, ...] = (), every: int = 1
+    ) -> None:
+        wiring, present = model.spec.wiring, {series.field for series in readings.series}
+        if lacking := [field for field in wiring.fields if field not in present]:
+            raise InputError(f"the model takes the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")
+        self.outcomes = np.zeros(len(grid.OUTCOMES), np.int64)
+        self._readings, self._every, self._lanes = readings, every, wiring.lanes(readings.series)
+        holders: dict[Series, int] = {}
+        self.owners = np.full(len(readings.series), -1)  # each series' place in `holders`, if the model takes it
+        for i in np.flatnonzero(self._lanes >= 0).tolist():
+            self.owners[i] = holders.setdefault(wiring.holder(*readings.series[i]), len(holders))
+        self.holders = list(holders)
+
+        places = {series: i for i, series in enumerate(readings.series)}
+        outputs = [[places.setdefault(one, len(places)) for one in wiring.outputs(holder)] for holder in holders]
+        self._outputs = np.array(outputs, np.int64)
+        self.series = list(places)  # those of the readings, then any target that they lack
+
+        first = np.zeros(len(holders) + 1, np.int64)  # the last place takes the unused fields
+        first[self.owners[readings.index[::-1]]] = readings.time[::-1]
+        self.forecaster = Forecaster(model, backend, len(holders), shapes)
+        self.rows = self.forecaster.create(self.holders, first[:-1])  # by holder
+
+    def __iter__(self) -> Iterator[tuple[Ints, Forecasts]]:
+        """Forecasts in the order of the readings, with each one's place in `series`."""
+        for start in range(0, len(self._readings), self._CHUNK):
+            part = self._readings[start : start + self._CHUNK]
+            for forecasts in self.forecaster.advance(self.place(part), self._every):
+                yield self._outputs[self.owners[part.index[forecasts.source]], forecasts.target], forecasts
+
+    def place(self, part: Readings) -> grid.Placed:
+        """Puts the next readings on the grid, and counts their outcomes."""
+        taken = np.flatnonzero(self._lanes[part.index] >= 0)
+        self.outcomes[grid.OTHER_FIELD] += len(part) - len(taken)
+        part = part[taken]
+        rows, lanes = self.rows[self.owners[part.index]], self._lanes[part.index]
+        placed, outcomes = self.forecaster.place(rows, part.time, part.value, lane=lanes)
+        self.outcomes += outcomes
+        return replace(placed, source=taken[placed.source])

@@ -1,0 +1,33 @@
+"""What the optimiser's loop needs to know of a network and its data."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+from keras import ops
+
+from statecast_models.device.cells import Tensor
+from statecast_models.kinds.trained.weights import Weights
+
+Lesson = tuple[Any, float]  # a batch, and the share of it that has a target
+
+
+class Lessons(Protocol):
+    state_shape: tuple[int, int]  # of what the lanes carry on the device
+    carried: dict[str, Any]  # what they carry on the host, updated in place; to go on later, write it back
+
+    def first_weights(self) -> Weights: ...
+
+    def training(self, done: int) -> Iterator[Lesson]:
+        """Those after the first `done`. Each is drawn only when it is asked for."""
+
+    def validation(self) -> Iterator[Lesson]: ...
+
+    def loss(self, weights: Any, state: Tensor, batch: Any) -> tuple[Tensor, Tensor]:
+        """The mean over the whole batch, and the new state."""
+
+
+def pinball(levels: tuple[float, ...], error: Tensor) -> Tensor:
+    """Of `error [..., levels, horizon]`, which is the target less each quantile."""
+    column = np.array(levels, np.float32)[:, None]
+    return ops.maximum(column * error, (column - 1) * error)

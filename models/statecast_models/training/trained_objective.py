@@ -1,0 +1,57 @@
+"""What our own network learns from: episodes with dropout, scored by the pinball loss."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+from statecast_models.core.spec import Spec
+from statecast_models.device.backends import Backend
+from statecast_models.device.cells import Tensor
+from statecast_models.kinds.trained import network
+from statecast_models.kinds.trained.weights import Weights, initial_weights, state_width
+from statecast_models.training.episodes import LANES, Batch, Episodes
+from statecast_models.training.linear import fit_gates
+from statecast_models.training.objective import Lesson, pinball
+from statecast_models.training.plan import Plan
+
+_MAX_WEIGHT = 10.0
+
+
+class OwnLessons:
+    """`Lessons`. A batch is that of the episodes, and in training a dropout mask `[lanes, 1, units]` after it."""
+
+    def __init__(self, plan: Plan, spec: Spec, backend: Backend, random: np.random.Generator) -> None:
+        self._plan, self._spec, self._backend, self._random = plan, spec, backend, random
+        self._episodes = Episodes(spec, plan.history, plan.training, plan.updates, random)
+        self.state_shape = LANES, state_width(spec)
+        self.carried = self._episodes.carried
+
+    def first_weights(self) -> Weights:
+        kept = self._plan.start.kept
+        weights = initial_weights(self._spec, self._random) | kept
+        if "gates/bias" not in kept:
+            fit_gates(self._spec, weights, list(self._episodes.sample(8)))
+        return weights
+
+    def training(self, done: int) -> Iterator[Lesson]:
+        dropout = self._plan.recipe.dropout
+        for batch in self._episodes.training(done):
+            keep = (self._random.random((LANES, 1, self._spec.units)) >= dropout) / np.float32(1 - dropout)
+            yield (batch, keep), float(batch.known.mean())
+
+    def validation(self) -> Iterator[Lesson]:
+        return (((batch,), float(batch.known.mean())) for batch in self._episodes.validation())
+
+    def loss(self, weights: Any, state: Tensor, batch: Any) -> tuple[Tensor, Tensor]:
+        return self._loss(weights, state, *batch)
+
+    def _loss(self, weights: Any, state: Tensor, batch: Batch, keep: Tensor = 1.0) -> tuple[Tensor, Tensor]:
+        spec = self._spec
+        state, h = network.recur(self._backend, spec, weights, state, network.squash(batch.inputs), batch.moves)
+        quantiles = network.head(spec, weights, h * keep, batch.inputs, batch.shapes)
+        error = batch.targets[:, :, None] - quantiles * batch.scale[..., None, None]
+        # The wake of one huge spike must not drown out the rest of the batch.
+        weight = batch.known * (_MAX_WEIGHT / ops.maximum(batch.scale, _MAX_WEIGHT))[..., None]
+        return ops.mean(pinball(spec.levels, error) * weight[:, :, None]), state

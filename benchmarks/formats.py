@@ -10,7 +10,7 @@ import numpy as np
 
 from statecast.config import Config
 from statecast.formats import encoder_for
-from statecast.formats.decoded import Decoder
+from statecast.formats.input.decoded import Decoder
 from statecast.kafka.client import Batch
 from statecast_models.core.clock import format_time
 from statecast_models.core.forecasts import Forecasts

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast import records
-from statecast.formats.json_output import JsonEncoder
+from statecast.formats.output.json import JsonEncoder
 from statecast.kafka.client import TopicPartition
-from statecast.roster import Roster
+from statecast.recovery import codec
+from statecast.runtime.series_index import Roster
 from statecast_models.device.backends import open_backend
 from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster
@@ -35,13 +35,13 @@ def test_a_stored_model_continues_from_its_final_states(stored):
 
 def test_a_stored_state_topic_is_restored_whole(stored):
     topic = json.loads((stored / "state-topic.json").read_text())
-    values = {records.parse_key(key.encode()): base64.b64decode(value) for key, value in topic.items()}
-    marker = records.decode_marker(values.pop(TopicPartition("readings", 0)))
+    values = {codec.parse_key(key.encode()): base64.b64decode(value) for key, value in topic.items()}
+    marker = codec.decode_marker(values.pop(TopicPartition("readings", 0)))
     assert (marker.replay_from, marker.next) == (840, 852)
 
     model = folder.load(stored / "model")
     roster = Roster(Forecaster(model, open_backend(), 2), JsonEncoder(model))
-    states = {series: roster.codec.checked(records.decode_state(value)) for (_, series), value in values.items()}
+    states = {series: roster.codec.checked(codec.decode_state(value)) for (_, series), value in values.items()}
     source = TopicPartition("readings", 0)
     rows, _, _ = roster.restore(source, states)
     assert roster.entries["offset"][rows].tolist() == [838, 839]

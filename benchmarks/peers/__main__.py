@@ -14,7 +14,7 @@ from benchmarks.peers import chart, report
 from benchmarks.peers.pipelines import PIPELINES
 from benchmarks.peers.run import PARTS, Plan, run
 from statecast.config import CheckpointConfig
-from statecast.message_config import OutputConfig
+from statecast.config.messages import OutputConfig
 from statecast_models.core.errors import StatecastError
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from statecast.formats.json_output import JsonEncoder, series_prefix
+from statecast.formats.output.json import JsonEncoder, series_prefix
 from statecast_models.core.arrays import Floats
 from statecast_models.core.clock import format_time
 from statecast_models.core.readings import Readings, Series

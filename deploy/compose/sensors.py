@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import typer
 
-from statecast.cli.terminal import stop_event
 from statecast.config import load_config
 from statecast.demo.plant import STEP, Plant
 from statecast.kafka import connect
-from statecast.sending import send_readings
+from statecast.operations.send import send_readings
+from statecast.terminal import stop_event
 from statecast_models.core.clock import format_times
 from statecast_models.core.readings import Readings
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from statecast.broker import LocalKafka
-from statecast.topics import STATE_SETTINGS
+from statecast.recovery.topics import STATE_SETTINGS
 from statecast_models.serving import folder
 from tests.chaos.feeder import Feeder
 from tests.chaos.fleet import SESSION_SECONDS, Fleet

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal, get_args, get_origin
 
 from statecast.config import config_keys
-from statecast.config_types import Secret
+from statecast.config.values import Secret
 from statecast_models.core.durations import format_duration
 
 PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"

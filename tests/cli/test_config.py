@@ -6,7 +6,7 @@ import pytest
 from prometheus_client import generate_latest
 
 from statecast.config import load_config
-from statecast.metrics import Metrics
+from statecast.monitoring.metrics import Metrics
 from statecast_models.core.errors import InputError
 from tests.cli import config_reference
 

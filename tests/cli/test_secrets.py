@@ -1,6 +1,6 @@
 import pytest
 
-from statecast.config_types import Secret, paths_relative_to
+from statecast.config.values import Secret, paths_relative_to
 from statecast_models.core.errors import InputError
 from statecast_models.core.settings import Section, explained, read_yaml
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from statecast.config import config_keys
-from statecast.config_types import Secret
+from statecast.config.values import Secret
 
 SCHEMA = Path(__file__).parents[2] / "deploy/helm/statecast/values.schema.json"
 SET_BY_THE_CHART = ("model.path", "kafka.instance_id")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import atheris
 
-from statecast.formats import time_columns
+from statecast.formats.input import time_columns
 from tests.formats.invariants import assert_sound, plain
 from tests.formats.registry import LocalRegistry
 from tests.formats.test_connect import CASES

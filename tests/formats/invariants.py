@@ -3,8 +3,8 @@
 import numpy as np
 from hypothesis import HealthCheck, settings
 
-from statecast.formats.decoded import REASONS
-from statecast.formats.parts import MAX_NAME
+from statecast.formats.input.decoded import REASONS
+from statecast.formats.input.values import MAX_NAME
 from statecast_models.core import clock
 from statecast_models.series.grid import MAX_VALUE
 

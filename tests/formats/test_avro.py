@@ -153,7 +153,7 @@ def test_a_registry_from_before_guids_lacks_a_schema_that_one_names(own):
 
 
 def test_a_flood_of_unknown_ids_is_taken_in_parts(own, monkeypatch):
-    monkeypatch.setattr("statecast.formats.avro_input._MAX_LOOKUPS", 3)
+    monkeypatch.setattr("statecast.formats.input.avro._MAX_LOOKUPS", 3)
     decoded = connected(own).decode(batch(*(number.to_bytes(5) for number in (2**31, *range(50)))), 100)
     assert (decoded.messages, len(own.requests)) == (4, 3)
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statecast.formats import json_columns, time_columns
-from statecast.formats.json_columns import JsonColumnsDecoder
+from statecast.formats.input import json_columns, time_columns
+from statecast.formats.input.json_columns import JsonColumnsDecoder
 from statecast_models.core import clock
 from tests.formats.invariants import assert_sound, plain, seeded
 from tests.formats.writers import batch, decoder

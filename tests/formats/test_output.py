@@ -19,8 +19,8 @@ from line_protocol_parser import parse_line
 
 from statecast.config import Config
 from statecast.formats import encoder_for, forecasts_as_json
-from statecast.formats.avro_output import SCHEMA
-from statecast.formats.decoded import Unreadable
+from statecast.formats.input.decoded import Unreadable
+from statecast.formats.output.avro import SCHEMA
 from statecast.kafka.client import Refused
 from statecast_models.core.clock import EPOCH
 from statecast_models.core.forecasts import Forecasts

@@ -2,8 +2,8 @@
 
 import pytest
 
-from statecast.record_file import record_file
-from statecast.recording import Recorder
+from statecast.operations.record import Recorder
+from statecast.operations.record_file import record_file
 from statecast_models.core.errors import InputError
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
@@ -30,7 +30,7 @@ def recorded(path, messages, since=None, zone="UTC"):
 @pytest.mark.parametrize("names", NAMES)
 @pytest.mark.parametrize("suffix", ["parquet", "csv", "jsonl"])
 def test_the_file_gives_the_workers_names_times_and_values(tmp_path, monkeypatch, suffix, names):
-    monkeypatch.setattr("statecast.record_file._ROWS", 1)
+    monkeypatch.setattr("statecast.operations.record_file._ROWS", 1)
     sensors, fields = NAMES[names]
     points = [
         Point(

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from statecast.formats.messagewise import Message
-from statecast.formats.senml_input import senml_parser
+from statecast.formats.input.messagewise import Message
+from statecast.formats.input.senml import senml_parser
 from tests.formats.writers import TEN, batch, decoder, readings
 
 SECOND = 1_000_000

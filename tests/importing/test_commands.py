@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import statecast
-from statecast.records import StateCodec, decode_state
+from statecast.recovery.codec import StateCodec, decode_state
 from statecast_models.device.backends import open_backend
 from statecast_models.importers.run import run_import
 from statecast_models.serving import folder

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast import records
+from statecast.recovery import codec as records
 from statecast_models.device.backends import open_backend
 from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster

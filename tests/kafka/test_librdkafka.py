@@ -11,7 +11,7 @@ from kafka import errors, structs
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Aborted, Offset, Outgoing
-from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.librdkafka.transactor import group_metadata
 from statecast_models.core.errors import InputError
 from tests.kafka.harness import eventually, read_to, settle, to, values_of

@@ -15,11 +15,11 @@ from kafka.admin import (
     ResourceType,
 )
 
-from statecast.checking.principal import likely_principal
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden, Offset, Outgoing
-from statecast.topics import STATE_SETTINGS
+from statecast.operations.check.principal import likely_principal
+from statecast.recovery.topics import STATE_SETTINGS
 from statecast_models.serving import folder
 from tests.conftest import CLIENTS
 from tests.security.administrator import run_printed_commands
@@ -32,7 +32,7 @@ from tests.support.verdict import EXACT, compare
 @pytest.fixture(autouse=True)
 def no_probe(monkeypatch):
     """It takes a compilation for each check, and tests/worker runs it."""
-    monkeypatch.setattr("statecast.checking.Forecaster", lambda *_: None)
+    monkeypatch.setattr("statecast.operations.check.Forecaster", lambda *_: None)
 
 
 @pytest.fixture

@@ -15,10 +15,10 @@ from statecast.config import KafkaConfig
 from statecast.kafka import connect, oauth
 from statecast.kafka.client import Offset, Outgoing, Refused, TopicPartition, Unavailable
 from statecast.kafka.kafka_python import cluster as cluster_module
-from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.librdkafka.reader import LibrdkafkaReader
 from statecast.kafka.librdkafka.writer import LibrdkafkaWriter
 from statecast.kafka.oauth import Tokens
+from statecast.kafka.settings import client_settings
 from tests.conftest import CLIENTS
 from tests.security.secured import ADMIN, PASSWORD, Authority
 from tests.support.pipeline import eventually

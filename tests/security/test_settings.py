@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 from statecast.config import KafkaConfig, load_config
-from statecast.kafka.kafka_python.failures import denial
+from statecast.kafka.failures import denial
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.security import Security
+from statecast.kafka.settings import client_settings
 from statecast_models.core.errors import InputError
 from tests.security.secured import PASSWORD, Authority
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import kafka
 import yaml
 
-from statecast import stored
 from statecast.config import Config
 from statecast.kafka import connect
 from statecast.kafka.client import Outgoing, TopicPartition
-from statecast.tailing import read_topic
+from statecast.operations import state
+from statecast.operations.tail import read_topic
 from tests.support.models import HOUR, START
 
 
@@ -164,7 +164,7 @@ class Pipeline:
         self.wait(lambda: not self.behind(ends), seconds)
 
     def stored(self):
-        return stored.read_contents(self.cluster, self.config)
+        return state.read_contents(self.cluster, self.config)
 
     def to_replay(self):
         return sum(marker.next - marker.replay_from for marker in self.stored().markers.values())

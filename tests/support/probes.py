@@ -6,9 +6,10 @@ import os
 import signal
 import sys
 
-from statecast import checkpoint, restore
 from statecast.kafka.client import Aborted
-from statecast.worker import Worker
+from statecast.runtime import restore
+from statecast.runtime import sweep as checkpoint
+from statecast.runtime.loop import Worker
 
 
 class Probe(ctypes.Structure):

@@ -17,7 +17,9 @@ from tests.support.pipeline import eventually
 from tests.support.threads import Endpoints
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["keras", "statecast.cli", "statecast.service", "statecast.kafka.kafka_python.cluster"])
+_CONTEXT.set_forkserver_preload(
+    ["keras", "statecast.cli", "statecast.runtime.start", "statecast.kafka.kafka_python.cluster"]
+)
 
 
 class Process:
@@ -124,12 +126,12 @@ def _statecast(*arguments):
 
 
 def _run_worker(config, probe, patches):
-    from statecast import service
+    from statecast.runtime import start
     from statecast_models.device.batching import Shape
     from statecast_models.serving.forecaster import Forecaster
 
     # One shape compiles in a fifth of the time.
-    service.Forecaster = lambda model, backend, _: Forecaster(model, backend, 1024, (Shape(16, 4),))
+    start.Forecaster = lambda model, backend, _: Forecaster(model, backend, 1024, (Shape(16, 4),))
     for patch in patches:
         patch()
     probes.attach(probe)

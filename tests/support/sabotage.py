@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from statecast import recovery
-from statecast.absorb import Absorber
 from statecast.kafka.kafka_python import transactor
 from statecast.kafka.kafka_python.producer import Producer
-from statecast.roster import Roster
+from statecast.recovery import resume as recovery
+from statecast.runtime.absorb import Absorber
+from statecast.runtime.series_index import Roster
 
 
 def no_restore():

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from statecast import service
 from statecast.broker.ports import free_port
-from statecast.formats.json_output import JsonEncoder, series_prefix
-from statecast.health import Health
+from statecast.formats.output.json import JsonEncoder, series_prefix
+from statecast.monitoring.health import Health
+from statecast.runtime import start
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import open_backend
 from statecast_models.device.batching import Shape
@@ -148,7 +148,7 @@ class ThreadWorker(Endpoints, threading.Thread):
 
     def run(self):
         try:
-            service.run_worker(self.config, self._ending)
+            start.run_worker(self.config, self._ending)
         except _Crash:
             pass
         except Exception as error:

@@ -7,8 +7,9 @@ from contextlib import ExitStack, closing
 import pytest
 from kafka import KafkaAdminClient
 
-from statecast import cli, service
+from statecast import cli
 from statecast.cli import record, streams
+from statecast.runtime import start
 from statecast_models.serving import folder
 from tests.support.models import random_model
 from tests.support.pipeline import Pipeline
@@ -29,8 +30,8 @@ def model():
 @pytest.fixture
 def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog, pytestconfig):
     """Makes pipelines with no input topic yet, and ends their workers after the test."""
-    monkeypatch.setattr(service, "Forecaster", ThreadWorker.lend)
-    monkeypatch.setattr(service, "Health", ThreadWorker.new_health)
+    monkeypatch.setattr(start, "Forecaster", ThreadWorker.lend)
+    monkeypatch.setattr(start, "Health", ThreadWorker.new_health)
     caplog.set_level(logging.CRITICAL, "kafka")
     caplog.set_level(logging.INFO, "statecast")
     folder.save(model, tmp_path / "model")

@@ -8,9 +8,9 @@ from datetime import timedelta
 
 import pytest
 
-from statecast import checking
 from statecast.broker.ports import free_port
 from statecast.kafka.kafka_python import cluster
+from statecast.operations import check as checking
 from statecast_models.serving import folder
 from tests.formats.registry import LocalRegistry
 from tests.support.models import random_model

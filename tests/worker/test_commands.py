@@ -61,7 +61,7 @@ def test_tail_waits_for_its_topic_and_follows_until_it_is_stopped(pipeline, stat
 
     monkeypatch.setattr(streams, "stop_event", lambda: stop)
     monkeypatch.setattr(streams, "say", lambda _: (ThreadWorker(pipeline), pipeline.feed(1)))
-    monkeypatch.setattr("statecast.tailing.describe", describe)
+    monkeypatch.setattr("statecast.operations.tail.describe", describe)
     assert statecast("tail", "--config", pipeline.config_file())[:2] == (0, "a forecast\n" * 6)
 
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from statecast.formats.decimals import lists, rounded
+from statecast.formats.output.decimals import lists, rounded
 
 
 @pytest.mark.parametrize("seed", range(3))

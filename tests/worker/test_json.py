@@ -8,8 +8,8 @@ import pytest
 
 from statecast.config import Config
 from statecast.formats import decoder_for
-from statecast.formats.decimals import rounded
-from statecast.formats.json_output import JsonEncoder, series_prefix
+from statecast.formats.output.decimals import rounded
+from statecast.formats.output.json import JsonEncoder, series_prefix
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 from tests.support.arbitrary import batch_of

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from statecast import checkpoint, intake, worker
 from statecast.kafka.client import Aborted
 from statecast.kafka.producing import BaseTransactor
+from statecast.runtime import intake, loop, sweep
 from tests.support.pipeline import Message
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -107,7 +107,7 @@ def test_series_past_the_cap_are_refused_and_a_replay_does_not_admit_them(pipeli
 
 
 def test_a_backlog_is_taken_in_bounded_bites(pipeline, verdict, transactions, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_TRANSACTION_BYTES", 50_000)
+    monkeypatch.setattr(loop, "MAX_TRANSACTION_BYTES", 50_000)
     monkeypatch.setattr(intake, "_MAX_MESSAGES", 500)
     take, held = intake.Intake.take, []
 
@@ -125,7 +125,7 @@ def test_a_backlog_is_taken_in_bounded_bites(pipeline, verdict, transactions, mo
 
 
 def test_long_names_count_towards_the_size_of_every_transaction(pipeline, verdict, transactions, monkeypatch):
-    monkeypatch.setattr(worker, "MAX_TRANSACTION_BYTES", 100_000)
+    monkeypatch.setattr(loop, "MAX_TRANSACTION_BYTES", 100_000)
     sensors = ["\x01" * 1000 + str(number) for number in range(40)]  # six bytes each in JSON
     pipeline.feed(3, sensors)
     first = ThreadWorker(pipeline)
@@ -137,8 +137,8 @@ def test_long_names_count_towards_the_size_of_every_transaction(pipeline, verdic
 
 
 def test_transactions_shrink_until_a_slow_link_can_carry_them_sweeps_too(pipeline, verdict, monkeypatch):
-    monkeypatch.setattr(worker, "_RETRY_SECONDS", 0)
-    monkeypatch.setattr(worker, "MAX_TRANSACTION_BYTES", checkpoint._SLICE_BYTES // 16)
+    monkeypatch.setattr(loop, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(loop, "MAX_TRANSACTION_BYTES", sweep._SLICE_BYTES // 16)
     commit = BaseTransactor.commit
 
     def slow(transactor, messages, *arguments):

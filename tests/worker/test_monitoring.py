@@ -10,10 +10,10 @@ from prometheus_client import generate_latest
 from statecast.config import MetricsConfig
 from statecast.kafka.client import Aborted
 from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
-from statecast.latency import Latency
-from statecast.metrics import Metrics
-from statecast.tailing import describe
-from statecast.watchlist import Watchlist
+from statecast.monitoring.latency import Latency
+from statecast.monitoring.metrics import Metrics
+from statecast.monitoring.sensor_gauges import Watchlist
+from statecast.operations.tail import describe
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 from tests.deploy.tools import tool

@@ -3,10 +3,10 @@
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
-from statecast import stored
 from statecast.kafka.client import Unavailable
 from statecast.kafka.kafka_python.cluster import KafkaPythonCluster
-from statecast.recovery import InputRecreated
+from statecast.operations import state
+from statecast.recovery.resume import InputRecreated
 from statecast_models.core.errors import InputError
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -119,7 +119,7 @@ def test_a_recreated_input_stops_every_worker_until_the_state_is_reset(pipeline,
     assert "statecast state reset" in str(ThreadWorker(pipeline).failure())
     assert len(pipeline.published()) == 15
 
-    stored.reset(pipeline.cluster, pipeline.config)
+    state.reset(pipeline.cluster, pipeline.config)
     ThreadWorker(pipeline)
     pipeline.drain()
     assert compare(pipeline.published(), Undisturbed(model).forecast(old) + Undisturbed(model).forecast(new)) == EXACT

@@ -9,18 +9,18 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from statecast.absorb import MAX_TRANSACTION_BYTES, Absorber
-from statecast.checkpoint import Checkpointer
 from statecast.config import Config
 from statecast.formats import decoder_for
-from statecast.formats.decoded import REASONS
-from statecast.formats.json_output import JsonEncoder
+from statecast.formats.input.decoded import REASONS
+from statecast.formats.output.json import JsonEncoder
 from statecast.kafka.client import TopicPartition
-from statecast.metrics import Metrics
-from statecast.partition import Partition
-from statecast.records import decode_state
-from statecast.roster import Roster
-from statecast.transaction import Transaction
+from statecast.monitoring.metrics import Metrics
+from statecast.recovery.codec import decode_state
+from statecast.runtime.absorb import MAX_TRANSACTION_BYTES, Absorber
+from statecast.runtime.partition import Partition
+from statecast.runtime.series_index import Roster
+from statecast.runtime.sweep import Checkpointer
+from statecast.runtime.transaction import Transaction
 from statecast_models.core import clock
 from statecast_models.series.grid import MAX_VALUE
 from tests.support import arbitrary

@@ -6,11 +6,11 @@ from functools import partialmethod
 
 from kafka.errors import KafkaTimeoutError
 
-from statecast import restore
 from statecast.kafka.kafka_python import cluster
 from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
 from statecast.kafka.librdkafka.transactor import LibrdkafkaTransactor
-from statecast.worker import Worker
+from statecast.runtime import restore
+from statecast.runtime.loop import Worker
 from tests.support.threads import ThreadWorker
 from tests.support.verdict import EXACT
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from statecast import records
 from statecast.kafka.client import TopicPartition
-from statecast.records import Damaged, Marker, StateCodec, TooNew
+from statecast.recovery import codec as records
+from statecast.recovery.codec import Damaged, Marker, StateCodec, TooNew
 from statecast_models.core.readings import Series
 from statecast_models.series.states import States
 

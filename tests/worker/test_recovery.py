@@ -3,8 +3,8 @@
 import pytest
 
 from statecast.kafka.client import TopicPartition, Watermarks
-from statecast.records import Marker
-from statecast.recovery import InputRecreated, decide, rebuild_marker
+from statecast.recovery.codec import Marker
+from statecast.recovery.resume import InputRecreated, decide, rebuild_marker
 from statecast_models.core.errors import StatecastError
 
 SOURCE, LOG, MARKER = TopicPartition("readings", 0), Watermarks(5, 100), Marker(20, 50, "id")

@@ -9,8 +9,8 @@ import threading
 from typing import get_args
 
 from statecast.broker.ports import free_port
-from statecast.stages import Stage
-from statecast.worker import Worker
+from statecast.monitoring.stages import Stage
+from statecast.runtime.loop import Worker
 from tests.support.pipeline import Message, eventually
 from tests.support.threads import Endpoints, ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare

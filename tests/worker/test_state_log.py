@@ -9,11 +9,12 @@ from crc32c import crc32c
 from kafka import KafkaProducer
 from kafka.admin import ConfigResource
 
-from statecast import records, restore
 from statecast.kafka.client import TopicPartition
 from statecast.kafka.kafka_python import reader
-from statecast.stalls import StallWatch
-from statecast.topics import STATE_SETTINGS
+from statecast.recovery import codec
+from statecast.recovery.topics import STATE_SETTINGS
+from statecast.runtime import restore
+from statecast.runtime.stalls import StallWatch
 from statecast_models.core.readings import Series
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -116,7 +117,7 @@ def test_a_restore_waits_out_an_open_transaction_and_names_one_that_stays(pipeli
     with closing(KafkaProducer(bootstrap_servers=servers, transactional_id=f"{pipeline.name}-zombie")) as zombie:
         zombie.init_transactions()
         zombie.begin_transaction()
-        key = records.state_key(pipeline.input, Series("s0", "value"))
+        key = codec.state_key(pipeline.input, Series("s0", "value"))
         zombie.send(pipeline.config.state_topic, None, key, partition=0).get(60)
         pipeline.feed(5, [*pipeline.sensors, "new0"])
         pipeline.drain()
@@ -137,7 +138,7 @@ def test_a_restore_waits_out_an_open_transaction_and_names_one_that_stays(pipeli
 def test_a_damaged_state_restarts_its_series_alone(pipeline, model, caplog):
     run_and_crash(pipeline)
     before = list(pipeline.sent)
-    write_state(pipeline, records.state_key(pipeline.input, Series("s0", "value")), b"noise" * 100)
+    write_state(pipeline, codec.state_key(pipeline.input, Series("s0", "value")), b"noise" * 100)
     write_state(pipeline, b"no key of ours", b"noise")
     after = pipeline.feed(10)
     worker = ThreadWorker(pipeline)
@@ -153,7 +154,7 @@ def test_a_damaged_state_restarts_its_series_alone(pipeline, model, caplog):
 
 def test_a_damaged_marker_is_rebuilt_with_no_harm(pipeline, verdict):
     run_and_crash(pipeline)
-    write_state(pipeline, records.marker_key(TopicPartition(pipeline.input, 0)), b"noise")
+    write_state(pipeline, codec.marker_key(TopicPartition(pipeline.input, 0)), b"noise")
     pipeline.feed(10)
     worker = ThreadWorker(pipeline)
     assert verdict(pipeline) == EXACT
@@ -163,7 +164,7 @@ def test_a_damaged_marker_is_rebuilt_with_no_harm(pipeline, verdict):
 
 def test_a_newer_record_stops_the_worker_until_it_is_superseded(pipeline, verdict):
     run_and_crash(pipeline)
-    key, content = records.state_key(pipeline.input, Series("future", "value")), bytes([records.FORMAT_VERSION + 1])
+    key, content = codec.state_key(pipeline.input, Series("future", "value")), bytes([codec.FORMAT_VERSION + 1])
     write_state(pipeline, key, struct.pack("<I", crc32c(content)) + content)
     pipeline.feed(10)
     assert "written by a newer Statecast" in str(ThreadWorker(pipeline).failure())

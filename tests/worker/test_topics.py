@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from statecast import restore
 from statecast.kafka.client import TopicPartition
-from statecast.restore import Restorer
+from statecast.runtime import restore
+from statecast.runtime.restore import Restorer
 from tests.support.pipeline import Message, Pipeline
 from tests.support.processes import WorkerProcess
 from tests.support.threads import ThreadWorker, Undisturbed

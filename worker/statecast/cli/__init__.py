@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from statecast.cli import backtest, check, forecast, importing, inspect, local, record, state, streams, trace, train
-from statecast.cli.terminal import say
+from statecast.terminal import say
 from statecast_models.core.errors import InputError, StatecastError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

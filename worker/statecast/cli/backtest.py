@@ -13,7 +13,7 @@ from statecast.cli.options import (
     ModelFolder,
     with_data_flags,
 )
-from statecast.cli.terminal import say
+from statecast.terminal import say
 
 
 @with_data_flags

@@ -28,9 +28,9 @@ def check(
     settings = load_config(config)
     if principal is not None and not (re.fullmatch(r"\w+:.+", principal) and principal.isprintable()):
         raise InputError("write --principal with its type, as in User:statecast")
-    from statecast.checking import run_checks
-    from statecast.checking.commands import ADMIN_FILE
-    from statecast.checking.findings import counted
+    from statecast.operations.check import run_checks
+    from statecast.operations.check.commands import ADMIN_FILE
+    from statecast.operations.check.findings import counted
 
     console = Console(soft_wrap=True)
     levels: Counter[str] = Counter()

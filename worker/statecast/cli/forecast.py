@@ -12,7 +12,7 @@ from statecast.cli.options import (
     ModelFolder,
     with_data_flags,
 )
-from statecast.cli.terminal import say
+from statecast.terminal import say
 
 
 @with_data_flags
@@ -24,7 +24,7 @@ def forecast(
     device: DeviceChoice = "auto",
 ) -> None:
     """Print the messages that a worker would publish for these readings, as JSON Lines."""
-    from statecast.formats.json_output import JsonEncoder, series_prefix
+    from statecast.formats.output.json import JsonEncoder, series_prefix
     from statecast_models.device.backends import open_backend
     from statecast_models.series.grid import describe_outcomes
     from statecast_models.serving import folder

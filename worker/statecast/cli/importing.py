@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from statecast.cli.options import DataFlags, DeviceChoice, with_data_flags
-from statecast.cli.terminal import say
+from statecast.terminal import say
 from statecast_models.core.errors import InputError
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from statecast.cli.options import ModelFolder
-from statecast.cli.terminal import print_table, say
+from statecast.terminal import print_table, say
 
 _SHOWN = 10  # fields and states; --json has them all
 _FIGURES = ("mean", "std", "min", "max")

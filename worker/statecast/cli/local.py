@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from statecast.cli.options import DataFlags, with_data_flags
-from statecast.cli.terminal import say
 from statecast.demo.interrupt import Interrupt
+from statecast.terminal import say
 from statecast_models.core.errors import InputError, StatecastError
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from statecast.cli.terminal import say
+from statecast.terminal import say
 from statecast_models.core.durations import parse_duration
 from statecast_models.datafile.options import DataOptions
 from statecast_models.device.backends import Device

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from statecast.cli.options import ConfigFile
-from statecast.cli.terminal import progress_bar, say, stop_event
+from statecast.terminal import progress_bar, say, stop_event
 from statecast_models.core.durations import parse_duration
 from statecast_models.core.errors import InputError, StatecastError
 
 if TYPE_CHECKING:
     from statecast.config import Config
-    from statecast.recording import Recorder
+    from statecast.operations.record import Recorder
 
 
 def record(
@@ -37,8 +37,8 @@ def record(
     settings = load_config(config)
     start = None if since is None else time.time_ns() // 1_000_000 - parse_duration(since) // timedelta(milliseconds=1)
     from statecast.formats import decoder_for
-    from statecast.record_file import check_destination, record_file
-    from statecast.recording import Recorder
+    from statecast.operations.record import Recorder
+    from statecast.operations.record_file import check_destination, record_file
     from statecast_models.core.clock import format_time
     from statecast_models.serving import folder
 
@@ -67,7 +67,7 @@ def record(
 
 def _read_input(settings: "Config", start: int | None, recorder: "Recorder", stop: threading.Event) -> None:
     from statecast.kafka import connect
-    from statecast.tailing import patiently, read_topic
+    from statecast.operations.tail import patiently, read_topic
 
     with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
         topics = []

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from statecast.cli.terminal import print_table
+from statecast.terminal import print_table
 from statecast_models.core.readings import Series
 from statecast_models.evaluation.scoring import METHODS, Scores, band
 

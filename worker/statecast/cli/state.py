@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from statecast.cli.options import ConfigFile
-from statecast.cli.terminal import print_table, say
 from statecast.logs import printable
+from statecast.terminal import print_table, say
 from statecast_models.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, help="Look at the checkpointed states, or clear them.")
@@ -22,13 +22,14 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
     from statecast.config import load_config
 
     settings = load_config(config)
-    from statecast import keying, state_view, stored
     from statecast.kafka import connect
+    from statecast.operations import state, state_view
+    from statecast.runtime import keying
     from statecast_models.serving import folder
 
     model = folder.load(settings.model.path)
     with closing(connect(settings.kafka)) as cluster:
-        contents = stored.read_contents(cluster, settings, sensor)
+        contents = state.read_contents(cluster, settings, sensor)
     if contents.unreadable:
         say(f"{contents.unreadable} records are damaged or from a newer Statecast, and are left out.")
     if spread := contents.spread():
@@ -121,11 +122,11 @@ def reset(
     from statecast.config import load_config
 
     settings = load_config(config)
-    from statecast import stored
     from statecast.kafka import connect
+    from statecast.operations import state
 
     with closing(connect(settings.kafka)) as cluster:
-        stored.require_empty_group(cluster, settings)
+        state.require_empty_group(cluster, settings)
         if sensor is not None:
             question = f"Delete the states of {sensor!r}? Its next reading starts it afresh."
         else:
@@ -136,4 +137,4 @@ def reset(
             )
         if not yes:
             typer.confirm(printable(question), abort=True, err=True)
-        print(f"Deleted {stored.reset(cluster, settings, sensor):,} records from {settings.state_topic}.")
+        print(f"Deleted {state.reset(cluster, settings, sensor):,} records from {settings.state_topic}.")

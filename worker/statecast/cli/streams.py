@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from statecast.cli.options import ConfigFile, DataFiles, DataFlags, with_data_flags
-from statecast.cli.terminal import progress_bar, say, stop_event
 from statecast.logs import configure_logging
+from statecast.terminal import progress_bar, say, stop_event
 from statecast_models.core.errors import InputError
 
 
@@ -22,7 +22,7 @@ def run(config: ConfigFile) -> None:
     from statecast.formats import check_formats
 
     check_formats(settings)
-    from statecast.service import run_worker
+    from statecast.runtime.start import run_worker
 
     configure_logging()
     run_worker(settings, stop)
@@ -51,7 +51,7 @@ def send(
     if topic is None or topic not in settings.input.topics:
         raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
-    from statecast.sending import send_readings
+    from statecast.operations.send import send_readings
     from statecast_models.serving import folder
 
     if settings.model.path.exists():  # read the files as `forecast` would
@@ -83,9 +83,9 @@ def tail(
     stop = stop_event()
     settings = load_config(config)
     from statecast.formats import forecasts_as_json
-    from statecast.formats.decoded import Unreadable
+    from statecast.formats.input.decoded import Unreadable
     from statecast.kafka import connect
-    from statecast.tailing import describe, patiently, read_topic
+    from statecast.operations.tail import describe, patiently, read_topic
 
     read = forecasts_as_json(settings)
     name, key = settings.output.topic, None if sensor is None else sensor.encode(errors="replace")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, ModelFolder, with_data_flags
-from statecast.cli.terminal import say
+from statecast.terminal import say
 from statecast_models.core.errors import InputError
 
 

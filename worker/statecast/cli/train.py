@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, with_data_flags
-from statecast.cli.terminal import progress_bar, say
+from statecast.terminal import progress_bar, say
 from statecast_models.device.backends import Device
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from statecast.broker import tether
-from statecast.cli.terminal import say
+from statecast.terminal import say
 from statecast_models.core.errors import StatecastError
 
 _LAST_LINES = 15

@@ -9,7 +9,7 @@ from rich.live import Live
 
 from statecast.demo import view
 from statecast.demo.board import Board, Track
-from statecast.tailing import ForecastMessage
+from statecast.operations.tail import ForecastMessage
 
 
 class Display(Protocol):

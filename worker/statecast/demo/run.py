@@ -13,7 +13,6 @@ import yaml
 
 from statecast.broker import LocalKafka, free_port
 from statecast.cli.options import DataFlags
-from statecast.cli.terminal import say
 from statecast.config import load_config
 from statecast.demo.board import Board
 from statecast.demo.child import Child
@@ -25,7 +24,8 @@ from statecast.demo.stages import Stages
 from statecast.demo.stream import TICK_SECONDS, Stream
 from statecast.demo.trainer import Trainer
 from statecast.demo.view import Caption
-from statecast.tailing import ForecastMessage
+from statecast.operations.tail import ForecastMessage
+from statecast.terminal import say
 from statecast_models.core.durations import format_duration, parse_duration
 from statecast_models.core.errors import StatecastError
 

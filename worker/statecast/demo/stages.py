@@ -5,7 +5,7 @@ import sys
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
 
-from statecast.cli.terminal import say
+from statecast.terminal import say
 
 
 class Stages:

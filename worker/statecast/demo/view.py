@@ -11,7 +11,7 @@ from rich.text import Text
 
 from statecast.demo.board import Board, Track
 from statecast.logs import printable
-from statecast.tailing import ForecastMessage, shown, sparkline
+from statecast.operations.tail import ForecastMessage, shown, sparkline
 from statecast_models.core.readings import Series
 
 _READING, _FORECAST = "cyan", "yellow"

@@ -4,36 +4,37 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from statecast.config import Config
-from statecast.formats.decoded import Decoder
+from statecast.formats.input.decoded import Decoder
 from statecast_models.core.errors import InputError
 
 if TYPE_CHECKING:
-    from statecast.formats.encoding import AsJson, Encoder
+    from statecast.formats.output.encoder import AsJson, Encoder
     from statecast.formats.registry import Registry
     from statecast_models.serving.model import Model
 
 
 def decoder_for(config: Config, timezone: str) -> Decoder:
     """`timezone` reads times without an offset."""
-    from statecast.formats import connect_input, influx_input, json_input, senml_input
-    from statecast.formats.json_columns import JsonColumnsDecoder
-    from statecast.formats.messagewise import MessagewiseDecoder, Parser
+    from statecast.formats.input import connect, influx, senml
+    from statecast.formats.input import json as json_input
+    from statecast.formats.input.json_columns import JsonColumnsDecoder
+    from statecast.formats.input.messagewise import MessagewiseDecoder, Parser
 
     parse: Parser
     match config.input.format:
         case "json":
             parse = json_input.json_parser(config)
         case "influx":
-            parse = influx_input.parse_influx
+            parse = influx.parse_influx
         case "telegraf":
-            parse = influx_input.telegraf_parser(config.limits.max_depth)
+            parse = influx.telegraf_parser(config.limits.max_depth)
         case "senml":
-            parse = senml_input.senml_parser(config.limits.max_depth)
+            parse = senml.senml_parser(config.limits.max_depth)
         case "connect":
-            parse = connect_input.connect_parser(config)
+            parse = connect.connect_parser(config)
         case "avro":
             registry = _registry(config)
-            from statecast.formats.avro_input import AvroDecoder
+            from statecast.formats.input.avro import AvroDecoder
 
             return AvroDecoder(registry, config, timezone)
     decoder = MessagewiseDecoder(parse, config, timezone)
@@ -44,16 +45,16 @@ def decoder_for(config: Config, timezone: str) -> Decoder:
 def encoder_for(config: Config, model: "Model") -> "Encoder":
     match config.output.format:
         case "json":
-            from statecast.formats.json_output import JsonEncoder
+            from statecast.formats.output.json import JsonEncoder
 
             return JsonEncoder(model)
         case "influx":
-            from statecast.formats.influx_output import InfluxEncoder
+            from statecast.formats.output.influx import InfluxEncoder
 
             return InfluxEncoder(model, has_tags=config.input.format in ("influx", "telegraf"))
         case "avro":
             registry = _registry(config)
-            from statecast.formats.avro_output import AvroEncoder
+            from statecast.formats.output.avro import AvroEncoder
 
             return AvroEncoder(model, registry, f"{config.output.topic}-value")
 
@@ -64,12 +65,12 @@ def forecasts_as_json(config: Config) -> "AsJson":
         case "json":
             return lambda key, value: value
         case "influx":
-            from statecast.formats.influx_output import as_json
+            from statecast.formats.output.influx import as_json
 
             return as_json
         case "avro":
             registry = _registry(config)
-            from statecast.formats.avro_output import json_reader
+            from statecast.formats.output.avro import json_reader
 
             return json_reader(registry)
 

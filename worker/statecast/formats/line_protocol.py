@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from statecast.formats.decoded import Unreadable, shown
+from statecast.formats.input.decoded import Unreadable, shown
 from statecast.formats.tags import COMMA, EQUALS
 
 # Every repeat is possessive, so no line takes more than one pass. A run of backslashes escapes what follows it.

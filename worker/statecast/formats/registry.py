@@ -9,9 +9,9 @@ from typing import Any
 import httpx2
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient, SchemaRegistryError
 
-from statecast.formats.decoded import Unreadable, shown
+from statecast.config.messages import SchemaRegistryConfig
+from statecast.formats.input.decoded import Unreadable, shown
 from statecast.kafka.client import Refused, Unavailable
-from statecast.message_config import SchemaRegistryConfig
 from statecast_models.core.errors import InputError
 
 _TIMEOUT_SECONDS = 3  # well inside the group's session

@@ -11,11 +11,11 @@ from urllib.parse import quote_plus
 
 import msgspec
 
-from statecast.config_types import Secret
+from statecast.config.security import SaslConfig
+from statecast.config.values import Secret
 from statecast.kafka.client import Refused, Unavailable
 from statecast.kafka.tls import trust
 from statecast.logs import Throttle
-from statecast.security_config import SaslConfig
 from statecast_models.core.errors import InputError, StatecastError
 
 logger = logging.getLogger(__name__)

@@ -13,9 +13,9 @@ from typing import Generic, Protocol, TypeVar
 from kafka import errors, structs
 
 from statecast.kafka.client import Aborted, Assignment, Offset, Outgoing, TopicPartition, Unavailable
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import describe, raise_if_lasting
-from statecast.kafka.kafka_python.settings import Settings
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import describe, raise_if_lasting
+from statecast.kafka.settings import Settings
 
 _ABORT_SECONDS = 1.0
 

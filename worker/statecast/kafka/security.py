@@ -1,9 +1,9 @@
 """What a connection needs to be let in, whichever library makes it."""
 
 from statecast.config import KafkaConfig
+from statecast.config.security import TlsConfig
 from statecast.kafka.oauth import Tokens
 from statecast.kafka.tls import tls_context
-from statecast.security_config import TlsConfig
 
 
 class Security:

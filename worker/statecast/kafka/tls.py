@@ -3,7 +3,7 @@
 import ssl
 from pathlib import Path
 
-from statecast.security_config import TlsConfig
+from statecast.config.security import TlsConfig
 from statecast_models.core.errors import InputError
 
 _MAX_BYTES = 8 << 20  # every public authority together takes a thirtieth of this

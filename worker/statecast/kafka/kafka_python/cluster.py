@@ -21,15 +21,15 @@ from statecast.kafka.client import (
     Watermarks,
     Writer,
 )
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import check, describe, raise_if_lasting
 from statecast.kafka.kafka_python import rights, topics
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check, describe, raise_if_lasting
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.member import KafkaPythonMember
 from statecast.kafka.kafka_python.reader import KafkaPythonReader
-from statecast.kafka.kafka_python.settings import client_settings
 from statecast.kafka.kafka_python.transactor import KafkaPythonTransactor
 from statecast.kafka.kafka_python.writer import KafkaPythonWriter
+from statecast.kafka.settings import client_settings
 
 T = TypeVar("T")
 

@@ -11,10 +11,10 @@ from kafka import errors
 from kafka.net.compat import KafkaNetClient
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check, no_such_topic
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import check, no_such_topic
 from statecast.kafka.kafka_python.securing import ConnectionWatch, security_settings
-from statecast.kafka.kafka_python.settings import METADATA_SECONDS, REQUEST_SECONDS, Settings
+from statecast.kafka.settings import METADATA_SECONDS, REQUEST_SECONDS, Settings
 
 # How long one broker may be ignorant of a topic that another has created.
 PROPAGATION_SECONDS = 1.0

@@ -13,10 +13,10 @@ from kafka.coordinator.consumer import ConsumerCoordinator
 from kafka.protocol.consumer import LeaveGroupRequest
 
 from statecast.kafka.client import Assignment, TopicPartition
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import describe, raise_if_lasting
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import describe, raise_if_lasting
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.kafka_python.settings import REQUEST_SECONDS, Settings
+from statecast.kafka.settings import REQUEST_SECONDS, Settings
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import TopicPartition
 
 from statecast.kafka.client import Outgoing
-from statecast.kafka.kafka_python.failures import no_such_partition
+from statecast.kafka.failures import no_such_partition
 
 # Half of a broker's default limit. The library splits a batch that a topic finds too large.
 _BATCH_BYTES = 512 << 10

@@ -8,10 +8,10 @@ from kafka import KafkaProducer, errors
 from kafka.producer.future import FutureRecordMetadata
 
 from statecast.kafka.client import Outgoing
-from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.packing import pack
-from statecast.kafka.kafka_python.settings import Settings
+from statecast.kafka.settings import Settings
 
 
 class Producer:

@@ -12,11 +12,11 @@ from kafka import errors
 from kafka.protocol.consumer import FetchRequest, IsolationLevel
 
 from statecast.kafka.client import Batch, OutOfRange, TopicPartition
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check, describe, raise_if_lasting, undecodable
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import check, describe, raise_if_lasting, undecodable
 from statecast.kafka.kafka_python.fetched import Fetched
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.kafka_python.settings import Settings
+from statecast.kafka.settings import Settings
 
 log = logging.getLogger(__name__)
 

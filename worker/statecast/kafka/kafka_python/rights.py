@@ -7,8 +7,8 @@ from kafka.admin import ACLOperation
 from kafka.protocol.admin import DescribeGroupsRequest
 from kafka.protocol.metadata import MetadataRequest
 
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import check
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.topics import request_creation
 

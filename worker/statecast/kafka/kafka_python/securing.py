@@ -10,7 +10,7 @@ from kafka.net.sasl.oauth import AbstractTokenProvider
 from kafka.net.transport import KafkaSSLTransport
 
 from statecast.kafka.client import Refused, Unavailable
-from statecast.kafka.kafka_python.failures import Denied, denial
+from statecast.kafka.failures import Denied, denial
 from statecast.kafka.oauth import Tokens
 from statecast.kafka.security import Security
 

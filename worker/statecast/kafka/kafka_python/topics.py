@@ -10,10 +10,10 @@ from kafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest, D
 from kafka.protocol.consumer import ListOffsetsRequest, OffsetSpec
 
 from statecast.kafka.client import Topic, TopicPartition, Watermarks
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import check, no_such_partition
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import check, no_such_partition
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.kafka_python.settings import REQUEST_SECONDS
+from statecast.kafka.settings import REQUEST_SECONDS
 
 _TIMEOUT_MS = int(REQUEST_SECONDS * 1000)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from kafka import structs
 
 from statecast.kafka.client import Offset, Outgoing, TopicPartition
-from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.kafka_python.producer import Producer
 from statecast.kafka.producing import BaseTransactor
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from statecast.kafka.client import Outgoing
-from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.kafka_python.producer import Producer
 from statecast.kafka.producing import BaseWriter
 

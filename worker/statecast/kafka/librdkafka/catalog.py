@@ -7,11 +7,11 @@ from confluent_kafka import TopicCollection
 from confluent_kafka.admin import AdminClient
 from kafka import errors
 
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.settings import Settings
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.librdkafka.failures import translated
 from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import network_settings
+from statecast.kafka.settings import Settings
 
 
 class Catalog:

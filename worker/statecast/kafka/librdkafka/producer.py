@@ -14,14 +14,14 @@ from confluent_kafka import KafkaError, KafkaException
 from kafka import errors
 
 from statecast.kafka.client import Outgoing
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import no_such_partition, no_such_topic
 from statecast.kafka.kafka_python import topics
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import no_such_partition, no_such_topic
 from statecast.kafka.kafka_python.link import PROPAGATION_SECONDS, Link
-from statecast.kafka.kafka_python.settings import Settings
 from statecast.kafka.librdkafka.failures import translate, translated
 from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import BATCH_BYTES
+from statecast.kafka.settings import Settings
 
 _BY_KEY = -1
 _SLICE_SECONDS = 0.1  # of a wait in the library, where Python handles no signal

@@ -9,16 +9,16 @@ import confluent_kafka
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 from kafka import errors
 
-from statecast.batches import join, split
+from statecast.kafka.batches import join, split
 from statecast.kafka.client import Batch, OutOfRange, TopicPartition, Unavailable
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import describe, raise_if_lasting, undecodable
-from statecast.kafka.kafka_python.settings import Settings
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import describe, raise_if_lasting, undecodable
 from statecast.kafka.librdkafka.catalog import Catalog
 from statecast.kafka.librdkafka.columns import arrivals
 from statecast.kafka.librdkafka.failures import translate, translated
 from statecast.kafka.librdkafka.release import release
 from statecast.kafka.librdkafka.settings import reader_settings
+from statecast.kafka.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from typing import Any
 from confluent_kafka import KafkaError
 from kafka import errors
 
-from statecast.kafka.kafka_python.deadline import Deadline
-from statecast.kafka.kafka_python.failures import denial
+from statecast.kafka.deadline import Deadline
+from statecast.kafka.failures import denial
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.securing import current_token
-from statecast.kafka.kafka_python.settings import REQUEST_SECONDS, Settings
 from statecast.kafka.oauth import Tokens
+from statecast.kafka.settings import REQUEST_SECONDS, Settings
 
 # The library asks again when most of this has passed. `Tokens` knows when a new one is really due.
 _TOKEN_SECONDS = 2.0

@@ -3,8 +3,8 @@
 import logging
 from typing import Any
 
-from statecast.kafka.kafka_python.settings import REQUEST_SECONDS, Settings
 from statecast.kafka.librdkafka.securing import security_settings
+from statecast.kafka.settings import REQUEST_SECONDS, Settings
 
 BATCH_BYTES = 512 << 10  # half of a broker's default limit
 

@@ -7,7 +7,7 @@ import confluent_kafka
 from kafka.structs import ConsumerGroupMetadata
 
 from statecast.kafka.client import Offset, Outgoing, TopicPartition
-from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.librdkafka.failures import translated
 from statecast.kafka.librdkafka.producer import Producer
 from statecast.kafka.librdkafka.settings import transactor_settings

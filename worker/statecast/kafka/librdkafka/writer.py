@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from statecast.kafka.client import Outgoing
-from statecast.kafka.kafka_python.deadline import Deadline
+from statecast.kafka.deadline import Deadline
 from statecast.kafka.librdkafka.producer import Producer
 from statecast.kafka.librdkafka.settings import writer_settings
 from statecast.kafka.producing import BaseWriter

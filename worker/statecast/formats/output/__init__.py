@@ -1,0 +1,1 @@
+"""Forecasts to messages, and back."""

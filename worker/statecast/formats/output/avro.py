@@ -1,0 +1,98 @@
+"""Forecasts as Avro, in Confluent's wire format.
+
+A record is its fields end to end. So fastavro writes those that many forecasts share, once, and NumPy lays the numbers
+between them.
+"""
+
+import io
+from collections.abc import Sequence
+from importlib.resources import files
+
+import fastavro
+import numpy as np
+
+from statecast.formats.input.avro import AvroReader
+from statecast.formats.input.decoded import Unreadable
+from statecast.formats.output.decimals import ScoreTexts, rounded
+from statecast.formats.output.encoder import AsJson, json_message
+from statecast.formats.registry import Registry
+from statecast_models.core.clock import SECOND
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.serving.model import Model
+
+SCHEMA = files(__package__).joinpath("forecast.avsc").read_text()
+_END = b"\0"  # of an array or map
+_MAX_DEPTH = 8
+
+
+def _written(*parts: tuple[str, object]) -> bytes:
+    stream = io.BytesIO()
+    for kind, value in parts:
+        fastavro.schemaless_writer(stream, kind, value)
+    return stream.getvalue()
+
+
+class AvroEncoder:
+    prefix_copies = 1
+
+    def __init__(self, model: Model, registry: Registry, subject: str) -> None:
+        spec = self._spec = model.spec
+        self._registry, self._subject, self._head = registry, subject, b""
+        self._facts = _written(("double", spec.grid.step_us / SECOND), ("string", model.fingerprint))
+        self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
+        # A union is its branch's number, then the value.
+        self._scores = ScoreTexts(lambda score: _written(("long", 1), ("double", score)), _written(("long", 0)))
+
+        count, blank = _written(("long", spec.horizon)), bytes(8 * spec.horizon)
+        layout, self._starts = count + blank + _END, [len(count)]
+        if spec.quantiles:
+            layout += _written(("long", len(spec.quantiles)))
+        for level in spec.quantiles:
+            layout += _written(("string", str(level))) + count
+            self._starts.append(len(layout))
+            layout += blank + _END
+        self._layout = np.frombuffer(layout + _END, np.uint8)
+
+    @property
+    def typical_size(self) -> int:
+        return 110 + len(self._layout)
+
+    def prefix(self, series: Series) -> bytes:
+        return _written(("string", series.sensor), ("string", series.field))
+
+    def prepare(self) -> None:
+        if not self._head:
+            self._head = b"\0" + self._registry.register(self._subject, SCHEMA).to_bytes(4)
+
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
+        origins, which = np.unique(forecasts.origin, return_inverse=True)
+        times = [_written(("long", origin), ("long", origin + self._spec.grid.step_us)) for origin in origins.tolist()]
+        middles = np.array([pair + self._facts + warm for pair in times for warm in (b"\0", b"\1")], object)
+        values = np.ascontiguousarray(rounded(forecasts.values, forecasts.scale), "<f8").view(np.uint8)
+        tails = np.tile(self._layout, (len(forecasts), 1))
+        for level, start in zip(self._order, self._starts, strict=True):
+            tails[:, start : start + values.shape[2]] = values[:, level]
+        parts = (
+            prefixes,
+            middles[2 * which + forecasts.warm].tolist(),
+            self._scores(forecasts.anomaly),
+            tails.view(f"V{tails.shape[1]}").ravel().tolist(),
+        )
+        return list(map(b"".join, zip([self._head] * len(forecasts), *parts, strict=True)))
+
+
+def json_reader(registry: Registry) -> AsJson:
+    reader = AvroReader(registry, _MAX_DEPTH)
+
+    def as_json(key: bytes | None, value: bytes) -> bytes:
+        record = reader.read(value)
+        try:
+            series, times = Series(record["sensor"], record["field"]), (record["origin"], record["start"])
+            origin, start = (time.microseconds for time in times)
+            facts = record["model"], record["warm"], record["anomaly"]
+            return json_message(series, origin, start, *facts, record["forecast"], record["quantiles"])
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+            raise Unreadable("malformed", "this record is not a forecast") from None
+
+    return as_json

@@ -1,0 +1,50 @@
+"""Forecasts as JSON, one message per series and step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+
+from statecast.formats.output import decimals
+from statecast_models.core.clock import SECOND, format_times
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.serving.model import Model
+
+
+def series_prefix(series: Series) -> bytes:
+    """The part of a message that is the same for every forecast of a series."""
+    return orjson.dumps(series._asdict())[:-1]
+
+
+class JsonEncoder:
+    prefix, prefix_copies = staticmethod(series_prefix), 1
+
+    def __init__(self, model: Model) -> None:
+        spec = self._spec = model.spec
+        seconds, rest = divmod(spec.grid.step_us, SECOND)
+        step = orjson.dumps(spec.grid.step_us / SECOND if rest else seconds).decode()
+        facts = f',"step_seconds":{step},"model":"{model.fingerprint}"'
+        self._middle = f',"origin":"%s","start":"%s"{facts},"warm":%s'
+        self._scores = decimals.ScoreTexts(lambda score: b',"anomaly":%r,"forecast":[' % score, b',"forecast":[')
+        names = [f'"{level}":[' for level in spec.quantiles]
+        endings = [f'],"quantiles":{{{names[0]}', *(f"],{name}" for name in names[1:]), "]}}"] if names else ["]}"]
+        self._endings = [ending.encode() for ending in endings]
+        self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
+
+    @property
+    def typical_size(self) -> int:
+        return 216 + 9 * len(self._order) * self._spec.horizon
+
+    def prepare(self) -> None:
+        pass
+
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
+        if not len(forecasts):
+            return []
+        origins, which = np.unique(forecasts.origin, return_inverse=True)
+        pairs = zip(format_times(origins), format_times(origins + self._spec.grid.step_us), strict=True)
+        middles = [(self._middle % (*pair, warm)).encode() for pair in pairs for warm in ("false", "true")]
+        own = np.array(middles, object)[2 * which + forecasts.warm].tolist()
+        numbers = decimals.lists(forecasts.values, forecasts.scale, self._order, self._endings)
+        return list(map(b"".join, zip(prefixes, own, self._scores(forecasts.anomaly), numbers, strict=True)))

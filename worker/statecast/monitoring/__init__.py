@@ -1,0 +1,1 @@
+"""Metrics and HTTP. It is given plain values."""

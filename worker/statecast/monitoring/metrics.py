@@ -1,0 +1,171 @@
+"""The worker's Prometheus metrics. docs/monitoring.md lists them."""
+
+import time
+from collections.abc import Collection
+from importlib.metadata import version
+
+import numpy as np
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Info,
+    ProcessCollector,
+    disable_created_metrics,
+)
+
+from statecast.config import Config
+from statecast.formats.input.decoded import REASONS
+from statecast.monitoring.accuracy import LiveAccuracy
+from statecast.monitoring.health import Health
+from statecast.monitoring.latency import Latency
+from statecast.monitoring.sensor_gauges import Watchlist
+from statecast.monitoring.stages import Stopwatch
+from statecast.runtime.loading import Restore
+from statecast.runtime.partition import Partition
+from statecast.runtime.series_index import Roster
+from statecast.runtime.transaction import Transaction
+from statecast_models.device.backends import Backend
+from statecast_models.series.grid import APPLIED, OUTCOMES
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Model
+
+_SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_RESTORE_SECONDS = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self._accuracy, self._latency, self.watchlist = LiveAccuracy(registry), Latency(), Watchlist()
+        registry.register(self._latency)
+        registry.register(self.watchlist)
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(f"statecast_{name}", text, labels, registry=registry)
+
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(f"statecast_{name}", text, labels, registry=registry)
+
+        def histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+            return Histogram(f"statecast_{name}", text, labels, registry=registry, buckets=buckets)
+
+        self._info = Info("statecast_worker", "The version, model, back end and device.", registry=registry)
+        self._readings = counter("readings", "Readings in committed input, applied or not.")
+        self._skipped = counter("readings_skipped", "Readings that were not applied, by reason.", "reason")
+        self._forecasts = counter("forecasts", "Forecasts committed.")
+        self._dead_letters = counter("dead_letters", "Dead letters committed, by reason.", "reason")
+        self._commits = counter("commits", "Transactions committed.")
+        self._state_bytes = counter("state_written_bytes", "Bytes of states and markers committed.")
+        self._expired = counter("series_expired", "Series forgotten after being idle.")
+        self._spread = counter("series_spread", "Series begun on one partition while another held them too.")
+        self._resets = counter("series_resets", "Series restarted because a forecast was not finite.")
+        self._compilations = counter("compilations", "Shapes of the step that XLA compiled.")
+        self._padding = counter("inference_padding", "Steps computed only to fill a batch's shape.")
+        self.stopwatch = Stopwatch(counter("stage_seconds", "Time of the worker's loop, by stage.", "stage"))
+        self.aborts = counter("aborts", "Transactions that failed, or whose outcome was unknown.")
+        self.rebalances = counter("rebalances", "Assignments received from the group.")
+        self._restores = counter("restores", "Partitions restored from the state topic.")
+        self._restored_series = counter("restored_series", "Series that those partitions held.")
+        self.replayed = counter("replayed_messages", "Input messages replayed in silence.")
+        self.lost = counter("lost_offsets", "Input offsets that retention removed before they were needed.")
+        self.damaged_records = counter("damaged_records", "State records that could not be read in a restore.")
+
+        self._series = gauge("series", "Series held in memory.")
+        self._series_limit = gauge("series_limit", "The setting limits.max_series.")
+        self._state_size = gauge("state_bytes", "The size of the held series' state records.")
+        self._ready = gauge("ready", "Whether /readyz answers 200.")
+        self._last_commit = gauge("last_commit_timestamp_seconds", "When the last commit ended, or zero.")
+        self._partitions = gauge("partitions", "Input partitions held, by phase.", "phase")
+        self._lag = gauge("lag_offsets", "Offsets not yet absorbed in the live partitions, as of the last fetch.")
+        self._to_restore = gauge("restore_remaining_offsets", "Offsets left in the current phase of each restore.")
+        self._to_replay = gauge("replay_remaining_offsets", "Offsets left in the restores that are replaying.")
+        self._unswept = gauge("checkpoint_behind_offsets", "Offsets that a crash now would leave to replay.")
+        self._interval = gauge("checkpoint_interval_seconds", "The setting checkpoint.interval.")
+        self._gpu_memory = gauge("gpu_memory_bytes", "GPU memory in use, or zero on a CPU.")
+        age = gauge("checkpoint_age_seconds", "How long the oldest absorbed input has waited for a sweep.")
+        self._behind_since: float | None = None
+        age.set_function(lambda: 0 if (since := self._behind_since) is None else time.monotonic() - since)
+
+        sizes = tuple(4**power for power in range(9))
+        self._batch_size = histogram("inference_batch_size", "Steps in a call of the network, less padding.", sizes)
+        self._inference = histogram("inference_seconds", "Time of a call of the network.", _SECONDS, "device")
+        self.commit_seconds = histogram("commit_seconds", "Time to send and commit a transaction.", _SECONDS[3:])
+        self._restore_seconds = histogram("restore_seconds", "Time to load and replay a partition.", _RESTORE_SECONDS)
+
+        for reason in OUTCOMES[APPLIED + 1 :]:
+            self._skipped.labels(reason)
+        for reason in REASONS:
+            self._dead_letters.labels(reason)
+        for phase in ("restoring", "live"):
+            self._partitions.labels(phase)
+        self._counted = (0, 0)
+
+    def configure(self, config: Config, model: Model, health: Health) -> None:
+        self._series_limit.set(config.limits.max_series)
+        self._interval.set(config.checkpoint.interval.total_seconds())
+        self._ready.set_function(lambda: not (health.not_alive or health.not_ready))
+        self._accuracy.watch(model)
+        self.watchlist.choose(config.metrics, model.spec)
+
+    def watch(self, forecaster: Forecaster, backend: Backend) -> None:
+        model = forecaster.model.fingerprint
+        self._info.info(
+            {
+                "version": version("statecast"),
+                "model": model,
+                "backend": backend.name,
+                "device": backend.device,
+            }
+        )
+        self._gpu_memory.set_function(backend.gpu_memory)
+        seconds = self._inference.labels(backend.device)
+
+        def observe(steps: int, padding: int, elapsed: float) -> None:
+            self._batch_size.observe(steps)
+            self._padding.inc(padding)
+            seconds.observe(elapsed)
+
+        forecaster.engine.observer = observe
+
+    def committed(self, transaction: Transaction) -> None:
+        now = time.time()
+        self._last_commit.set(now)
+        self._latency.observe(np.array(transaction.timestamps, np.int64), now)
+        self._accuracy.add(transaction.tally)
+        self.watchlist.committed(transaction.watched)
+        self._commits.inc()
+        self._readings.inc(int(transaction.outcomes.sum()))
+        self._forecasts.inc(transaction.forecasts)
+        self._state_bytes.inc(transaction.state_bytes)
+        self._expired.inc(transaction.expired)
+        self._spread.inc(transaction.spread)
+        for reason, count in zip(OUTCOMES[APPLIED + 1 :], transaction.outcomes[APPLIED + 1 :].tolist(), strict=True):
+            if count:
+                self._skipped.labels(reason).inc(count)
+        for reason, count in transaction.dead_letters.items():
+            self._dead_letters.labels(reason).inc(count)
+
+    def restored(self, series: int, seconds: float) -> None:
+        self._restores.inc()
+        self._restored_series.inc(series)
+        self._restore_seconds.observe(seconds)
+
+    def holding(self, roster: Roster, live: Collection[Partition], restores: Collection[Restore]) -> None:
+        forecaster = roster.forecaster
+        self._series.set(len(roster))
+        self._state_size.set(len(roster) * roster.codec.size)
+        self._partitions.labels("live").set(len(live))
+        self._partitions.labels("restoring").set(len(restores))
+        self._lag.set(sum(partition.lag for partition in live))
+        self._to_restore.set(sum(restore.remaining for restore in restores))
+        self._to_replay.set(sum(restore.remaining for restore in restores if restore.partition))
+        self._unswept.set(sum(partition.position - partition.replay_from for partition in live))
+        self._behind_since = min((one.behind_since for one in live if one.behind_since is not None), default=None)
+        counted = forecaster.resets, forecaster.engine.compilations
+        self._resets.inc(counted[0] - self._counted[0])
+        self._compilations.inc(counted[1] - self._counted[1])
+        self._counted = counted

@@ -1,0 +1,77 @@
+"""Whether the cluster, the topics and the model are fit to run. It writes no message and joins no group."""
+
+from collections.abc import Iterator
+from contextlib import closing
+
+from statecast.config import Config
+from statecast.formats import check_formats
+from statecast.kafka import connect
+from statecast.kafka.client import Forbidden
+from statecast.operations.check.access import UNKNOWN, check_access, grants, needs
+from statecast.operations.check.checkpoints import check_checkpoints
+from statecast.operations.check.commands import Commands
+from statecast.operations.check.findings import Finding, counted
+from statecast.operations.check.messages import check_messages, check_registry
+from statecast.operations.check.principal import likely_principal
+from statecast.operations.check.topics import TopicChecks
+from statecast_models.core.errors import InputError, StatecastError
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.model import Model
+
+
+def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:
+    """A failure of one part is a finding, and the other parts go on. With `principal`, every ACL is given for it."""
+    check_formats(config)
+    model = unloadable = None
+    try:
+        model = folder.load(config.model.path)
+    except InputError as error:
+        unloadable = error
+    try:
+        yield from _check_cluster(config, model, principal)
+    except InputError:
+        raise  # the config's own fault
+    except StatecastError as error:
+        yield Finding("problem", str(error))
+    yield from _guarded(check_registry(config))
+    yield from _guarded(_check_model(config, model)) if model else [Finding("problem", str(unloadable))]
+
+
+def _check_cluster(config: Config, model: Model | None, principal: str | None) -> Iterator[Finding]:
+    kafka, commands = config.kafka, Commands(config.kafka)
+    with closing(connect(kafka)) as cluster:
+        own = principal or likely_principal(kafka) or UNKNOWN
+        login = f" with {kafka.sasl.mechanism}" if kafka.sasl else ""
+        yield Finding("ok", f"connected to {kafka.bootstrap_servers} over {kafka.protocol}{login}")
+        for finding in _guarded(check_access(config, cluster, commands, own)):
+            if not (principal and finding.commands):
+                yield finding
+        if principal:
+            everything = {need: (*need.required, *need.useful) for need in needs(config)}
+            yield Finding("ok", f"the commands give {principal} all it needs", grants(commands, principal, everything))
+
+        topics = TopicChecks(config, cluster, commands)
+        yield from _guarded(topics.findings(is_for_another=principal is not None))
+        yield from _guarded(check_messages(config, cluster, topics.inputs, model))
+        if (state := topics.found.get(config.state_topic)) and topics.inputs:
+            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs))
+
+
+def _check_model(config: Config, model: Model) -> Iterator[Finding]:
+    backend = open_backend(config.model.device)
+    Forecaster(model, backend, 1)  # which runs the probe
+    facts = f"{model.spec.grid}, {counted(model.spec.horizon, 'step')} ahead"
+    yield Finding(
+        "ok", f"the model {model.fingerprint} ({facts}) gives its test forecast on {backend.name}, {backend.device}"
+    )
+
+
+def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:
+    try:
+        yield from findings
+    except Forbidden as error:
+        yield Finding("problem", error.fact)
+    except StatecastError as error:
+        yield Finding("problem", str(error))

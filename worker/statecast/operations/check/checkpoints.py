@@ -1,0 +1,67 @@
+"""Whether a worker could carry on from what the state topic holds."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from statecast.config import Config
+from statecast.kafka.client import Cluster, Topic, TopicPartition
+from statecast.operations.check.findings import Finding, counted, time_limit
+from statecast.operations.tail import read_topic
+from statecast.recovery import codec, resume
+from statecast.recovery.codec import Damaged, Marker
+from statecast.recovery.topics import growth
+from statecast.runtime import keying
+from statecast_models.core.readings import Series
+
+_Homes = dict[Series, set[TopicPartition]]
+
+
+def check_checkpoints(config: Config, cluster: Cluster, state: Topic, inputs: list[Topic]) -> Iterator[Finding]:
+    markers, homes, is_whole = _survey(cluster, state, {source for topic in inputs for source in topic.sources})
+    if not is_whole:
+        yield Finding("warning", f"{state.name} takes too long to read here: `statecast state list` reads all of it")
+        return
+    logs = cluster.watermarks(markers)
+    for topic in inputs:
+        own = {source: marker for source, marker in markers.items() if source.topic == topic.name}
+        for source, marker in own.items():  # this raises what a worker would
+            resume.decide(source, topic.id, marker, None, logs[source], config.input.start)
+        if lost := sum(max(logs[source].low - marker.replay_from, 0) for source, marker in own.items()):
+            text = f"retention removed {counted(lost, 'offset')} of {topic.name} that no checkpoint covers"
+            yield Finding("warning", f"{text}: a restored state goes on as over a gap")
+        if own and (had := max(source.partition for source in own) + 1) < topic.partitions:
+            yield Finding("warning", growth(topic, had))
+    if spread := {series: sources for series, sources in homes.items() if len(sources) > 1}:
+        example = keying.spread(*next(iter(spread.items())))
+        yield Finding("warning", f"STATES ARE SPREAD, of {len(spread):,} in {len(homes):,} series: {example}")
+    behind = sum(marker.next - marker.replay_from for marker in markers.values())
+    text = f"{counted(len(homes), 'series')} on {counted(len(markers), 'partition')}"
+    yield Finding("ok", f"checkpoints hold {text}; a restart would replay {counted(behind, 'offset')}")
+
+
+def _survey(
+    cluster: Cluster, state: Topic, sources: set[TopicPartition]
+) -> tuple[dict[TopicPartition, Marker], _Homes, bool]:
+    """Keeps only the keys of states, whose values may be gigabytes."""
+    markers: dict[TopicPartition, bytes | None] = {}
+    homes: _Homes = defaultdict(set)
+    with time_limit() as stop:
+        for batch in read_topic(cluster, state, stop):
+            for key, value in dict(zip(batch.keys, batch.values, strict=True)).items():
+                try:
+                    parsed = codec.parse_key(key)
+                except Damaged:
+                    continue
+                if (source := TopicPartition(parsed[0], batch.source.partition)) not in sources:
+                    continue
+                if isinstance(parsed, TopicPartition):
+                    markers[source] = value
+                else:
+                    (homes[parsed[1]].discard if value is None else homes[parsed[1]].add)(source)
+    readable = {}
+    for source, value in markers.items():
+        try:
+            readable[source] = codec.decode_marker(value or b"")
+        except Damaged:  # or deleted; a worker rebuilds a damaged one
+            continue
+    return readable, {series: where for series, where in homes.items() if where}, not stop.is_set()

@@ -1,0 +1,128 @@
+"""Whether the topics exist, and are set up so that the worker's promise holds."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+from statecast.config import Config
+from statecast.kafka.client import Cluster, Forbidden, Topic
+from statecast.operations.check.commands import Commands
+from statecast.operations.check.findings import Finding, counted
+from statecast.recovery.topics import STATE_SETTINGS, own_topics, require_compacted, require_replayable
+from statecast_models.core.durations import format_duration
+from statecast_models.core.errors import InputError
+
+_HOUR_MS = 3_600_000
+_ADVISED_RETENTION_MS = 24 * _HOUR_MS
+
+
+class TopicChecks:
+    """`found` has each topic that may be described: None where it does not exist."""
+
+    def __init__(self, config: Config, cluster: Cluster, commands: Commands) -> None:
+        self._config, self._cluster, self._commands = config, cluster, commands
+        self.found: dict[str, Topic | None] = {}
+        for name in (*config.input.topics, *own_topics(config, [])):
+            try:
+                self.found[name] = cluster.topic(name)
+            except Forbidden:
+                continue
+        self.inputs = [topic for name in config.input.topics if (topic := self.found.get(name))]
+        is_known = len(self.inputs) == len(config.input.topics)
+        self._partitions = max(topic.partitions for topic in self.inputs) if is_known else None
+
+    def findings(self, is_for_another: bool) -> Iterator[Finding]:
+        """What this client may do to topics says nothing of another principal."""
+        config = self._config
+        for name in config.input.topics:
+            if topic := self.found.get(name):
+                yield from _or_ok("input", topic, list(self._input(topic)))
+            elif name in self.found:
+                yield Finding(
+                    "problem", f"the input topic {name} does not exist: correct input.topic, or start its producer"
+                )
+            else:
+                text = f"the input topic {name} cannot be seen: once it can, check again for the topics to create"
+                yield Finding("problem", text)
+        roles: list[tuple[str, Callable[[Topic], Iterator[Finding]]]] = [
+            ("state", self._state),
+            ("output", self._output),
+            ("dead-letter", self._dead_letters),
+        ]
+        for (role, judge), (name, settings) in zip(roles, own_topics(config, self.inputs).items(), strict=True):
+            if topic := self.found.get(name):
+                yield from _or_ok(role, topic, list(judge(topic)))
+            elif self._partitions:  # or there is no telling how to create it
+                fact = f"the {role} topic {name} {'does not exist' if name in self.found else 'cannot be seen'}"
+                is_ours = name in self.found and not is_for_another
+                if is_ours and self._cluster.may_create_topic(name, self._partitions, settings):
+                    yield Finding("ok", f"{fact}, and a worker may create it")
+                else:
+                    command = self._commands.create(name, self._partitions, settings)
+                    yield Finding("problem", f"{fact}, and a worker may not create it", (command,))
+
+    def _input(self, topic: Topic) -> Iterator[Finding]:
+        try:
+            require_replayable(topic)
+        except InputError as error:
+            yield Finding("problem", str(error), self._set(topic, "cleanup.policy", "delete"))
+        replayed_ms = 2 * self._config.checkpoint.interval // timedelta(milliseconds=1)
+        kept = _number(topic, "retention.ms")
+        if kept is not None and 0 <= kept < replayed_ms + _HOUR_MS:
+            yield Finding(
+                "problem" if kept <= replayed_ms else "warning",
+                f"the input topic {topic.name} keeps messages for {_duration(kept)}, but a restart replays up to"
+                f" {_duration(replayed_ms)} (twice checkpoint.interval), and any downtime comes on top",
+                self._set(topic, "retention.ms", replayed_ms + _ADVISED_RETENTION_MS),
+            )
+        if (size := _number(topic, "retention.bytes")) is not None and size >= 0:
+            text = f"the input topic {topic.name} keeps {size:,} bytes a partition, which must outlast any downtime"
+            yield Finding("warning", text)
+
+    def _state(self, topic: Topic) -> Iterator[Finding]:
+        subject = f"the state topic {topic.name}"
+        try:
+            require_compacted(topic)
+        except InputError as error:
+            yield Finding("problem", str(error), self._set(topic, "cleanup.policy", "compact"))
+        if self._partitions and topic.partitions < self._partitions:
+            fact = f"{subject} has {counted(topic.partitions, 'partition')}, and needs the input's {self._partitions}"
+            if "Alter" in (self._cluster.topic_rights(topic.name) or ()):
+                yield Finding("warning", f"{fact}: a worker will add them")
+            else:
+                yield Finding("problem", fact, (self._commands.grow(topic.name, self._partitions),))
+        if (roll := _number(topic, "segment.ms")) and roll > _HOUR_MS:
+            text = f"{subject} has segment.ms of {_duration(roll)}, so a restore reads that much of old checkpoints"
+            yield Finding("warning", text, self._set(topic, "segment.ms", STATE_SETTINGS["segment.ms"]))
+        if (kept := _number(topic, key := "delete.retention.ms")) is not None and kept < _HOUR_MS:
+            text = f"{subject} has {key} of {_duration(kept)}, so a longer restore could revive a forgotten series"
+            yield Finding("warning", text, self._set(topic, key, STATE_SETTINGS[key]))
+
+    def _output(self, topic: Topic) -> Iterator[Finding]:
+        if "compact" in topic.config.get("cleanup.policy", ""):
+            text = f"the output topic {topic.name} is compacted, so it keeps the forecast of one field of each sensor"
+            yield Finding("warning", text, self._set(topic, "cleanup.policy", "delete"))
+
+    def _dead_letters(self, topic: Topic) -> Iterator[Finding]:
+        if "compact" in topic.config.get("cleanup.policy", ""):
+            text = f"the dead-letter topic {topic.name} is compacted, so it would refuse a message without a key"
+            yield Finding("problem", text, self._set(topic, "cleanup.policy", "delete"))
+
+    def _set(self, topic: Topic, key: str, value: object) -> tuple[str]:
+        return (self._commands.configure(topic.name, key, value),)
+
+
+def _or_ok(role: str, topic: Topic, faults: list[Finding]) -> list[Finding]:
+    facts = [counted(topic.partitions, "partition")]
+    if "compact" in topic.config.get("cleanup.policy", ""):
+        facts.append("is compacted")
+    elif (kept := _number(topic, "retention.ms")) is not None:
+        facts.append("keeps messages for " + ("ever" if kept < 0 else _duration(kept)))
+    return faults or [Finding("ok", f"the {role} topic {topic.name} has {' and '.join(facts)}")]
+
+
+def _number(topic: Topic, key: str) -> int | None:
+    return int(topic.config[key]) if key in topic.config else None
+
+
+def _duration(milliseconds: int) -> str:
+    return format_duration(timedelta(milliseconds=min(milliseconds, 36_500 * 24 * _HOUR_MS))) if milliseconds else "0s"

@@ -1,0 +1,91 @@
+"""The state topic as an operator sees it: its latest records, and clearing them."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+
+from statecast.config import Config
+from statecast.kafka.client import Cluster, Outgoing, Refused, TopicPartition
+from statecast.operations.tail import read_topic
+from statecast.recovery import codec
+from statecast.recovery.codec import Damaged, Marker, StateRecord, TooNew
+from statecast_models.core.readings import Series
+
+
+@dataclass(frozen=True, order=True)
+class Saved:
+    series: Series
+    source: TopicPartition
+    record: StateRecord = field(compare=False)
+
+
+@dataclass
+class Contents:
+    states: list[Saved] = field(default_factory=list)
+    markers: dict[TopicPartition, Marker] = field(default_factory=dict)
+    unreadable: int = 0
+
+    def spread(self) -> dict[Series, list[TopicPartition]]:
+        """The series that have a state on several partitions."""
+        groups = (
+            (series, [one.source for one in saved]) for series, saved in groupby(self.states, attrgetter("series"))
+        )
+        return {series: sources for series, sources in groups if len(sources) > 1}
+
+
+def _latest(cluster: Cluster, config: Config, sensor: str | None) -> Iterator[tuple[int, bytes, bytes]]:
+    """The partition, key and value of each record that compaction would keep, of one sensor or of all."""
+    latest: dict[tuple[int, bytes], bytes] = {}
+    prefixes = tuple(
+        b"" if sensor is None else codec.state_key(topic, Series(sensor, ""))[: -len(b'""]')]
+        for topic in config.input.topics
+    )
+    if topic := cluster.topic(config.state_topic):
+        for batch in read_topic(cluster, topic, threading.Event()):
+            for key, value in zip(batch.keys, batch.values, strict=True):
+                if key is not None and key.startswith(prefixes):
+                    latest.pop((batch.source.partition, key), None)
+                    if value is not None:
+                        latest[batch.source.partition, key] = value
+    return ((partition, key, value) for (partition, key), value in latest.items())
+
+
+def read_contents(cluster: Cluster, config: Config, sensor: str | None = None) -> Contents:
+    contents = Contents()
+    for partition, key, value in _latest(cluster, config, sensor):
+        try:
+            match codec.parse_key(key):
+                case TopicPartition() as source if source.topic in config.input.topics:
+                    contents.markers[source] = codec.decode_marker(value)
+                case (topic, Series() as series) if topic in config.input.topics:
+                    contents.states.append(Saved(series, TopicPartition(topic, partition), codec.decode_state(value)))
+        except (Damaged, TooNew):
+            contents.unreadable += 1
+    contents.states.sort()
+    return contents
+
+
+def require_empty_group(cluster: Cluster, config: Config) -> None:
+    if members := cluster.group_size():
+        raise Refused(
+            f"the group {config.kafka.group_id} has {members} live member{'s' * (members > 1)}: stop every worker"
+            " first (a killed one counts until kafka.session_timeout has passed)"
+        )
+
+
+def reset(cluster: Cluster, config: Config, sensor: str | None = None) -> int:
+    """Deletes one sensor's states, or every state, marker and offset. Returns the number of records deleted."""
+    keys: dict[int, list[bytes]] = {}
+    for partition, key, _ in _latest(cluster, config, sensor):
+        keys.setdefault(partition, []).append(key)
+    require_empty_group(cluster, config)  # as late as can be
+    with closing(cluster.writer()) as writer:
+        writer.write(Outgoing(config.state_topic, number, some, [None] * len(some)) for number, some in keys.items())
+    # Last, so that a reset which is cut short leaves the workers where they were, and repeats no forecast.
+    if sensor is None:
+        inputs = filter(None, map(cluster.topic, config.input.topics))
+        cluster.delete_offsets([source for topic in inputs for source in topic.sources])
+    return sum(map(len, keys.values()))

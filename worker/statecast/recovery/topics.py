@@ -1,0 +1,142 @@
+"""The worker's topics: creating the missing ones, and refusing those that would break its promise."""
+
+import logging
+from collections.abc import Collection
+
+from statecast.config import Config
+from statecast.kafka.client import Cluster, OutOfRange, Refused, Topic, TopicPartition, Unavailable
+from statecast.recovery.resume import InputRecreated
+from statecast_models.core.errors import InputError, StatecastError
+
+logger = logging.getLogger(__name__)
+
+STATE_SETTINGS = {
+    "cleanup.policy": "compact",
+    # The cleaner leaves the active segment alone, and a restore reads every old checkpoint in it.
+    "segment.ms": str(10 * 60 * 1000),
+    "segment.bytes": str(64 << 20),
+    # A restore that took longer than this could read a state and miss its tombstone.
+    "delete.retention.ms": str(24 * 3600 * 1000),
+}
+_DEFAULT_MESSAGE_BYTES = 1 << 20
+_HEADROOM = 4096  # for a dead letter's headers and its batch
+
+
+def require_replayable(topic: Topic) -> None:
+    if "compact" in topic.config.get("cleanup.policy", ""):
+        raise InputError(
+            f"the input topic {topic.name} is compacted, so readings could vanish before they are replayed:"
+            " set its cleanup.policy to delete"
+        )
+
+
+def require_compacted(topic: Topic) -> None:
+    if (policy := topic.config.get("cleanup.policy", "compact")) != "compact":
+        raise InputError(
+            f"the state topic {topic.name} has cleanup.policy={policy}, so Kafka would delete states: set it to compact"
+        )
+
+
+def own_topics(config: Config, inputs: Collection[Topic]) -> dict[str, dict[str, str]]:
+    """The topics that a worker writes, with the settings to create them with."""
+    size = min(max(map(_message_bytes, inputs), default=_DEFAULT_MESSAGE_BYTES), _DEFAULT_MESSAGE_BYTES)
+    return {
+        config.state_topic: STATE_SETTINGS,
+        config.output.topic: {},
+        config.dead_letter_topic: {"max.message.bytes": str(size + 2 * _HEADROOM)},
+    }
+
+
+class Topics:
+    def __init__(self, config: Config, cluster: Cluster, inputs: Collection[Topic]) -> None:
+        for topic in inputs:
+            require_replayable(topic)
+        self.inputs = {topic.name: topic for topic in inputs}
+        self.ids = {topic.name: topic.id for topic in inputs}
+        self.partitions_at_start = {topic.name: topic.partitions for topic in inputs}
+        self._cluster = cluster
+        settings = own_topics(config, inputs)
+        self._state = self._ensure(config.state_topic, settings[config.state_topic])
+        require_compacted(self._state)
+        for topic in inputs:
+            if topic.partitions > self._state.partitions and self._was_read(topic):
+                _report_growth(topic, self._state.partitions)
+        self._match_partitions()
+        self._ensure(config.output.topic, settings[config.output.topic])
+        wanted = settings[config.dead_letter_topic]
+        size = min(_message_bytes(self._ensure(config.dead_letter_topic, wanted)), int(wanted["max.message.bytes"]))
+        self.dead_letter_room = max(size - _HEADROOM, 0)
+
+    def refresh(self, known: Collection[TopicPartition] = ()) -> None:
+        """Notices what operators have done to the topics. The `known` partitions of the input do exist."""
+        inputs, state = [self._find(name) for name in self.inputs], self._find(self._state.name)
+        for found in inputs:
+            if found.id != self.ids[found.name]:
+                raise InputRecreated(found.name, f"its id was {self.ids[found.name]} and is now {found.id}")
+        if state.id != self._state.id:
+            raise StatecastError(f"the state topic {state.name} was recreated while in use: restart the worker")
+        for found in inputs:
+            if found.partitions > self.inputs[found.name].partitions:
+                _report_growth(found, self.inputs[found.name].partitions)
+                self.inputs[found.name], self._state = found, state
+        for source in known:
+            if source.partition >= self.inputs[source.topic].partitions:
+                raise Unavailable(f"not every broker knows of the new partitions of {source.topic} yet")
+        self._match_partitions()
+
+    def resume_after(self, error: OutOfRange) -> int:
+        """Where to read on after an offset was not found."""
+        self.refresh()
+        log = self._cluster.watermarks([error.source])[error.source]
+        if error.position > log.high:
+            # A new leader's high watermark can trail for a moment, but then the fetch would not have failed.
+            raise InputRecreated(error.source.topic, f"{error.source} ends at {log.high}, before {error.position}")
+        return max(error.position, log.low)
+
+    @property
+    def _partitions(self) -> int:
+        """A record goes to the state partition with its input partition's number, whatever the topic."""
+        return max(topic.partitions for topic in self.inputs.values())
+
+    def _find(self, name: str) -> Topic:
+        if topic := self._cluster.topic(name):
+            return topic
+        # A broker that has just started may not know it yet; if it is gone, its return settles the matter.
+        raise Unavailable(f"the topic {name} no longer exists")
+
+    def _was_read(self, topic: Topic) -> bool:
+        first = TopicPartition(topic.name, 0)
+        return self._cluster.stable_offsets([first]) != {first: None}
+
+    def _ensure(self, name: str, settings: dict[str, str]) -> Topic:
+        if topic := self._cluster.topic(name):
+            return topic
+        try:
+            topic = self._cluster.create_topic(name, self._partitions, settings)
+        except Refused as error:
+            wanted = "".join(f", {key}={value}" for key, value in settings.items())
+            raise Refused(f"{error}; have {name} created with {self._partitions} partitions{wanted}") from None
+        logger.info("created the topic %s with %d partitions", name, topic.partitions)
+        return topic
+
+    def _match_partitions(self) -> None:
+        if self._state.partitions < self._partitions:
+            try:
+                self._state = self._cluster.add_partitions(self._state.name, self._partitions)
+            except Refused as error:
+                raise Refused(f"{error}; have {self._state.name} grown to {self._partitions} partitions") from None
+
+
+def growth(topic: Topic, had: int) -> str:
+    return (
+        f"{topic.name} has {topic.partitions} partitions, but its states were kept for {had}: a sensor whose key now"
+        " leads to another partition starts afresh there, and its old state stays until it expires"
+    )
+
+
+def _report_growth(topic: Topic, had: int) -> None:
+    logger.error("%s", growth(topic, had))
+
+
+def _message_bytes(topic: Topic) -> int:
+    return int(topic.config.get("max.message.bytes", _DEFAULT_MESSAGE_BYTES - 2 * _HEADROOM))

@@ -1,0 +1,86 @@
+"""Reading the live partitions, no further ahead than the worker can absorb."""
+
+import logging
+import time
+from collections.abc import Collection
+
+from statecast.kafka.batches import join
+from statecast.kafka.client import Batch, OutOfRange, Reader, TopicPartition
+from statecast.monitoring.metrics import Metrics
+from statecast.recovery.topics import Topics
+from statecast.runtime.partition import Partition
+
+logger = logging.getLogger(__name__)
+
+_MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
+
+
+class Intake:
+    def __init__(self, reader: Reader, topics: Topics, metrics: Metrics) -> None:
+        self._reader, self._topics, self._metrics = reader, topics, metrics
+        self._followed: dict[TopicPartition, Partition] = {}
+        self._backlog: dict[TopicPartition, Batch] = {}
+        self._keeping_up = False  # the last take found messages, and was far from full
+
+    def follow(self, partitions: Collection[Partition]) -> None:
+        """Reads these partitions, each from its position, and no others. One that is skipping ahead must wait."""
+        wanted = {partition.source: partition for partition in partitions if partition.skip_to is None}
+        for source in self._followed.keys() - wanted.keys():
+            self._reader.drop(source)
+            self._backlog.pop(source, None)
+        for source in wanted.keys() - self._followed.keys():
+            self._reader.follow(source, wanted[source].position)
+        self._followed = wanted
+
+    def take(self, deadline: float, idle_deadline: float) -> list[tuple[Partition, Batch]]:
+        """What has arrived by the deadline; or, if nothing has, the first to arrive by `idle_deadline`.
+
+        What was put back comes first, and is topped up without waiting.
+        """
+        messages = sum(len(batch.offsets) for batch in self._backlog.values())
+        size = sum(map(_size, self._backlog.values()))
+        idle_deadline = max(deadline, idle_deadline)
+        if self._backlog:
+            deadline = 0
+        elif self._keeping_up:  # a poll returns with the first message, so let a trickle gather
+            time.sleep(max(deadline - self._reader.lead - time.monotonic(), 0))
+            deadline = idle_deadline = max(deadline, time.monotonic() + self._reader.lead)
+        while messages < _MAX_MESSAGES and size < _MAX_BYTES:
+            timeout = max((deadline if self._backlog else idle_deadline) - time.monotonic(), 0)
+            try:
+                batches = self._reader.poll(timeout, _MAX_MESSAGES - messages)
+            except OutOfRange as error:
+                self._skip_lost(error)
+                break
+            for batch in batches:
+                earlier = self._backlog.get(batch.source)
+                self._backlog[batch.source] = join(earlier, batch) if earlier else batch
+                messages += len(batch.offsets)
+                size += _size(batch)
+            if not timeout:
+                break
+        self._keeping_up = 0 < messages < _MAX_MESSAGES // 2 and size < _MAX_BYTES // 2
+        work = [(self._followed[source], batch) for source, batch in self._backlog.items()]
+        self._backlog = {}
+        return work
+
+    def put_back(self, batches: list[Batch]) -> None:
+        self._backlog = {batch.source: batch for batch in batches}
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def _skip_lost(self, error: OutOfRange) -> None:
+        if error.source in self._backlog:  # absorb what did arrive first; the error will come again
+            self._reader.follow(error.source, error.position)
+            return
+        partition = self._followed.pop(error.source)  # `follow` picks it up again, wherever it then stands
+        lost = self._topics.resume_after(error) - partition.position
+        if lost > 0:
+            logger.error("retention removed %d unread offsets of %s; going on as over a gap", lost, error.source)
+            self._metrics.lost.inc(lost)
+            partition.move_to(partition.position + lost, time.monotonic())
+
+
+def _size(batch: Batch) -> int:
+    return sum(map(len, filter(None, batch.keys))) + sum(map(len, filter(None, batch.values)))

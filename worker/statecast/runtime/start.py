@@ -1,0 +1,72 @@
+"""Starting a worker: the quick checks first, then the slow compilation, and only then the group."""
+
+import gc
+import logging
+import threading
+from contextlib import closing
+
+from statecast.config import Config
+from statecast.kafka import connect
+from statecast.kafka.client import Cluster, Unavailable
+from statecast.logs import Throttle
+from statecast.monitoring.health import Health, serve
+from statecast.monitoring.metrics import Metrics
+from statecast.recovery.topics import Topics
+from statecast.runtime.loop import Worker
+from statecast_models.device.backends import open_backend
+from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
+
+logger = logging.getLogger(__name__)
+
+_FIRST_ROWS = 65_536
+
+
+def run_worker(config: Config, stop: threading.Event) -> None:
+    model = folder.load(config.model.path)
+    # Long enough for a few calls in a row to time out, which is how an outage looks.
+    metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.transaction_timeout.total_seconds())
+    metrics.configure(config, model, health)
+    with (
+        serve(config.metrics, metrics.registry, health) as address,
+        closing(connect(config.kafka)) as cluster,
+    ):
+        logger.info("serving %s/metrics", address)
+        topics = _await_topics(config, cluster, health, stop)
+        if topics is None:
+            return
+
+        health.set_not_ready("compiling the model")
+        backend = open_backend(config.model.device)
+        forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
+        forecaster.warm()
+        gc.freeze()  # or each full collection would walk through all of TensorFlow, and stall the loop
+        metrics.watch(forecaster, backend)
+        logger.info(
+            "model %s (%s) is ready on %s, %s",
+            model.fingerprint,
+            model.spec.grid,
+            backend.name,
+            backend.device,
+        )
+        with closing(Worker(config, cluster, topics, forecaster, metrics, health)) as worker:
+            worker.run(stop)
+    logger.info("stopped")
+
+
+def _await_topics(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topics | None:
+    """An input topic is its producers' to create, and they may start after the worker."""
+    throttle = Throttle(logger)
+    while not stop.is_set():
+        try:
+            found = {name: cluster.topic(name) for name in config.input.topics}
+            if not (missing := [name for name, topic in found.items() if topic is None]):
+                return Topics(config, cluster, [topic for topic in found.values() if topic])
+            reason = f"waiting for the input topic {missing[0]}, which does not exist"
+        except Unavailable as error:
+            reason = str(error)
+        throttle.warning("input", "%s", reason)
+        health.set_not_ready(reason)
+        health.beat()
+        stop.wait(0.5)
+    return None

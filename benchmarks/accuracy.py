@@ -141,14 +141,16 @@ def swap(data: Path) -> None:
         )
 
     before, after = Forecaster(old, open_backend(), count), Forecaster(new, open_backend(), 2 * count)
-    old_rows, new_rows = (one.restore(readings.series, States.blank(new.spec, count)) for one in (before, after))
+    old_rows, new_rows = (
+        one.restore(readings.series, States.blank(new.kind.layouts, count)) for one in (before, after)
+    )
     first, last = np.searchsorted(times, [case.time(case.validate_until), case.time(case.test_until)])
     swapped, steady, done = [], [], 0
     for at in range(first, last - horizon - 48, 53):  # 53 steps apart, so at every hour of the day
         loss(before, old_rows, done, at)
         loss(after, new_rows, done + 48 * bool(done), at)
         rows = after.restore(
-            readings.series, States(before.export(old_rows).statistics, States.blank(new.spec, count).network)
+            readings.series, States(before.export(old_rows).statistics, States.blank(new.kind.layouts, count).network)
         )
         swapped.append(loss(after, rows, at, at + 48))
         steady.append(loss(after, new_rows, at, at + 48))

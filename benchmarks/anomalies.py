@@ -18,8 +18,8 @@ from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files
 from statecast_models.device.backends import open_backend
 from statecast_models.series.anomaly import THRESHOLD
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import TrainingSeries
+from statecast_models.serving.offline import OfflineRun
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.run import train

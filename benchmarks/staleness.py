@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import CASES, Case, read
+from statecast_models.core.forecasts import TALLY
 from statecast_models.core.readings import Readings
 from statecast_models.device.backends import open_backend
 from statecast_models.device.batching import Shape
 from statecast_models.series import anomaly
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import Model, TrainingSeries
+from statecast_models.serving.offline import OfflineRun
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.run import train
@@ -27,7 +28,7 @@ def report(label: str, case: Case, model: Model, readings: Readings) -> None:
     tallies = []
     for start in range(0, len(readings), WINDOW):
         parts = run.forecaster.advance(run.place(readings[start : start + WINDOW]))
-        tally = sum((made.tally for made in parts), np.zeros(len(anomaly.TALLY)))
+        tally = sum((made.tally for made in parts), np.zeros(len(TALLY)))
         if readings.time[start] >= (case.time(case.validate_until) or 0) and tally[anomaly.SCORED] > FEWEST:
             tallies.append(tally)
     sums = np.array(tallies).T

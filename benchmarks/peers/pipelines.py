@@ -9,7 +9,7 @@ import yaml
 
 from benchmarks.peers.job import Job
 from benchmarks.peers.quix.environment import quix_command
-from statecast_models.kinds.trained.bands import WARM_AFTER
+from statecast_models.series.grid import WARM_AFTER
 
 WARM_ROUNDS = WARM_AFTER + 2
 

@@ -9,9 +9,8 @@ from statecast_models.core.arrays import Floats
 from statecast_models.core.clock import format_time
 from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import open_backend
-from statecast_models.series.states import network_layout, statistics_layout
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import Model
+from statecast_models.serving.offline import OfflineRun
 
 SAMPLED = 8  # the first sensors, whose forecasts are compared with the forecaster's own
 _START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z
@@ -23,7 +22,7 @@ class Workload:
     def __init__(self, model: Model, series: int) -> None:
         self.model, self.series = model, series
         self.keys = [b"sensor-%d" % number for number in range(series)]
-        self.state_size = statistics_layout(model.spec.grid).itemsize + network_layout(model.spec).itemsize
+        self.state_size = sum(layout.itemsize for layout in model.kind.layouts)
         random = np.random.default_rng(1)
         self._level, self._swing, self._phase = random.uniform((20, 1, 0), (50, 5, 1), (series, 3)).T
 

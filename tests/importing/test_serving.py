@@ -8,6 +8,7 @@ import pytest
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import open_backend
 from statecast_models.evaluation.tracing import trace
+from statecast_models.kinds import kind_of
 from statecast_models.series import grid
 from statecast_models.series.states import States
 from statecast_models.serving.forecaster import Forecaster
@@ -39,7 +40,7 @@ def stream(forecaster, steps, lanes, values, cuts=(), every=1):
     Gives the forecasts' steps, outputs as the network lays them out, and warmth; and the outcomes by name.
     """
     spec, made, outcomes = forecaster.model.spec, [], 0
-    states, targets = States.blank(spec, 1), spec.wiring.target_count
+    states, targets = States.blank(kind_of(spec).layouts, 1), spec.wiring.target_count
     for part in np.split(np.arange(len(steps)), cuts):
         row = forecaster.restore([Series("s", "value")], states)
         placed, counts = forecaster.place(

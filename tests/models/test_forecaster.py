@@ -9,10 +9,10 @@ from statecast_models.core.readings import Series
 from statecast_models.core.spec import Grid, Spec, usual_seasons
 from statecast_models.device.backends import open_backend
 from statecast_models.device.batching import Shape
-from statecast_models.kinds.trained.bands import WARM_AFTER
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.trained.statistics import Statistics
-from statecast_models.series.grid import Steps
-from statecast_models.series.states import States, StateTable, statistics_layout
+from statecast_models.series.grid import WARM_AFTER, Steps
+from statecast_models.series.states import States, StateTable
 from statecast_models.serving.forecaster import Forecaster
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
@@ -26,7 +26,11 @@ def run(forecaster, values, polls=1, field="value", rows=None, start=START):
     """Forecasts `[time, series, levels, horizon]` and their warmth; NaN and False where there was no reading."""
     readings, spec = table(values, start=start), forecaster.model.spec
     count = len(readings.series)
-    own = forecaster.restore([Series("s", field)] * count, States.blank(spec, count)) if rows is None else rows
+    own = (
+        forecaster.restore([Series("s", field)] * count, States.blank(kind_of(spec).layouts, count))
+        if rows is None
+        else rows
+    )
     made = np.full((len(values), count, len(spec.levels), spec.horizon), np.nan)
     warm = np.zeros(made.shape[:2], bool)
     for part in np.array_split(np.arange(len(readings)), polls):
@@ -79,7 +83,7 @@ def test_a_constant_series_is_forecast_exactly(forecaster):
 def test_a_lone_spike_leaves_the_statistics_nearly_as_they_were(forecaster):
     values = daily_waves(400, 1).repeat(2, axis=1)
     values[300, 1] = 1e20
-    rows = forecaster.restore([Series("s", "value")] * 2, States.blank(forecaster.model.spec, 2))
+    rows = forecaster.restore([Series("s", "value")] * 2, States.blank(forecaster.model.kind.layouts, 2))
     assert np.isfinite(run(forecaster, values, rows=rows)[0]).all()
     clean, spiked = forecaster.export(rows).statistics["averages"]
     forecaster.release(rows)
@@ -113,7 +117,7 @@ def test_bands_calibrate_themselves_around_an_untrained_network(forecaster):
 def test_a_state_that_is_not_finite_resets_that_series_alone(forecaster):
     values, series = daily_waves(60, 2), [Series("s", "value")] * 2
     expected = run(forecaster, values)[0]
-    rows = forecaster.restore(series, States.blank(forecaster.model.spec, 2))
+    rows = forecaster.restore(series, States.blank(forecaster.model.kind.layouts, 2))
     run(forecaster, values[:40], rows=rows)
     states = forecaster.export(rows)
     states.network["lstm"][1, 3] = np.nan
@@ -131,7 +135,7 @@ def test_a_state_that_is_not_finite_resets_that_series_alone(forecaster):
 
 def test_a_reset_spoils_no_later_chunk_while_chunks_overlap(forecaster):
     values, series = daily_waves(200, 1), [Series("s", "value")]
-    rows = forecaster.restore(series, States.blank(forecaster.model.spec, 1))
+    rows = forecaster.restore(series, States.blank(forecaster.model.kind.layouts, 1))
     run(forecaster, values[:40], rows=rows)
     forecaster.engine.write(rows, forecaster.engine.read(rows) * np.nan)
 
@@ -146,7 +150,7 @@ def test_a_reset_spoils_no_later_chunk_while_chunks_overlap(forecaster):
 
 def test_a_saved_state_is_used_only_by_readings_that_come_after_it(forecaster):
     values, model = daily_waves(100, 2), forecaster.model
-    rows = forecaster.restore(table(values).series, States.blank(model.spec, 2))
+    rows = forecaster.restore(table(values).series, States.blank(model.kind.layouts, 2))
     run(forecaster, values[:60], rows=rows)
     trained = replace(model.trained, series=table(values).series, states=forecaster.export(rows))
     forecaster.release(rows)
@@ -163,10 +167,10 @@ def test_profiles_follow_the_local_clock_through_a_change():
     step = np.arange(28 * 24 - 6) + START // HOUR  # to the evening before the clocks go forward
     local_hour = (step + 1) % 24
     steps = Steps(np.zeros(len(step), np.int64), step, (local_hour == 9).astype(float), step < 0)
-    peak = Statistics(spec).absorb(StateTable(spec, 1).columns, steps).shapes[-1, 0].argmax()
+    peak = Statistics(spec).absorb(StateTable(kind_of(spec).layouts, 1).columns, steps).shapes[-1, 0].argmax()
     assert clock.format_time((step[-1] + 1 + peak) * HOUR) == "2026-03-29T07:00:00Z"
 
 
 def test_a_fast_step_keeps_the_state_small():
     step = timedelta(milliseconds=100)
-    assert statistics_layout(Grid(step=step, seasons=usual_seasons(step))).itemsize < 16_000
+    assert kind_of(Spec(grid=Grid(step=step, seasons=usual_seasons(step)))).layouts.statistics.itemsize < 16_000

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from statecast_models.core.forecasts import TALLY
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import open_backend
 from statecast_models.device.batching import Shape
-from statecast_models.series import anomaly
+from statecast_models.kinds import kind_of
 from statecast_models.series.anomaly import MAX_SCORE, THRESHOLD
 from statecast_models.series.states import States
 from statecast_models.serving.forecaster import Forecaster
@@ -46,7 +47,7 @@ def run(forecaster, values, polls=1, every=1):
     values = np.reshape(values, (len(values), -1))
     step, lane = np.nonzero(~np.isnan(values))
     scores = np.full((len(values), spec.wiring.target_count), np.nan)
-    medians, tally, states = np.full((*scores.shape, spec.horizon), np.nan), 0, States.blank(spec, 1)
+    medians, tally, states = np.full((*scores.shape, spec.horizon), np.nan), 0, States.blank(kind_of(spec).layouts, 1)
     for part in np.array_split(np.arange(len(step)), polls):
         row = forecaster.restore(series, states)
         given = row.repeat(len(part)), START + step[part] * HOUR, values[step[part], lane[part]]
@@ -55,7 +56,7 @@ def run(forecaster, values, polls=1, every=1):
             scores[at], medians[at], tally = made.anomaly, made.values[:, spec.median], tally + made.tally
         states = forecaster.export(row)
         forecaster.release(row)
-    return scores, medians, dict(zip(anomaly.TALLY, tally, strict=True))
+    return scores, medians, dict(zip(TALLY, tally, strict=True))
 
 
 def skill(tally):

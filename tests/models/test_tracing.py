@@ -8,6 +8,7 @@ import pytest
 
 import statecast
 from statecast_models.evaluation import tracing
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.trained.statistics import Statistics
 from statecast_models.series.grid import Steps
 from statecast_models.series.states import StateTable
@@ -50,7 +51,7 @@ def plain_loop(model, hours, values):
     """TensorFlow 1's equations in float64, one step at a time."""
     spec, restart = model.spec, np.diff(hours, prepend=-2) > 1
     steps = Steps(hours * 0, hours + START // HOUR, values, restart)
-    inputs = Statistics(spec).absorb(StateTable(spec, 1).columns, steps).inputs
+    inputs = Statistics(spec).absorb(StateTable(kind_of(spec).layouts, 1).columns, steps).inputs
     history = {part: [] for part in PARTS}
 
     def gate(x):

@@ -6,6 +6,7 @@ import pytest
 from statecast_models.core.errors import InputError
 from statecast_models.device.backends import open_backend
 from statecast_models.evaluation.backtest import backtest
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.trained.statistics import Statistics, signed_inputs
 from statecast_models.series.grid import Steps
 from statecast_models.series.states import StateTable
@@ -72,7 +73,9 @@ def test_training_batches_hold_nothing_from_the_validation_range():
 
 def absorbed(spec, values):
     step = np.arange(len(values)) + START // HOUR
-    return Statistics(spec).absorb(StateTable(spec, 1).columns, Steps(step * 0, step, values, step < 0))
+    return Statistics(spec).absorb(
+        StateTable(kind_of(spec).layouts, 1).columns, Steps(step * 0, step, values, step < 0)
+    )
 
 
 def test_training_sees_the_inputs_that_serving_computes():

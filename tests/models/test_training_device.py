@@ -65,14 +65,14 @@ def backend():
 
 def fitted(backend, progress, out, resume=False, log=None, **settings):
     from statecast_models.training.fit import fit
-    from statecast_models.training.trained_objective import OwnLessons
+    from statecast_models.training.trained_objective import TrainedObjective
 
     recipe = Recipe(**{"horizon": 2, "units": 4, "updates": 20, "peepholes": True} | settings)
     random = np.random.default_rng(0)
     plan = make_plan(
         table(random.normal(size=100).round(3)), recipe, None, None
     )  # noise, which is soon learned by heart
-    lessons = OwnLessons(plan, plan.spec, backend, random)
+    lessons = TrainedObjective(plan, plan.spec, backend, random)
     return fit(plan, lessons, backend, random, progress, ResumeFile(plan, out, resume=resume), log)
 
 

@@ -73,7 +73,7 @@ def test_what_an_imported_network_cannot_do_is_refused(windowed, frame, options,
 
 @pytest.mark.slow
 def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path):
-    from statecast_models.training.imported_objective import ImportedLessons
+    from statecast_models.training.imported_objective import ImportedObjective
 
     def stack(layers):
         return layers.LSTM(4, stateful=True, return_sequences=True), layers.Dense(2)
@@ -86,7 +86,7 @@ def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path
     )
 
     # The first lane of the validation begins 24 steps before hour 399, and crosses the short gap.
-    lessons = ImportedLessons(plan, plan.spec, backend, np.random.default_rng(0))
+    lessons = ImportedObjective(plan, plan.spec, backend, np.random.default_rng(0))
     state, losses = np.zeros(lessons.state_shape, np.float32), []
     for batch, _ in list(lessons.validation())[:2]:
         batch.known[1:] = 0

@@ -9,8 +9,9 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.core.spec import Grid, Spec, usual_seasons
 from statecast_models.device.backends import open_backend
 from statecast_models.kinds.trained.weights import initial_weights
-from statecast_models.serving.forecaster import Forecaster, OfflineRun
+from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
+from statecast_models.serving.offline import OfflineRun
 
 HOUR = 3_600_000_000
 START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z

@@ -15,7 +15,7 @@ def no_restore():
     def restore_blank(roster, partition, records):
         rows, *fits = restore(roster, partition, records)
         states = roster.forecaster.export(rows)
-        roster.forecaster._write(rows, type(states).blank(roster.forecaster.model.spec, len(rows)))
+        roster.forecaster._write(rows, type(states).blank(roster.forecaster.model.kind.layouts, len(rows)))
         return rows, *fits
 
     Roster.restore = restore_blank

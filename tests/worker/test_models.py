@@ -16,7 +16,7 @@ def saved(pipeline, model):
 
 def with_statistics_of(earlier, model):
     later = Undisturbed(model)
-    blank = States.blank(model.spec, 1).network
+    blank = States.blank(model.kind.layouts, 1).network
     later.states = {series: States(states.statistics, blank) for series, states in earlier.states.items()}
     return later
 

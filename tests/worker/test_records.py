@@ -17,7 +17,7 @@ seeded = settings(derandomize=True, deadline=None, database=None)
 
 @pytest.fixture
 def states(model):
-    blank, noise = States.blank(model.spec, 2), np.random.default_rng(0).bytes
+    blank, noise = States.blank(model.kind.layouts, 2), np.random.default_rng(0).bytes
     return States(*(np.frombuffer(noise(part.nbytes), part.dtype) for part in (blank.statistics, blank.network)))
 
 

@@ -24,7 +24,7 @@ from statecast_models.importers.run import run_import
 from statecast_models.importers.settings import settings_from
 from statecast_models.serving import folder
 from statecast_models.serving import model as trained
-from statecast_models.serving.forecaster import OfflineRun
+from statecast_models.serving.offline import OfflineRun
 from statecast_models.training import init_from as start
 from statecast_models.training import run
 from statecast_models.training.plan import make_plan

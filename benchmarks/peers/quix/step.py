@@ -15,16 +15,14 @@ import numpy as np
 from numba.experimental import jitclass
 
 from benchmarks.peers.quix.network import fastest_network
-from statecast_models.kinds.trained import bands, kind
-from statecast_models.kinds.trained import statistics as features
+from statecast_models.kinds.trained import bands, kind, statistics
 from statecast_models.kinds.trained.bands import _finish
 from statecast_models.kinds.trained.kind import _FLOOR
 from statecast_models.kinds.trained.statistics import _absorb
-from statecast_models.series import anomaly as surprise
-from statecast_models.series import grid
+from statecast_models.series import anomaly, grid
 from statecast_models.series.anomaly import _judge
 from statecast_models.series.grid import MAX_GAP, _place
-from statecast_models.series.states import StateTable, network_layout, statistics_layout
+from statecast_models.series.states import StateTable
 from statecast_models.serving.model import Model
 
 _DIGITS = 4  # after the first digit of the series' scale, as in the worker's messages
@@ -33,9 +31,9 @@ _DIGITS = 4  # after the first digit of the series' scale, as in the worker's me
 class Step:
     def __init__(self, model: Model) -> None:
         spec = model.spec
-        layouts = statistics_layout(spec.grid), network_layout(spec)
+        layouts = model.kind.layouts
         state = np.zeros(1, np.dtype([(name, part[name]) for part in layouts for name in part.names or ()], align=True))
-        columns = StateTable(spec, 1).columns | {name: state[name] for name in state.dtype.names or ()}
+        columns = StateTable(layouts, 1).columns | {name: state[name] for name in state.dtype.names or ()}
         columns["bounds"][:] = -np.inf, np.inf
         self._bytes, self._blank, self._lstm = state.view(np.uint8).data, state.tobytes(), state["lstm"][0]
 
@@ -44,13 +42,13 @@ class Step:
         with _arguments_of(grid, "_place") as place:
             placed, _ = grid.place(spec.grid, columns["position"], columns["counter"], row, row, np.zeros(1))
         steps = placed.steps()
-        with _arguments_of(features, "_absorb") as absorb:
-            made = features.Statistics(spec).absorb(columns, steps)
+        with _arguments_of(statistics, "_absorb") as absorb:
+            made = statistics.Statistics(spec).absorb(columns, steps)
         with _arguments_of(bands, "_finish") as finish:
             finished = bands.finish(spec, columns, steps, made, quantiles)
         judged = kind._made(steps, made, finished)
-        with _arguments_of(surprise, "_judge") as judge:
-            scores, _ = surprise.judge(columns, spec.median, judged, placed.position)
+        with _arguments_of(anomaly, "_judge") as judge:
+            scores, _ = anomaly.judge(columns, spec.median, judged, placed.position)
 
         self.values = finished.values[0]  # [levels, horizon], of the last forecast
         self._length = spec.grid.step_us

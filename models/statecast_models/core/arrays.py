@@ -8,3 +8,4 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]
 Records = NDArray[np.void]
+Weights = dict[str, Singles]  # a network's variables, by name

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
-from statecast_models.series.anomaly import TALLY
+
+# What is summed over the readings that had a warm forecast from the step before.
+TALLY = ("scored", "error", "scaled_error", "last_value_error", "band_readings", "band_hits", "fallback", "anomalies")
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from statecast_models.core.arrays import Flags, Ints
 
 SCRATCH = 0  # the row that padding points at; no series may have it
 
+# What the LSTM does at a place on a padded batch's time axis.
+PAD, STEP, RESTART = range(3)
+
 
 class Shape(NamedTuple):
     batch: int

@@ -11,7 +11,7 @@ from keras import ops
 
 from statecast_models.core.activations import activation_function
 from statecast_models.device.backends import Backend
-from statecast_models.series.grid import PAD, RESTART
+from statecast_models.device.batching import PAD, RESTART
 
 Tensor = Any
 Variables = Mapping[str, Tensor]

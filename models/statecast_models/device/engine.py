@@ -11,8 +11,7 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Ints, Singles
 from statecast_models.device.backends import Backend, Function
-from statecast_models.device.batching import CALL_COST, SCRATCH, SHAPES, Shape, padded, plan
-from statecast_models.series.grid import RESTART, STEP
+from statecast_models.device.batching import CALL_COST, RESTART, SCRATCH, SHAPES, STEP, Shape, padded, plan
 
 _COPY_ROWS = 256
 

@@ -13,8 +13,8 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores, band
 from statecast_models.series.history import History
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import Model
+from statecast_models.serving.offline import OfflineRun
 
 EXAMPLE_SERIES, _EXAMPLES_EACH = 8, 3
 

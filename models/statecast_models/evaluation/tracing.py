@@ -16,8 +16,8 @@ from statecast_models.device.engine import Engine
 from statecast_models.kinds.layers import split_states
 from statecast_models.series import grid
 from statecast_models.series.states import States, StateTable
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import Model
+from statecast_models.serving.offline import OfflineRun
 
 MAX_BYTES = 2 << 30
 _CHUNK_VALUES = 1 << 23
@@ -115,7 +115,7 @@ def _tracer(model: Model, backend: Backend, rows: Ints, states: States) -> Trace
     """For `rows` that start from `states`."""
     capacity = int(rows.max(initial=0)) + 1
     engine = Engine(model.kind.tracing_network(model.weights, backend), backend, capacity, _SHAPES)
-    table = StateTable(model.spec, capacity)
+    table = StateTable(model.kind.layouts, capacity)
     table.write(rows, states)
     engine.write(rows, states.network["lstm"])
     return partial(model.kind.trace, table, engine)

@@ -14,13 +14,14 @@ from statecast_models.device.batching import Shape
 from statecast_models.evaluation.residuals import FEWEST, Residuals
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
 from statecast_models.importers.plan import Plan
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
-from statecast_models.kinds.trained.bands import WARM_AFTER
-from statecast_models.series.grid import describe_outcomes
+from statecast_models.series.grid import WARM_AFTER, describe_outcomes
 from statecast_models.series.history import History
 from statecast_models.series.states import States
-from statecast_models.serving.forecaster import Forecaster, OfflineRun
+from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
+from statecast_models.serving.offline import OfflineRun
 
 _PROBE_STEPS = 16
 
@@ -51,7 +52,7 @@ def run_import(plan: Plan, backend: Backend, sample: Readings | None) -> Importe
 def _given_states(plan: Plan) -> TrainingSeries:
     """They have no time, so a sensor's first reading continues from its own, whenever that comes."""
     rows, spec = plan.settings.state_for, plan.spec
-    states = States.blank(spec, len(rows))
+    states = States.blank(kind_of(spec).layouts, len(rows))
     if rows and plan.stack.state is not None:
         states.network["lstm"], states.network["warmth"] = plan.stack.state[list(rows.values())], WARM_AFTER
         if not np.isfinite(states.network["lstm"]).all():

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Singles
+from statecast_models.core.arrays import Singles, Weights
 from statecast_models.core.errors import InputError
 from statecast_models.kinds.imported.spec import MAX_LAYERS, LayerSpec, layer_names
-from statecast_models.kinds.trained.weights import Weights
 
 MAX_WEIGHT_BYTES = 1 << 30
 

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.forecasts import TALLY
 from statecast_models.core.kernels import kernel
 
 THRESHOLD = 4.0  # suggested
 MAX_SCORE = 100.0
 
-# What is summed over the readings that had a warm forecast from the step before.
-TALLY = ("scored", "error", "scaled_error", "last_value_error", "band_readings", "band_hits", "fallback", "anomalies")
 SCORED, ERROR, SCALED_ERROR, LAST_VALUE_ERROR, BAND_READINGS, BAND_HITS, FALLBACK, ANOMALIES = range(len(TALLY))
 
 _KEPT = 12  # steps of a forecast, for a reading that follows a gap

@@ -11,14 +11,12 @@ from statecast_models.core.kernels import kernel
 from statecast_models.core.spec import Aggregate, Grid
 
 MAX_GAP = 96  # missing steps that the LSTM walks through; after more, it restarts
+WARM_AFTER = 24  # readings since the LSTM last restarted
 MAX_VALUE = 1e30  # leaves room for differences in float32
 
 # What became of a reading.
 OUTCOMES = ("applied", "repeated", "earlier", "missing", "too_large", "counter_start", "other_field", "incomplete")
 APPLIED, REPEATED, EARLIER, MISSING, TOO_LARGE, COUNTER_START, OTHER_FIELD, INCOMPLETE = range(len(OUTCOMES))
-
-# What the LSTM does at a place on a padded batch's time axis.
-PAD, STEP, RESTART = range(3)
 
 _NEAREST, _MEAN, _SUM, _MIN, _MAX, _LAST = range(6)
 _NEVER = -(2**62)

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints, Weights
 from statecast_models.core.fields import WHOLE_SENSOR
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import Spec
-from statecast_models.kinds import Kind, kind_of
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
-from statecast_models.kinds.trained.weights import Weights
+from statecast_models.kinds.interface import Kind
 from statecast_models.series.states import States
 
 
@@ -29,7 +29,7 @@ class TrainingSeries:
 
     @staticmethod
     def none(spec: Spec | ImportedSpec) -> "TrainingSeries":
-        return TrainingSeries([], States.blank(spec, 0), np.zeros(0))
+        return TrainingSeries([], States.blank(kind_of(spec).layouts, 0), np.zeros(0))
 
     @cached_property
     def index(self) -> dict[Series, int]:

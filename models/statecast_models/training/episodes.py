@@ -14,8 +14,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Singles
 from statecast_models.core.spec import Spec
+from statecast_models.device.batching import PAD, RESTART, STEP
+from statecast_models.kinds.trained.layout import layouts
 from statecast_models.kinds.trained.statistics import Statistics, signed_inputs
-from statecast_models.series.grid import PAD, RESTART, STEP, Steps
+from statecast_models.series.grid import Steps
 from statecast_models.series.history import History
 from statecast_models.series.states import States, StateTable
 
@@ -53,7 +55,7 @@ class Episodes:
     ) -> None:
         """`training` marks the steps to learn from, which must come first in each series. The rest validate."""
         self._spec, self._placed, self._random = spec, history.placed, random
-        self._statistics = Statistics(spec)
+        self._statistics, self._layouts = Statistics(spec), layouts(spec)
         self._edges = edges = np.append(self._placed.position - self._placed.gap, self._placed.position[-1] + 1)
         self._begin, self._end = edges[history.starts[:-1]], edges[history.starts[1:]]
         self._split = edges[history.starts[:-1] + history.count(training)]
@@ -63,7 +65,7 @@ class Episodes:
         schedules = self._training, self._validation
         self._starts = np.unique(np.concatenate([schedule.start[schedule.fresh] for schedule in schedules]))
         self._snapshots, self._usual_scale = self._survey(len(history))
-        self._lanes = StateTable(spec, LANES)
+        self._lanes = StateTable(self._layouts, LANES)
 
     @property
     def carried(self) -> dict[str, Any]:
@@ -114,7 +116,7 @@ class Episodes:
 
     def _survey(self, count: int) -> tuple[States, Floats]:
         """One pass through the history, for the statistics at each episode's start and each series' usual scale."""
-        table, snapshots = StateTable(self._spec, count), States.blank(self._spec, len(self._starts))
+        table, snapshots = StateTable(self._layouts, count), States.blank(self._layouts, len(self._starts))
         total, steps_seen = np.zeros(count), np.zeros(count)
         cuts = np.union1d(self._starts, np.arange(0, self._edges[-1], 1 << 16))
         for low, high in zip(cuts, [*cuts[1:], self._edges[-1]], strict=True):
@@ -131,11 +133,11 @@ class Episodes:
         return snapshots, np.where(total > 0, total / np.maximum(steps_seen, 1), np.inf)
 
     def _read(self, schedule: Schedule, table: StateTable | None = None) -> Iterator[Batch]:
-        table = table or StateTable(self._spec, LANES)
+        table = table or StateTable(self._layouts, LANES)
         for update, fresh in enumerate(schedule.fresh):
             lanes = np.flatnonzero(fresh)
             states = self._snapshots[np.searchsorted(self._starts, schedule.start[update, lanes])]
-            states.statistics[schedule.cold[update, lanes]] = States.blank(self._spec, 1).statistics
+            states.statistics[schedule.cold[update, lanes]] = States.blank(self._layouts, 1).statistics
             table.write(lanes, states)
             yield self._batch(table, schedule, update)
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from keras import tree
 
+from statecast_models.core.arrays import Weights
 from statecast_models.core.errors import StatecastError
 from statecast_models.device.backends import Backend
 from statecast_models.device.cells import Tensor
-from statecast_models.kinds.trained.weights import Weights
-from statecast_models.training.objective import Lessons
+from statecast_models.training.objective import Objective
 from statecast_models.training.optimiser import Learner, adamw, new_learner
 from statecast_models.training.plan import Plan
 from statecast_models.training.resume import ResumeFile, Tally
@@ -36,15 +36,15 @@ class Fit:
 
 def fit(
     plan: Plan,
-    lessons: Lessons,
+    objective: Objective,
     backend: Backend,
     random: np.random.Generator,
     progress: Progress,
     resume: ResumeFile | None,
     log: EventLog | None,
 ) -> Fit:
-    """`random` is the generator that `lessons` draws from."""
-    loop, every = _Loop(plan, lessons, backend), max(plan.updates // _CHECKS, 10)
+    """`random` is the generator that `objective` draws from."""
+    loop, every = _Loop(plan, objective, backend), max(plan.updates // _CHECKS, 10)
     tally = Tally()
     if resume and resume.tally:
         tally = resume.tally
@@ -55,7 +55,7 @@ def fit(
         if not tally.update:
             log.add(0, {"loss/validation": loop.validation_loss()}, loop.average())
 
-    batches = lessons.training(tally.update)
+    batches = objective.training(tally.update)
     while tally.update < plan.updates and tally.update - tally.best_update < _PATIENCE * every:
         update = tally.update = tally.update + 1
         rate = plan.recipe.learning_rate * (0.55 + 0.45 * np.cos(np.pi * update / plan.updates))
@@ -84,18 +84,18 @@ def fit(
 class _Loop:
     """What lives on the device."""
 
-    def __init__(self, plan: Plan, lessons: Lessons, backend: Backend) -> None:
+    def __init__(self, plan: Plan, objective: Objective, backend: Backend) -> None:
         def learn(learner: Learner, frozen: Any, state: Tensor, total: Tensor, batch: Any, rate: Tensor) -> Any:
-            differentiated = backend.gradient(lambda weights: lessons.loss(weights | frozen, state, batch))
+            differentiated = backend.gradient(lambda weights: objective.loss(weights | frozen, state, batch))
             (loss, after), gradients = differentiated(learner.weights)
             return adamw(learner, gradients, rate), after, total + loss
 
-        self._backend, self._lessons = backend, lessons
-        self._learn, self._evaluate = backend.compile(learn), backend.compile(lessons.loss)
-        self._validation = [(backend.put(batch), share) for batch, share in lessons.validation()]
-        self._first = first = lessons.first_weights()
+        self._backend, self._objective = backend, objective
+        self._learn, self._evaluate = backend.compile(learn), backend.compile(objective.loss)
+        self._validation = [(backend.put(batch), share) for batch, share in objective.validation()]
+        self._first = first = objective.first_weights()
         self._frozen = backend.put({name: first[name] for name in plan.start.frozen + plan.start.derived})
-        self._blank, self._zero = backend.put((np.zeros(lessons.state_shape, np.float32), np.zeros((), np.float32)))
+        self._blank, self._zero = backend.put((np.zeros(objective.state_shape, np.float32), np.zeros((), np.float32)))
         self.learner = backend.put(new_learner({name: first[name] for name in first if name not in self._frozen}))
         self.best, self._state, self._total, self._known = self.learner.average, self._blank, self._zero, 0.0
 
@@ -140,8 +140,8 @@ class _Loop:
 
         learner = Learner._make([*map(named, Learner._fields[:-1]), arrays["updates"]])
         self.learner, self.best, self._state = self._backend.put((learner, named("best"), arrays["state"]))
-        for name, column in self._lessons.carried.items():
+        for name, column in self._objective.carried.items():
             column[:] = arrays[f"carried/{name}"]
 
     def _changing(self) -> dict[str, Any]:
-        return {**self.learner._asdict(), "best": self.best, "state": self._state, "carried": self._lessons.carried}
+        return {**self.learner._asdict(), "best": self.best, "state": self._state, "carried": self._objective.carried}

@@ -10,20 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from statecast_models.core.arrays import Flags, Ints, Singles
+from statecast_models.core.arrays import Flags, Ints, Singles, Weights
 from statecast_models.core.errors import InputError
 from statecast_models.device.backends import Backend
+from statecast_models.device.batching import PAD, RESTART, STEP
 from statecast_models.device.cells import Tensor
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported import gathering, network
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
-from statecast_models.kinds.trained.bands import WARM_AFTER
-from statecast_models.kinds.trained.weights import Weights, initialise
-from statecast_models.series.grid import PAD, RESTART, STEP
+from statecast_models.kinds.trained.weights import initialise
+from statecast_models.series.grid import WARM_AFTER
 from statecast_models.series.states import StateTable
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import Model, TrainingSeries
+from statecast_models.serving.offline import OfflineRun
 from statecast_models.training.episodes import LANES, MEAN_WINDOWS, WINDOW
-from statecast_models.training.objective import Lesson, pinball
+from statecast_models.training.objective import Example, pinball
 from statecast_models.training.plan import Plan
 
 _WINDOWS = 128  # in a batch
@@ -39,8 +40,8 @@ class Batch(NamedTuple):
     known: Singles  # [lanes, time, targets, horizon] 1 where a target counts
 
 
-class ImportedLessons:
-    """`Lessons`."""
+class ImportedObjective:
+    """`Objective`."""
 
     def __init__(self, plan: Plan, spec: ImportedSpec, backend: Backend, random: np.random.Generator) -> None:
         self._plan, self._backend, self._random, self._shapes = plan, backend, random, spec.weight_shapes()
@@ -55,7 +56,7 @@ class ImportedLessons:
         placed = run.place(plan.readings)
         placed = placed[np.argsort(placed.row, kind="stable")]
         every_step = spec.model_copy(update={"window": None})
-        columns = StateTable(every_step, run.forecaster.capacity).columns
+        columns = StateTable(kind_of(every_step).layouts, run.forecaster.capacity).columns
         inputs, _ = gathering.feed(every_step, columns, placed)
         self._inputs = inputs[:, 0].clip(-_MAX_VALUE, _MAX_VALUE)
         self._step, self._observed = placed.steps().step, np.zeros(len(inputs), np.bool_)
@@ -87,7 +88,7 @@ class ImportedLessons:
                 initialise(weights, name, self._random, lstm=layer.kind == "lstm")
         return weights | self._plan.start.kept
 
-    def training(self, done: int) -> Iterator[Lesson]:
+    def training(self, done: int) -> Iterator[Example]:
         begin, position = self.carried["begin"], self.carried["next"]
         for update in range(done, self._plan.updates):
             fresh = self._random.random(self._lanes) < (1 if self._spec.window or not update else 1 / MEAN_WINDOWS)
@@ -97,7 +98,7 @@ class ImportedLessons:
             position += self._time
             yield lesson
 
-    def validation(self) -> Iterator[Lesson]:
+    def validation(self) -> Iterator[Example]:
         origins, run = self._validation_origins, 1 if self._spec.window else _VALIDATION_RUN
         rounds = min(-(-len(origins) // (self._lanes * self._time * run)), _VALIDATION_BATCHES // run)
         picks = origins[np.arange(rounds * self._lanes) * len(origins) // max(rounds * self._lanes, 1)]
@@ -115,7 +116,7 @@ class ImportedLessons:
         """Where an episode begins, to be warm at its origin."""
         return origins if self._spec.window else origins - self._warm_up
 
-    def _lesson(self, begin: Ints, first: Ints, *, training: bool) -> Lesson:
+    def _lesson(self, begin: Ints, first: Ints, *, training: bool) -> Example:
         spec, positions = self._spec, first[:, None] + np.arange(self._time)
         inside = positions < self._end[begin, None]
         at = np.minimum(positions, self._end[begin, None] - 1)

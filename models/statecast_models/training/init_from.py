@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
+from statecast_models.core.arrays import Weights
 from statecast_models.core.errors import InputError
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
-from statecast_models.kinds.trained.weights import Weights
 from statecast_models.serving.model import Model
 from statecast_models.training.recipe import Recipe
 

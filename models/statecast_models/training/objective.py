@@ -6,22 +6,22 @@ from typing import Any, Protocol
 import numpy as np
 from keras import ops
 
+from statecast_models.core.arrays import Weights
 from statecast_models.device.cells import Tensor
-from statecast_models.kinds.trained.weights import Weights
 
-Lesson = tuple[Any, float]  # a batch, and the share of it that has a target
+Example = tuple[Any, float]  # a batch, and the share of it that has a target
 
 
-class Lessons(Protocol):
+class Objective(Protocol):
     state_shape: tuple[int, int]  # of what the lanes carry on the device
     carried: dict[str, Any]  # what they carry on the host, updated in place; to go on later, write it back
 
     def first_weights(self) -> Weights: ...
 
-    def training(self, done: int) -> Iterator[Lesson]:
+    def training(self, done: int) -> Iterator[Example]:
         """Those after the first `done`. Each is drawn only when it is asked for."""
 
-    def validation(self) -> Iterator[Lesson]: ...
+    def validation(self) -> Iterator[Example]: ...
 
     def loss(self, weights: Any, state: Tensor, batch: Any) -> tuple[Tensor, Tensor]:
         """The mean over the whole batch, and the new state."""

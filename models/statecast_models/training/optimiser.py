@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
+from statecast_models.core.arrays import Weights
 from statecast_models.device.cells import Tensor
-from statecast_models.kinds.trained.weights import Weights
 
 _AVERAGING = 0.98
 _WEIGHT_DECAY = 0.1

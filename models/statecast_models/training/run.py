@@ -6,20 +6,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from statecast_models.core.arrays import Weights
 from statecast_models.device.backends import Backend
 from statecast_models.evaluation.residuals import FEWEST, Residuals
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
+from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
-from statecast_models.kinds.trained.weights import Weights
 from statecast_models.series.states import States
-from statecast_models.serving.forecaster import OfflineRun
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
+from statecast_models.serving.offline import OfflineRun
 from statecast_models.training.plan import Plan
 from statecast_models.training.resume import ResumeFile
 from statecast_models.training.tensorboard import EventLog
 
 if TYPE_CHECKING:
-    from statecast_models.training.objective import Lessons
+    from statecast_models.training.objective import Objective
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def train(
     spec, history, random = plan.spec, plan.history, np.random.default_rng(plan.recipe.seed)
     fitted = Fit(plan.start.kept, 0, 0)
     if plan.start.learns:
-        fitted = fit(plan, _lessons(plan, backend, random), backend, random, progress, resume, log)
+        fitted = fit(plan, _objective(plan, backend, random), backend, random, progress, resume, log)
         if isinstance(spec, ImportedSpec) and plan.start.derived:
             fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 
@@ -71,13 +72,13 @@ def train(
     return Trained(model, fitted.updates, fitted.best_update, scorer.scores())
 
 
-def _lessons(plan: Plan, backend: Backend, random: np.random.Generator) -> "Lessons":
-    from statecast_models.training.imported_objective import ImportedLessons
-    from statecast_models.training.trained_objective import OwnLessons
+def _objective(plan: Plan, backend: Backend, random: np.random.Generator) -> "Objective":
+    from statecast_models.training.imported_objective import ImportedObjective
+    from statecast_models.training.trained_objective import TrainedObjective
 
     if isinstance(plan.spec, ImportedSpec):
-        return ImportedLessons(plan, plan.spec, backend, random)
-    return OwnLessons(plan, plan.spec, backend, random)
+        return ImportedObjective(plan, plan.spec, backend, random)
+    return TrainedObjective(plan, plan.spec, backend, random)
 
 
 def _model(plan: Plan, weights: Weights) -> Model:
@@ -87,7 +88,7 @@ def _model(plan: Plan, weights: Weights) -> Model:
     if earlier and earlier.fingerprint == name:
         trained = earlier.trained
     elif earlier and earlier.spec.grid == spec.grid:
-        blank = States.blank(spec, len(earlier.trained.series))
+        blank = States.blank(kind_of(spec).layouts, len(earlier.trained.series))
         trained = replace(earlier.trained, states=States(earlier.trained.states.statistics, blank.network))
     return Model(spec, weights, name, trained)
 

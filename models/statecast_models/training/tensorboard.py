@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Singles
+from statecast_models.core.arrays import Singles, Weights
 from statecast_models.core.errors import InputError, StatecastError
-from statecast_models.kinds.trained.weights import Weights
 
 _BUCKETS = 30
 

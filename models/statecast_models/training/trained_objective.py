@@ -6,21 +6,22 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from statecast_models.core.arrays import Weights
 from statecast_models.core.spec import Spec
 from statecast_models.device.backends import Backend
 from statecast_models.device.cells import Tensor
 from statecast_models.kinds.trained import network
-from statecast_models.kinds.trained.weights import Weights, initial_weights, state_width
+from statecast_models.kinds.trained.weights import initial_weights, state_width
 from statecast_models.training.episodes import LANES, Batch, Episodes
 from statecast_models.training.linear import fit_gates
-from statecast_models.training.objective import Lesson, pinball
+from statecast_models.training.objective import Example, pinball
 from statecast_models.training.plan import Plan
 
 _MAX_WEIGHT = 10.0
 
 
-class OwnLessons:
-    """`Lessons`. A batch is that of the episodes, and in training a dropout mask `[lanes, 1, units]` after it."""
+class TrainedObjective:
+    """`Objective`. A batch is that of the episodes, and in training a dropout mask `[lanes, 1, units]` after it."""
 
     def __init__(self, plan: Plan, spec: Spec, backend: Backend, random: np.random.Generator) -> None:
         self._plan, self._spec, self._backend, self._random = plan, spec, backend, random
@@ -35,13 +36,13 @@ class OwnLessons:
             fit_gates(self._spec, weights, list(self._episodes.sample(8)))
         return weights
 
-    def training(self, done: int) -> Iterator[Lesson]:
+    def training(self, done: int) -> Iterator[Example]:
         dropout = self._plan.recipe.dropout
         for batch in self._episodes.training(done):
             keep = (self._random.random((LANES, 1, self._spec.units)) >= dropout) / np.float32(1 - dropout)
             yield (batch, keep), float(batch.known.mean())
 
-    def validation(self) -> Iterator[Lesson]:
+    def validation(self) -> Iterator[Example]:
         return (((batch,), float(batch.known.mean())) for batch in self._episodes.validation())
 
     def loss(self, weights: Any, state: Tensor, batch: Any) -> tuple[Tensor, Tensor]:

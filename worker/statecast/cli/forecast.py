@@ -28,7 +28,7 @@ def forecast(
     from statecast_models.device.backends import open_backend
     from statecast_models.series.grid import describe_outcomes
     from statecast_models.serving import folder
-    from statecast_models.serving.forecaster import OfflineRun
+    from statecast_models.serving.offline import OfflineRun
 
     loaded = folder.load(model)
     readings = flags.read_for(loaded, data)

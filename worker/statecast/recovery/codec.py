@@ -104,10 +104,9 @@ class StateCodec:
     """State records as one model writes and reads them."""
 
     def __init__(self, model: Model) -> None:
-        self._spec = model.spec
+        self._layouts = model.kind.layouts
         self._grid, self._model = model.kind.statistics_key.encode(), model.fingerprint.encode()
-        blank = States.blank(model.spec, 0)
-        self._statistics, self._network = blank.statistics.itemsize, blank.network.itemsize
+        self._statistics, self._network = (layout.itemsize for layout in self._layouts)
         self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network
 
     def encode(self, states: States, offsets: Ints, seen: Ints) -> list[bytes]:
@@ -128,7 +127,7 @@ class StateCodec:
 
     def states(self, records: list[StateRecord]) -> tuple[States, Flags, Flags]:
         """What this model can use of each record, and whether that is its statistics and its network part."""
-        states = States.blank(self._spec, len(records))
+        states = States.blank(self._layouts, len(records))
         same_grid = np.array([record.header.grid == self._grid for record in records], np.bool_)
         same_model = same_grid & np.array([record.header.model == self._model for record in records], np.bool_)
         for part, chosen, where in (

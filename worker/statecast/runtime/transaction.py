@@ -8,7 +8,7 @@ import numpy as np
 from statecast.kafka.client import Outgoing, Unavailable
 from statecast.monitoring.sensor_gauges import Latest
 from statecast_models.core.arrays import Floats, Ints
-from statecast_models.series.anomaly import TALLY
+from statecast_models.core.forecasts import TALLY
 from statecast_models.series.grid import OUTCOMES
 
 

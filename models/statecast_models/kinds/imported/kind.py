@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Flags, Floats, Ints, Singles
+from statecast_models.core.arrays import Flags, Floats, Ints, Singles, Weights
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.kernels import kernel
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
 from statecast_models.kinds.imported import gathering
+from statecast_models.kinds.imported.layout import layouts
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
 from statecast_models.kinds.layers import Layer, split_states
-from statecast_models.kinds.trained.bands import WARM_AFTER
-from statecast_models.kinds.trained.weights import Weights
-from statecast_models.series import anomaly as surprise
-from statecast_models.series.grid import Placed, Steps
+from statecast_models.series import anomaly
+from statecast_models.series.grid import WARM_AFTER, Placed, Steps
 from statecast_models.series.states import States, StateTable
 
 _CALL_VALUES = 1 << 22  # of one layer's outputs in a call on windows, which bounds its memory
@@ -34,6 +33,7 @@ class Imported:
 
     def __init__(self, spec: ImportedSpec) -> None:
         self._spec, wiring, length = spec, spec.wiring, spec.window or 1
+        self.layouts = layouts(spec)
         self._input, self._output = (length, wiring.width), (wiring.target_count, len(spec.levels), spec.horizon)
         self.values_per_step = int(np.prod(self._input) + np.prod(self._output))
         key = spec.grid.fingerprint, spec.fields, length
@@ -143,8 +143,8 @@ class Imported:
         observed = np.where(lanes >= 0, placed.value.take(lanes, axis=1), np.nan)
         held = np.zeros((n, count), np.bool_) if placed.held is None else placed.held.take(lanes, axis=1)
         steps = placed.row, placed.step, placed.restart
-        made = surprise.Made(*steps, warm, finite, np.zeros(n), observed, held, _FLOOR * size, values)
-        anomaly, tally = surprise.judge(table.columns, spec.median, made, np.arange(n))
+        made = anomaly.Made(*steps, warm, finite, np.zeros(n), observed, held, _FLOOR * size, values)
+        scores, tally = anomaly.judge(table.columns, spec.median, made, np.arange(n))
 
         wanted = placed.due(every) & finite
         at = slice(None) if wanted.all() else wanted
@@ -156,7 +156,7 @@ class Imported:
             values[at].reshape(-1, *self._output[1:]),
             _PRINTED * size[at].ravel(),
             warm[at].repeat(count),
-            anomaly[at].ravel(),
+            scores[at].ravel(),
             np.tile(np.arange(count), np.count_nonzero(wanted)),
             tally,
         )

@@ -5,6 +5,7 @@ import numpy as np
 from statecast_models.kinds.imported.spec import ImportedSpec
 from statecast_models.series import anomaly
 from statecast_models.series.grid import POSITION
+from statecast_models.series.states import Layouts
 
 # The latest value that the grid gave for one field.
 LANE = np.dtype([("known", "<i8"), ("step", "<i8"), ("value", "<f8")])
@@ -23,7 +24,7 @@ CURSOR = np.dtype(
 )
 
 
-def layouts(spec: ImportedSpec) -> tuple[np.dtype[np.void], np.dtype[np.void]]:
+def layouts(spec: ImportedSpec) -> Layouts:
     """The window is in the readings' own units, so it outlives a retrained network or a refitted scaler."""
     width = spec.wiring.width
     statistics = [
@@ -38,4 +39,4 @@ def layouts(spec: ImportedSpec) -> tuple[np.dtype[np.void], np.dtype[np.void]]:
         *anomaly.layout(spec.wiring.target_count, spec.horizon),
         ("lstm", "<f4", (spec.state_width,)),
     ]
-    return np.dtype(statistics), np.dtype(network)
+    return Layouts(np.dtype(statistics), np.dtype(network))

@@ -5,9 +5,9 @@ from keras import ops
 from statecast_models.core.activations import activation_function
 from statecast_models.device import cells
 from statecast_models.device.backends import Backend
+from statecast_models.device.batching import STEP
 from statecast_models.device.cells import Tensor, Variables
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec, LayerSpec
-from statecast_models.series.grid import STEP
 
 
 def forward(

@@ -16,9 +16,7 @@ from statecast_models.core.arrays import Flags, Floats, Singles
 from statecast_models.core.kernels import kernel
 from statecast_models.core.spec import Spec
 from statecast_models.kinds.trained.statistics import Features
-from statecast_models.series.grid import Steps
-
-WARM_AFTER = 24  # readings since the LSTM last restarted
+from statecast_models.series.grid import WARM_AFTER, Steps
 
 # A miss counts in part within this share of the band's width, or of the scale. With a sharp edge, a rounding
 # difference between two batch shapes could flip a count, and a replay would give other forecasts.

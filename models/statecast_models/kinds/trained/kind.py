@@ -6,30 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Flags, Floats, Ints, Singles
+from statecast_models.core.arrays import Flags, Floats, Ints, Singles, Weights
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import Spec
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
-from statecast_models.kinds.layers import Layer, layers_of
+from statecast_models.kinds.layers import Layer
 from statecast_models.kinds.trained import bands
+from statecast_models.kinds.trained.layout import layouts
 from statecast_models.kinds.trained.statistics import LEVEL, Features, Statistics, input_count, profile_count
-from statecast_models.kinds.trained.weights import Weights, state_width, weight_shapes
-from statecast_models.series import anomaly as surprise
-from statecast_models.series import grid
+from statecast_models.kinds.trained.weights import layers_of, state_width, weight_shapes
+from statecast_models.series import anomaly, grid
 from statecast_models.series.states import States, StateTable
 
 _FLOOR = 1e-3  # of the scale: far above float32's rounding of a forecast, and below any real error
 
 
-class Own:
+class Trained:
     """A `Kind`."""
 
     shapes: tuple[Shape, ...] = SHAPES
 
     def __init__(self, spec: Spec) -> None:
-        self._spec = spec
+        self._spec, self.layouts = spec, layouts(spec)
         self.values_per_step = len(spec.levels) * spec.horizon + spec.units
         self.statistics_key = spec.grid.fingerprint
 
@@ -80,14 +80,14 @@ class Own:
         def finish() -> tuple[Forecasts, int]:
             finished = bands.finish(self._spec, table.columns, steps, features, quantiles.result())
             made = _made(steps, features, finished)
-            anomaly, tally = surprise.judge(table.columns, self._spec.median, made, placed.position)
+            scores, tally = anomaly.judge(table.columns, self._spec.median, made, placed.position)
             good = finished.finite[placed.position]
             resets = 0 if good.all() else self._reset(table, engine, np.unique(placed.row[~good]))
             good &= placed.due(every)
             at = slice(None) if good.all() and len(placed) == len(steps.row) else placed.position[good]
             origin = placed.step[good] * self._spec.grid.step_us
             given = placed.source[good], placed.row[good], origin, placed.value[good]
-            results = finished.values[at], features.scale[at], finished.warm[at], anomaly[good, 0]
+            results = finished.values[at], features.scale[at], finished.warm[at], scores[good, 0]
             return Forecasts(*given, *results, tally=tally), resets
 
         return finish
@@ -105,7 +105,7 @@ class Own:
         lstm = states.network["lstm"].reshape(len(averages), self._spec.layers, 2, self._spec.units)
         return {
             "readings": averages["count"].astype(np.int64),
-            "warm": states.network["trust"]["warmth"] > bands.WARM_AFTER,
+            "warm": states.network["trust"]["warmth"] > grid.WARM_AFTER,
             "last_value": averages["reading"],
             "level": averages["levels"][:, LEVEL],
             "scale": averages["scale"],
@@ -115,15 +115,15 @@ class Own:
 
     def _reset(self, table: StateTable, engine: Engine, rows: Ints) -> int:
         """Forgets all but the place on the grid, so that no step is forecast twice."""
-        states = States.blank(self._spec, len(rows))
+        states = States.blank(self.layouts, len(rows))
         states.statistics["position"] = table.columns["position"][rows]
         table.write(rows, states)
         engine.write(rows, states.network["lstm"])
         return len(rows)
 
 
-def _made(steps: grid.Steps, features: Features, finished: bands.Finished) -> surprise.Made:
-    return surprise.Made(
+def _made(steps: grid.Steps, features: Features, finished: bands.Finished) -> anomaly.Made:
+    return anomaly.Made(
         row=steps.row,
         step=steps.step,
         restart=steps.restart,

@@ -4,11 +4,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from statecast_models.core.arrays import Singles
+from statecast_models.core.arrays import Weights
 from statecast_models.core.spec import Spec
+from statecast_models.kinds.layers import Layer
 from statecast_models.kinds.trained.statistics import gated_inputs, input_count, profile_count
-
-Weights = dict[str, Singles]
 
 
 def state_width(spec: Spec) -> int:
@@ -29,6 +28,14 @@ def weight_shapes(spec: Spec) -> dict[str, tuple[int, ...]]:
         shapes[f"{name}/bias"] = (count * spec.horizon,)
     shapes["linear/kernel"] = (input_count(spec), spec.horizon)
     return shapes
+
+
+def layers_of(spec: Spec, weights: Weights) -> list[Layer]:
+    settings = {name: getattr(spec, name) for name in ("activation", "recurrent_activation", "peepholes")}
+    return [
+        *(Layer(f"lstm_{layer}", "lstm", spec.units, ("h", "c"), settings) for layer in range(spec.layers)),
+        *(Layer(name, "dense", weights[f"{name}/kernel"].shape[1]) for name in ("gates", "widths", "linear")),
+    ]
 
 
 def initial_weights(spec: Spec, random: np.random.Generator) -> Weights:

@@ -21,13 +21,13 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 docs: $(VENV)/.installed-dev
-	$(BIN)/python -m tests.cli.config_reference
+	$(BIN)/python -m tests.worker.config.config_reference
 	$(BIN)/python -m tests.deploy.values_schema
 
 # Atheris is in no extra, because it has wheels for few platforms.
 fuzz: $(VENV)/.installed-dev
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check atheris
-	$(BIN)/python -m tests.formats.fuzz $(ARGS)
+	$(BIN)/python -m tests.worker.formats.fuzz $(ARGS)
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -15,9 +15,9 @@ from statecast.kafka.client import Batch
 from statecast_models.core.clock import format_time
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
-from tests.formats.registry import LocalRegistry
-from tests.formats.writers import FORMATS, TEN, Point, batch, decoder, writer
 from tests.support.models import random_model
+from tests.worker.formats.registry import LocalRegistry
+from tests.worker.formats.writers import FORMATS, TEN, Point, batch, decoder, writer
 
 MESSAGES, ROUNDS, WIDE = 4096, 7, 10
 Work = Callable[[], int]  # returns how many readings or forecasts it dealt with

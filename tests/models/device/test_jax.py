@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from statecast_models.serving import folder
+from tests.support.models import random_model
+
+ROOT = Path(__file__).parents[3]
+
+SCRIPT = """
+import sys
+from pathlib import Path
+sys.modules["tensorflow"] = None  # as on a machine without it
+
+import pytest
+from statecast_models.serving import folder
+from statecast_models.device.backends import open_backend
+from statecast_models.serving.forecaster import Forecaster
+
+assert open_backend().name == "jax"
+Forecaster(folder.load(Path(sys.argv[1])), open_backend(), 1)  # checks the probe, which TensorFlow computed
+training = "tests/models/training/test_training.py::test_training_learns_a_daily_rhythm_and_calibrates_its_band"
+suites = ["device/test_engine", "device/test_cells", "training/test_training_device", "kinds/test_stored"]
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *(f"tests/models/{name}.py" for name in suites), training]))
+"""
+
+
+def test_jax_passes_the_same_suite_without_tensorflow(tmp_path):
+    folder.save(random_model(), tmp_path / "model")
+    result = subprocess.run(
+        [sys.executable, "-c", SCRIPT, tmp_path / "model"],
+        cwd=ROOT,
+        env=os.environ | {"KERAS_BACKEND": "jax"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -1,0 +1,71 @@
+"""Remakes the messages of programs that are too heavy for every test run: `python -m tests.worker.formats.makers`.
+
+It needs Maven, a JDK and Go. TELEGRAF names a Telegraf to use in place of building one, which takes minutes.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from statecast.broker import LocalKafka
+from statecast.config import KafkaConfig
+from statecast.kafka import connect
+from statecast.operations.tail import read_topic
+from tests.support.pipeline import eventually
+
+HERE = Path(__file__).parent
+TELEGRAF_MODULE = "module small\n\ngo 1.25\n\nrequire github.com/influxdata/telegraf v1.37.2\n"
+METRICS = 5
+
+
+def kafka_connect(scratch):
+    classes = scratch / "classpath"
+    maven = ["mvn", "-q", "-B", "dependency:build-classpath", f"-Dmdep.outputFile={classes}"]
+    subprocess.run(maven, cwd=HERE / "connect", check=True)
+    printed = subprocess.check_output(["java", "-cp", classes.read_text(), "Messages.java"], cwd=HERE / "connect")
+    cases = (line.split("\t") for line in printed.decode().splitlines())
+    return {name: {"key": key or None, "value": value} for name, key, value in cases}
+
+
+def build_telegraf(scratch):
+    shutil.copy(HERE / "telegraf" / "main.go", scratch)
+    (scratch / "go.mod").write_text(TELEGRAF_MODULE)
+    subprocess.run(["go", "build", "-mod=mod", "-o", "telegraf", "."], cwd=scratch, check=True)
+    return scratch / "telegraf"
+
+
+def telegraf(scratch):
+    """What its Kafka output writes to a real broker, in its default format and as JSON."""
+    program = os.environ.get("TELEGRAF") or build_telegraf(scratch)
+    with (
+        LocalKafka(scratch / "kafka", settings={"log.retention.ms": "-1"}) as broker,
+        closing(connect(KafkaConfig(bootstrap_servers=broker.bootstrap_servers))) as cluster,
+    ):
+        topics = [cluster.create_topic(name, 1, {}) for name in ("influx", "telegraf")]
+
+        def messages(topic):
+            return [
+                {"key": key and key.decode(), "value": value.decode()}
+                for batch in read_topic(cluster, topic, threading.Event())
+                for key, value in zip(batch.keys, batch.values, strict=True)
+            ]
+
+        environment = os.environ | {"BROKERS": broker.bootstrap_servers}
+        with subprocess.Popen([program, "--config", "telegraf.conf"], cwd=HERE / "telegraf", env=environment) as agent:
+            try:
+                eventually(lambda: all(len(messages(topic)) == METRICS for topic in topics), 30, 0.5)
+            finally:
+                agent.send_signal(signal.SIGINT)
+        return {topic.name: messages(topic) for topic in topics}
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    for folder, make in (("connect", kafka_connect), ("telegraf", telegraf)):
+        text = json.dumps(make(Path(scratch)), indent=1, ensure_ascii=False)
+        (HERE / folder / "messages.json").write_text(text + "\n")

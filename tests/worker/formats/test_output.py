@@ -1,0 +1,147 @@
+"""Every output format says the same, and other people's software reads it."""
+
+import json
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient, topic_subject_name_strategy
+from confluent_kafka.schema_registry.avro import AvroDeserializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from jsonschema import Draft202012Validator
+from line_protocol_parser import parse_line
+
+from statecast.config import Config
+from statecast.formats import encoder_for, forecasts_as_json
+from statecast.formats.input.decoded import Unreadable
+from statecast.formats.output.avro import SCHEMA
+from statecast.kafka.client import Refused
+from statecast_models.core.clock import EPOCH
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+from statecast_models.core.spec import Grid, Spec
+from tests.support.models import HOUR
+from tests.worker.formats.invariants import seeded
+from tests.worker.formats.registry import LocalRegistry
+from tests.worker.formats.writers import TEN
+
+PUBLISHED = json.loads((Path(__file__).parents[3] / "docs/forecast.schema.json").read_bytes())
+VALUES = [[[40.8, 40.6], [41.9, 42.3], [43.0, 44.1]]]
+
+
+def model_of(step=timedelta(hours=1), horizon=2, **spec):
+    return SimpleNamespace(spec=Spec(grid=Grid(step=step), horizon=horizon, **spec), fingerprint="3f9a1c0e")
+
+
+def config_of(format, registry, reads="json"):
+    sections = {"input": {"format": reads}, "output": {"format": format}, "schema_registry": {"url": registry.url}}
+    return Config(model={"path": "unused"}, **sections)
+
+
+def ready(config, model):
+    encoder = encoder_for(config, model)
+    encoder.prepare()
+    return encoder
+
+
+def encode(encoder, series, values, scale=1.0):
+    places = np.arange(len(values))
+    origin, ones = TEN + HOUR * (places // 2), np.ones(len(values))
+    made = np.array(values, float), scale * ones, places % 2 == 0, np.resize([1.234, np.nan, 100], len(values))
+    forecasts = Forecasts(places, places, origin, ones, *made)
+    return encoder.encode([encoder.prefix(series)] * len(values), forecasts)
+
+
+@pytest.fixture(scope="module", params=[(), (0.025, 0.1, 0.9)], ids=["point", "quantiles"])
+def formats(request, registry):
+    model = model_of(timedelta(milliseconds=250), quantiles=request.param)
+    configs = [config_of(name, registry, "influx") for name in ("json", "influx", "avro")]
+    return len(model.spec.levels), [(ready(config, model), forecasts_as_json(config)) for config in configs]
+
+
+@settings(seeded, max_examples=60)
+@given(
+    st.text(st.sampled_from(' ,="\\\n%') | st.characters(codec="utf-8"), min_size=1, max_size=8),
+    st.text(' ,="é%b', min_size=1, max_size=4),
+    arrays(float, st.integers(0, 3).map(lambda n: (n, 4, 2)), elements=st.floats(-1e31, 1e31)),
+    st.sampled_from([0, 1e-12, 1, 1e9]),
+)
+def test_every_format_reads_back_as_the_json_which_fits_its_published_schema(formats, sensor, field, values, scale):
+    levels, pairs = formats
+    as_json, *others = (
+        [
+            json.loads(read(sensor.encode(), one))
+            for one in encode(encoder, Series(sensor, field), values[:, :levels], scale)
+        ]
+        for encoder, read in pairs
+    )
+    assert (len(as_json), others) == (len(values), [as_json, as_json])
+    for message in as_json:
+        Draft202012Validator(PUBLISHED | {"additionalProperties": False}).validate(message)
+
+
+def test_the_published_schema_is_valid_and_refuses_what_is_no_forecast(registry):
+    Draft202012Validator.check_schema(PUBLISHED)
+    message = json.loads(encode(ready(config_of("json", registry), model_of()), Series("a", "b"), VALUES)[0])
+    changes = [{}, {"forecast": [None]}, {"origin": TEN}, {"quantiles": {"low": [1]}}, {"warm": "yes"}]
+    assert [Draft202012Validator(PUBLISHED).is_valid(message | one) for one in changes] == [True] + [False] * 4
+
+
+def test_influx_has_a_point_per_target_time_with_the_tags_of_its_source(registry):
+    encoder = ready(config_of("influx", registry, "telegraf"), model_of())
+    key = r"forecast,field=°C,host=a\ b,measurement=temp,sensor=temp\,host\=a\ b\,sensor\=core,source_sensor=core"
+    facts = 'origin="2026-03-01T10:00:00Z",model="3f9a1c0e",warm=true'
+    assert encode(encoder, Series("temp,host=a b,sensor=core", "°C"), VALUES)[0].decode() == (
+        f"{key} anomaly=1.23,value=41.9,q0.1=40.8,q0.9=43.0,ahead=1i,{facts} 1772362800000000000\n"
+        f"{key} value=42.3,q0.1=40.6,q0.9=44.1,ahead=2i,{facts} 1772366400000000000\n"
+    )
+
+
+def test_the_longest_names_and_horizon_still_fit_a_kafka_message_and_stay_apart(registry):
+    encoder, values = (
+        ready(config_of("influx", registry, "influx"), model_of(horizon=1024)),
+        np.full((1, 3, 1024), -1 / 3),
+    )
+    messages = [encode(encoder, Series("\U000e0001" * 1023 + end, "\U000e0001" * 1024), values, 0)[0] for end in "ab"]
+    assert max(map(len, messages)) < 1_000_000
+    assert len({parse_line(message.split(b"\n")[0])["tags"]["sensor"] for message in messages}) == 2
+
+
+def test_confluents_deserializer_reads_avro(registry):
+    (message,) = encode(ready(config_of("avro", registry), model_of()), Series("pump", "°C"), VALUES)
+    client = SchemaRegistryClient({"url": registry.url})
+    read = AvroDeserializer(client, conf={"subject.name.strategy": topic_subject_name_strategy})
+    assert read(message, SerializationContext("forecasts", MessageField.VALUE)) == {
+        "sensor": "pump",
+        "field": "°C",
+        "origin": EPOCH + timedelta(microseconds=TEN),
+        "start": EPOCH + timedelta(microseconds=TEN + HOUR),
+        "step_seconds": 3600,
+        "model": "3f9a1c0e",
+        "warm": True,
+        "anomaly": 1.23,
+        "forecast": [41.9, 42.3],
+        "quantiles": {"0.1": [40.8, 40.6], "0.9": [43.0, 44.1]},
+    }
+
+
+def test_one_who_may_not_register_the_schema_uses_the_administrators():
+    with closing(LocalRegistry()) as registry:
+        registry.read_only = True
+        with pytest.raises(Refused, match=r"cannot register the schema of forecasts as forecasts-value: .* denied"):
+            ready(config_of("avro", registry), model_of())
+        prefix = registry.add(SCHEMA, "forecasts-value")
+        assert encode(ready(config_of("avro", registry), model_of()), Series("a", "b"), VALUES)[0].startswith(prefix)
+
+
+@pytest.mark.parametrize("format", ["influx", "avro"])
+def test_other_messages_in_the_output_topic_are_no_forecasts(registry, format):
+    for message in (b"{}", b"\n", b"cpu idle=3", registry.add("int") + b"\2"):
+        with pytest.raises(Unreadable):
+            forecasts_as_json(config_of(format, registry))(None, message)

@@ -15,8 +15,8 @@ import yaml
 from statecast.config import Config
 from statecast.kafka import connect
 from statecast.kafka.client import Outgoing, TopicPartition
+from statecast.kafka.scan import read_topic
 from statecast.operations import state
-from statecast.operations.tail import read_topic
 from tests.support.models import HOUR, START
 
 

@@ -8,7 +8,7 @@ import pytest
 from kafka import KafkaAdminClient
 
 from statecast import cli
-from statecast.cli import record, streams
+from statecast.cli import record, run, tail
 from statecast.runtime import start
 from statecast_models.serving import folder
 from tests.support.models import random_model
@@ -76,10 +76,10 @@ def admin(kafka):
 @pytest.fixture
 def statecast(capfd, monkeypatch):
     """Runs the command line in this process. Returns the exit code, stdout and stderr."""
-    for commands in (record, streams):
+    for commands in (record, run, tail):
         monkeypatch.setattr(commands, "stop_event", threading.Event)  # pytest keeps its signal handlers
 
-    def run(*arguments, answer=""):
+    def command(*arguments, answer=""):
         monkeypatch.setattr(sys, "argv", ["statecast", *map(str, arguments)])
         monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
         capfd.readouterr()
@@ -87,4 +87,4 @@ def statecast(capfd, monkeypatch):
             cli.main()
         return ended.value.code, *capfd.readouterr()
 
-    return run
+    return command

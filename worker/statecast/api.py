@@ -19,14 +19,14 @@ from statecast_models.datafile.read import read_files, read_frame
 from statecast_models.device.backends import Device, open_backend
 from statecast_models.evaluation import inspection, tracing
 from statecast_models.evaluation.backtest import backtest
-from statecast_models.importers import plan as importing
+from statecast_models.importers.plan import make_plan as make_import_plan
 from statecast_models.importers.run import run_import
 from statecast_models.importers.settings import settings_from
 from statecast_models.serving import folder
-from statecast_models.serving import model as trained
+from statecast_models.serving.model import Model as ServedModel
 from statecast_models.serving.offline import OfflineRun
-from statecast_models.training import init_from as start
 from statecast_models.training import run
+from statecast_models.training.init_from import init_from as plan_start
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
 from statecast_models.training.resume import ResumeFile
@@ -76,7 +76,7 @@ class Network(Columns, total=False):
 class Model:
     """Get one from `train`, `import_model` or `load`."""
 
-    def __init__(self, model: trained.Model, device: Device) -> None:
+    def __init__(self, model: ServedModel, device: Device) -> None:
         self._model, self._device = model, device
 
     def __repr__(self) -> str:
@@ -202,7 +202,7 @@ def train(
     if resume and out is None:
         raise InputError("`resume` needs `out`, beside which the interrupted run is kept")
     earlier = init_from if isinstance(init_from, Model | None) else load(init_from)
-    init = start.init_from(earlier._model if earlier else None, _texts(reinit), _texts(freeze))
+    init = plan_start(earlier._model if earlier else None, _texts(reinit), _texts(freeze))
     source = recipe if isinstance(recipe, dict | None) else Path(recipe)
     overrides = {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed}
     settings = load_recipe(source, overrides, init.settings if init else None)
@@ -241,7 +241,7 @@ def import_model(
     given: Any = dict(options)
     columns: Any = {name: given.pop(name) for name in Columns.__annotations__.keys() - {"fields"} if name in given}
     settings = settings_from(step=step, **given)
-    plan = importing.make_plan(Path(source), settings, scaler, target_scaler)
+    plan = make_import_plan(Path(source), settings, scaler, target_scaler)
     logger.info("\n".join(plan.notes()))
     for warning in plan.warnings():
         logger.warning(warning)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast.recovery import codec as records
+from statecast.recovery import codec
 from statecast_models.device.backends import open_backend
 from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster
@@ -20,12 +20,12 @@ STORED = Path(__file__).parents[2] / "fixtures" / "imported-v1"
 def test_a_stored_model_continues_from_its_own_state_and_from_a_record(name):
     content = json.loads((STORED / f"{name}.json").read_text())
     model = folder.load(STORED / name)
-    forecaster, codec = Forecaster(model, open_backend(), 2, ONE_SHAPE), records.StateCodec(model)
-    _, series = records.parse_key(content["key"].encode())
+    forecaster, state_codec = Forecaster(model, open_backend(), 2, ONE_SHAPE), codec.StateCodec(model)
+    _, series = codec.parse_key(content["key"].encode())
     readings = readings_of(
         np.array(content["readings"], float), model.spec.fields or ("value",), first=content["first"]
     )
-    states, *usable = codec.states([codec.checked(records.decode_state(base64.b64decode(content["record"])))])
+    states, *usable = state_codec.states([state_codec.checked(codec.decode_state(base64.b64decode(content["record"])))])
     assert np.all(usable)
     for row in (forecaster.create([series], readings.time[:1]), forecaster.restore([series], states)):
         placed, _ = forecaster.place(row.repeat(len(readings)), readings.time, readings.value, lane=readings.index)

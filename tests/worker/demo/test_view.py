@@ -8,7 +8,7 @@ from rich.console import Console
 
 from statecast.demo.board import Board
 from statecast.demo.view import Caption, plain_line, screen
-from statecast.operations.tail import ForecastMessage
+from statecast.formats.output.message import ForecastMessage
 from statecast_models.core.clock import format_time
 from statecast_models.core.readings import Readings, Series
 

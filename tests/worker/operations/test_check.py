@@ -10,7 +10,6 @@ import pytest
 
 from statecast.broker.ports import free_port
 from statecast.kafka.kafka_python import cluster
-from statecast.operations import check as checking
 from statecast_models.serving import folder
 from tests.support.models import random_model
 from tests.support.pipeline import Message, eventually
@@ -24,7 +23,7 @@ def check(statecast, monkeypatch):
 
     def check(pipeline, *options, probe=False, **settings):
         if not probe:
-            monkeypatch.setattr(checking, "Forecaster", lambda *_: None)
+            monkeypatch.setattr("statecast.operations.check.Forecaster", lambda *_: None)
         return statecast("check", *options, "--config", pipeline.config_file(**settings))[:2]
 
     return check

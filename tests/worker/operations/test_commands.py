@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from statecast.broker.ports import free_port
-from statecast.cli import streams
+from statecast.cli import tail
 from tests.support.pipeline import Message, eventually
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -59,8 +59,8 @@ def test_tail_waits_for_its_topic_and_follows_until_it_is_stopped(pipeline, stat
             stop.set()
         return "a forecast"
 
-    monkeypatch.setattr(streams, "stop_event", lambda: stop)
-    monkeypatch.setattr(streams, "say", lambda _: (ThreadWorker(pipeline), pipeline.feed(1)))
+    monkeypatch.setattr(tail, "stop_event", lambda: stop)
+    monkeypatch.setattr(tail, "say", lambda _: (ThreadWorker(pipeline), pipeline.feed(1)))
     monkeypatch.setattr("statecast.operations.tail.describe", describe)
     assert statecast("tail", "--config", pipeline.config_file())[:2] == (0, "a forecast\n" * 6)
 

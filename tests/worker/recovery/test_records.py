@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from statecast.kafka.client import TopicPartition
-from statecast.recovery import codec as records
+from statecast.recovery import codec
 from statecast.recovery.codec import Damaged, Marker, StateCodec, TooNew
 from statecast_models.core.readings import Series
 from statecast_models.series.states import States
@@ -26,8 +26,8 @@ def written(model, states):
 
 
 def read(model, values):
-    codec = StateCodec(model)
-    return codec.states([codec.checked(records.decode_state(value)) for value in values])
+    state_codec = StateCodec(model)
+    return state_codec.states([state_codec.checked(codec.decode_state(value)) for value in values])
 
 
 def test_a_state_comes_back_bit_for_bit(model, states):
@@ -38,7 +38,7 @@ def test_a_state_comes_back_bit_for_bit(model, states):
         states.network.tobytes(),
     )
     assert (same_grid & same_model).all()
-    assert [records.decode_state(value).header.offset for value in values] == [7, 2**40]
+    assert [codec.decode_state(value).header.offset for value in values] == [7, 2**40]
     assert {len(value) for value in values} == {StateCodec(model).size}
 
 
@@ -56,9 +56,9 @@ def test_another_model_gets_the_statistics_and_another_grid_nothing(model, state
 
 
 def test_any_flipped_bit_or_cut_is_damage_and_never_a_newer_version(model, states):
-    state, marker = written(model, states)[0], records.encode_marker(Marker(1, 2, "id"))
-    assert records.decode_marker(marker) == Marker(1, 2, "id")
-    for value, decode in ((state, records.decode_state), (marker, records.decode_marker)):
+    state, marker = written(model, states)[0], codec.encode_marker(Marker(1, 2, "id"))
+    assert codec.decode_marker(marker) == Marker(1, 2, "id")
+    for value, decode in ((state, codec.decode_state), (marker, codec.decode_marker)):
         for i in range(len(value)):
             for damaged in (value[:i], value[:i] + bytes([value[i] ^ 1 << i % 8]) + value[i + 1 :]):
                 with pytest.raises(Damaged):
@@ -66,7 +66,7 @@ def test_any_flipped_bit_or_cut_is_damage_and_never_a_newer_version(model, state
 
 
 def test_a_sound_checksum_does_not_excuse_the_wrong_size(model, states):
-    for cut in (records._seal(written(model, states)[0][5:-1]), records._seal(b"short")):
+    for cut in (codec._seal(written(model, states)[0][5:-1]), codec._seal(b"short")):
         with pytest.raises(Damaged):
             read(model, [cut])
 
@@ -74,7 +74,7 @@ def test_a_sound_checksum_does_not_excuse_the_wrong_size(model, states):
 @pytest.mark.parametrize("part", ["FORMAT", "STATISTICS", "NETWORK"])
 def test_a_newer_version_of_any_part_is_told_from_damage(model, states, monkeypatch, part):
     with monkeypatch.context() as future:
-        future.setattr(records, f"{part}_VERSION", 200)
+        future.setattr(codec, f"{part}_VERSION", 200)
         values = written(model, states)
     with pytest.raises(TooNew, match=f"{part.lower()} version 200"):
         read(model, values)
@@ -83,13 +83,13 @@ def test_a_newer_version_of_any_part_is_told_from_damage(model, states, monkeypa
 @seeded
 @given(st.text(), st.text(), st.integers(0, 2**31))
 def test_a_key_names_its_series_or_partition_and_no_other(sensor, field, number):
-    assert records.parse_key(records.state_key("in", Series(sensor, field))) == ("in", Series(sensor, field))
-    assert records.parse_key(records.marker_key(TopicPartition("in", number))) == TopicPartition("in", number)
+    assert codec.parse_key(codec.state_key("in", Series(sensor, field))) == ("in", Series(sensor, field))
+    assert codec.parse_key(codec.marker_key(TopicPartition("in", number))) == TopicPartition("in", number)
 
 
 @seeded
 @given(st.binary() | st.sampled_from([b"[]", b'["in"]', b'["in",1,2]', b'["in","\xff","x"]', b'{"topic_id":"\xff"}']))
 def test_foreign_bytes_are_damage(noise):
-    for decode, value in ((records.parse_key, noise), (records.decode_marker, records._seal(noise))):
+    for decode, value in ((codec.parse_key, noise), (codec.decode_marker, codec._seal(noise))):
         with pytest.raises(Damaged):
             decode(value)

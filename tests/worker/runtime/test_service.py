@@ -109,7 +109,7 @@ def test_time_starts_a_sweep_and_the_checkpoint_age_falls_back(pipeline):
 
 
 def test_what_prevents_a_start_is_said_in_one_line(pipeline, statecast, monkeypatch):
-    monkeypatch.setattr("statecast.cli.streams.configure_logging", lambda: None)
+    monkeypatch.setattr("statecast.cli.run.configure_logging", lambda: None)
 
     def refusal(**settings):
         code, out, error = statecast("run", "--config", pipeline.config_file(**settings))

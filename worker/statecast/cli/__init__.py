@@ -10,16 +10,31 @@ from typing import Annotated
 
 import typer
 
-from statecast.cli import backtest, check, forecast, importing, inspect, local, record, state, streams, trace, train
+from statecast.cli import (
+    backtest,
+    broker,
+    check,
+    demo,
+    forecast,
+    importing,
+    inspect,
+    record,
+    run,
+    send,
+    state,
+    tail,
+    trace,
+    train,
+)
 from statecast.terminal import say
 from statecast_models.core.errors import InputError, StatecastError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _PANELS: dict[str, list[Callable[..., None]]] = {
-    "Try it": [local.demo, local.broker],
+    "Try it": [demo.demo, broker.broker],
     "Models": [train.train, importing.import_, forecast.forecast, backtest.backtest, inspect.inspect, trace.trace],
-    "Kafka": [check.check, streams.run, streams.send, record.record, streams.tail],
+    "Kafka": [check.check, run.run, send.send, record.record, tail.tail],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -67,7 +67,7 @@ def record(
 
 def _read_input(settings: "Config", start: int | None, recorder: "Recorder", stop: threading.Event) -> None:
     from statecast.kafka import connect
-    from statecast.operations.tail import patiently, read_topic
+    from statecast.kafka.scan import patiently, read_topic
 
     with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
         topics = []

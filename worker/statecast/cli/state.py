@@ -24,7 +24,7 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
     settings = load_config(config)
     from statecast.kafka import connect
     from statecast.operations import state, state_view
-    from statecast.runtime import keying
+    from statecast.recovery.spread import explain_spread
     from statecast_models.serving import folder
 
     model = folder.load(settings.model.path)
@@ -33,7 +33,7 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
     if contents.unreadable:
         say(f"{contents.unreadable} records are damaged or from a newer Statecast, and are left out.")
     if spread := contents.spread():
-        say(f"warning: {len(spread):,} series are spread: {keying.spread(*next(iter(spread.items())))}")
+        say(f"warning: {len(spread):,} series are spread: {explain_spread(*next(iter(spread.items())))}")
     if sensor is not None and not contents.states:
         raise InputError(f"{settings.state_topic} has no state for {sensor!r}: `statecast state list` shows the names")
     return state_view.as_arrays(model, contents.states), contents.markers

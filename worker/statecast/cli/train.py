@@ -43,14 +43,14 @@ def train(
     from statecast.cli.scores import print_overall
     from statecast_models.core.clock import parse_time
     from statecast_models.serving import folder
-    from statecast_models.training import init_from as start
+    from statecast_models.training.init_from import init_from as plan_start
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
     from statecast_models.training.resume import ResumeFile
     from statecast_models.training.tensorboard import EventLog
 
     began = time.monotonic()
-    init = start.init_from(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
+    init = plan_start(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     settings = load_recipe(recipe, overrides, init.settings if init else None)
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from statecast.operations.tail import ForecastMessage
+from statecast.formats.output.message import ForecastMessage
 from statecast_models.core.clock import parse_time
 from statecast_models.core.readings import Readings, Series
 

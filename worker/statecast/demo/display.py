@@ -9,7 +9,7 @@ from rich.live import Live
 
 from statecast.demo import view
 from statecast.demo.board import Board, Track
-from statecast.operations.tail import ForecastMessage
+from statecast.formats.output.message import ForecastMessage
 
 
 class Display(Protocol):

@@ -1,32 +1,28 @@
 """The demo from start to end: prepare, train while Kafka starts, run a worker, stream and show."""
 
-import io
 import math
 import os
-import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, redirect_stderr
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import yaml
 
 from statecast.broker import LocalKafka, free_port
-from statecast.cli.options import DataFlags
 from statecast.config import load_config
 from statecast.demo.board import Board
 from statecast.demo.child import Child
 from statecast.demo.display import Display, open_display
-from statecast.demo.feed import Feed, recorded, simulated
+from statecast.demo.feed import Feed, simulated
 from statecast.demo.interrupt import Interrupt
 from statecast.demo.scratch import scratch_folder
 from statecast.demo.stages import Stages
 from statecast.demo.stream import TICK_SECONDS, Stream
 from statecast.demo.trainer import Trainer
 from statecast.demo.view import Caption
-from statecast.operations.tail import ForecastMessage
-from statecast.terminal import say
-from statecast_models.core.durations import format_duration, parse_duration
+from statecast.formats.output.message import ForecastMessage
+from statecast_models.core.durations import format_duration
 from statecast_models.core.errors import StatecastError
 
 _FIRST_FORECAST_SECONDS = 600
@@ -34,7 +30,8 @@ _STRAGGLER_SECONDS = 20  # of overtime, for a series that has had no forecast ye
 _REFRESH_SECONDS = 0.25
 
 
-def run_demo(data: Path | None, flags: DataFlags, seconds: float | None, interrupt: Interrupt) -> None:
+def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: Interrupt) -> None:
+    """`read` gives the user's own data. Without it, a plant is simulated."""
     # These would override the config file, and could point the demo at a real cluster.
     for name in [name for name in os.environ if name.upper().startswith("STATECAST_")]:
         del os.environ[name]
@@ -42,8 +39,8 @@ def run_demo(data: Path | None, flags: DataFlags, seconds: float | None, interru
     with ExitStack() as stack:
         stages = stack.enter_context(closing(Stages()))
         # Not announced, so that a bad file is one line in all.
-        stage = stages.begin("Reading the data" if data else "Simulating a plant", announce=False)
-        feed = _read(data, flags) if data else simulated()
+        stage = stages.begin("Reading the data" if read else "Simulating a plant", announce=False)
+        feed = read() if read else simulated()
         stages.finish(stage)
         interrupt.check()
 
@@ -81,17 +78,6 @@ def run_demo(data: Path | None, flags: DataFlags, seconds: float | None, interru
         caption = Caption(feed.title, pace, kafka.bootstrap_servers, metrics)
         display = stack.enter_context(closing(open_display(board, caption)))
         _show(stream, first, board, display, math.inf if seconds is None else seconds, check)
-
-
-def _read(data: Path, flags: DataFlags) -> Feed:
-    step, timezone = parse_duration(flags.step) if flags.step else None, flags.timezone or "UTC"
-    # What was made of the file is told only once it has proved usable.
-    with redirect_stderr(io.StringIO()) as report:
-        feed = recorded(data.absolute().name, flags.read([data], timezone, step), step, timezone)
-    sys.stderr.write(report.getvalue())
-    if feed.left_out:
-        say(f"The demo leaves out the {feed.left_out:,} shortest series. `statecast train` and `send` take them all.")
-    return feed
 
 
 def _train_beside_kafka(feed: Feed, kafka: LocalKafka, model: Path, stages: Stages, interrupt: Interrupt) -> None:

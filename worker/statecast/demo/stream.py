@@ -8,10 +8,10 @@ import msgspec
 
 from statecast.config import Config
 from statecast.demo.board import Board
+from statecast.formats.output.message import ForecastMessage
 from statecast.kafka import connect
 from statecast.kafka.client import TopicPartition
 from statecast.operations.send import send_readings
-from statecast.operations.tail import ForecastMessage
 from statecast_models.core.readings import Readings
 
 TICK_SECONDS = 0.5

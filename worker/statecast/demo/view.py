@@ -10,8 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from statecast.demo.board import Board, Track
+from statecast.formats.output.message import ForecastMessage
 from statecast.logs import printable
-from statecast.operations.tail import ForecastMessage, shown, sparkline
+from statecast.operations.tail import shown, sparkline
 from statecast_models.core.readings import Series
 
 _READING, _FORECAST = "cyan", "yellow"

@@ -15,15 +15,14 @@ if TYPE_CHECKING:
 
 def decoder_for(config: Config, timezone: str) -> Decoder:
     """`timezone` reads times without an offset."""
-    from statecast.formats.input import connect, influx, senml
-    from statecast.formats.input import json as json_input
+    from statecast.formats.input import connect, influx, json, senml
     from statecast.formats.input.json_columns import JsonColumnsDecoder
     from statecast.formats.input.messagewise import MessagewiseDecoder, Parser
 
     parse: Parser
     match config.input.format:
         case "json":
-            parse = json_input.json_parser(config)
+            parse = json.json_parser(config)
         case "influx":
             parse = influx.parse_influx
         case "telegraf":

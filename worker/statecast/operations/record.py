@@ -9,7 +9,7 @@ import numpy as np
 from statecast.formats.input.decoded import Decoder
 from statecast.kafka import batches
 from statecast.kafka.client import Batch, TopicPartition
-from statecast.runtime import keying
+from statecast.recovery.spread import explain_spread
 from statecast_models.core.arrays import Ints
 from statecast_models.core.readings import Readings, Series
 
@@ -60,7 +60,7 @@ class Recorder:
         ]
         if self._spread:
             number, other = next(iter(self._spread.items()))
-            example = keying.spread(self.series[number], [self._homes[number], other])
+            example = explain_spread(self.series[number], [self._homes[number], other])
             lines.append(f"WARNING: {len(self._spread):,} series are spread over partitions. In a worker, {example}")
         if padded := [one for one in self.series if any(name != name.strip() for name in one)]:
             lines.append(

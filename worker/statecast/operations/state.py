@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from statecast.config import Config
 from statecast.kafka.client import Cluster, Outgoing, Refused, TopicPartition
-from statecast.operations.tail import read_topic
+from statecast.kafka.scan import read_topic
 from statecast.recovery import codec
 from statecast.recovery.codec import Damaged, Marker, StateRecord, TooNew
 from statecast_models.core.readings import Series

@@ -1,34 +1,17 @@
 """Noticing that a sensor's readings are spread over partitions, which nothing else would show but poor forecasts."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from statecast.kafka.client import TopicPartition
 from statecast.logs import Throttle
+from statecast.recovery.spread import explain_keyless, explain_spread
 from statecast.runtime.series_index import Roster
-from statecast_models.core.fields import WHOLE_SENSOR
 from statecast_models.core.readings import Series
 
 logger = logging.getLogger(__name__)
 
 _SAMPLE = 256  # of a restored partition's series, as comparing them all with every other partition would slow it
-
-
-def keyless(topic: str) -> str:
-    return (
-        f"{topic} has messages without a key, which producers spread over its partitions; each sensor's readings"
-        " must stay on one partition, so key them by sensor (in Telegraf, set routing_tag)"
-    )
-
-
-def spread(series: Series, sources: Iterable[TopicPartition]) -> str:
-    one, other, *_ = sorted(sources)
-    mend = "key its messages by sensor" if one.topic == other.topic else "send it to one topic, or name the two apart"
-    what = "it" if series.field == WHOLE_SENSOR else f"its {series.field!r}"
-    return (
-        f"the sensor {series.sensor!r} is on partitions {one} and {other}, and each forecasts {what} from that"
-        f" share of the readings alone: {mend}"
-    )
 
 
 class KeyingWatch:
@@ -43,7 +26,7 @@ class KeyingWatch:
     ) -> int:
         """How many of them another partition holds already. Their topic has that many `partitions`."""
         if None in keys and partitions > 1:
-            self._throttle.error(f"keyless {source.topic}", "%s", keyless(source.topic))
+            self._throttle.error(f"keyless {source.topic}", "%s", explain_keyless(source.topic))
         return self._compare(source, series)
 
     def restored(self, source: TopicPartition) -> None:
@@ -53,5 +36,5 @@ class KeyingWatch:
         found = self._roster.elsewhere(source, series)
         if found:
             one, other = next(iter(found.items()))
-            self._throttle.error("spread", "%s", spread(one, [source, other]))
+            self._throttle.error("spread", "%s", explain_spread(one, [source, other]))
         return len(found)

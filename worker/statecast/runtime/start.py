@@ -9,7 +9,8 @@ from statecast.config import Config
 from statecast.kafka import connect
 from statecast.kafka.client import Cluster, Unavailable
 from statecast.logs import Throttle
-from statecast.monitoring.health import Health, serve
+from statecast.monitoring.health import Health
+from statecast.monitoring.http import serve
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker

@@ -16,7 +16,7 @@ from pathlib import Path
 from statecast.broker import LocalKafka
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
-from statecast.operations.tail import read_topic
+from statecast.kafka.scan import read_topic
 from tests.support.pipeline import eventually
 
 HERE = Path(__file__).parent

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from statecast.config import Config
 from statecast.kafka.client import Cluster, Topic, TopicPartition
+from statecast.kafka.scan import read_topic
 from statecast.operations.check.findings import Finding, counted, time_limit
-from statecast.operations.tail import read_topic
 from statecast.recovery import codec, resume
 from statecast.recovery.codec import Damaged, Marker
+from statecast.recovery.spread import explain_spread
 from statecast.recovery.topics import growth
-from statecast.runtime import keying
 from statecast_models.core.readings import Series
 
 _Homes = dict[Series, set[TopicPartition]]
@@ -32,7 +32,7 @@ def check_checkpoints(config: Config, cluster: Cluster, state: Topic, inputs: li
         if own and (had := max(source.partition for source in own) + 1) < topic.partitions:
             yield Finding("warning", growth(topic, had))
     if spread := {series: sources for series, sources in homes.items() if len(sources) > 1}:
-        example = keying.spread(*next(iter(spread.items())))
+        example = explain_spread(*next(iter(spread.items())))
         yield Finding("warning", f"STATES ARE SPREAD, of {len(spread):,} in {len(homes):,} series: {example}")
     behind = sum(marker.next - marker.replay_from for marker in markers.values())
     text = f"{counted(len(homes), 'series')} on {counted(len(markers), 'partition')}"

@@ -12,9 +12,9 @@ from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.input.decoded import Decoded, Unreadable
 from statecast.kafka.client import Batch, Cluster, Topic, TopicPartition
+from statecast.kafka.scan import read_topic
 from statecast.operations.check.findings import Finding, counted, time_limit
-from statecast.operations.tail import read_topic
-from statecast.runtime import keying
+from statecast.recovery.spread import explain_keyless, explain_spread
 from statecast_models.core.clock import DAY, format_time
 from statecast_models.core.durations import format_duration
 from statecast_models.core.errors import InputError
@@ -68,7 +68,7 @@ def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], model:
             if wiring.lanes([series])[0] >= 0:
                 homes.setdefault(wiring.holder(*series), set()).update(sources)
     if spread := {series: sources for series, sources in homes.items() if len(sources) > 1}:
-        example = keying.spread(*next(iter(spread.items())))
+        example = explain_spread(*next(iter(spread.items())))
         yield Finding("problem", f"READINGS ARE SPREAD, of {len(spread):,} in {len(homes):,} series: {example}")
 
 
@@ -98,7 +98,7 @@ def _decoded(config: Config, topic: Topic, sample: _Sample) -> Iterator[Finding]
             "warning", f"{count:,} of them would be dead letters, {reason}, such as {sample.examples[reason]}"
         )
     if sample.keyless and topic.partitions > 1:
-        yield Finding("warning", keying.keyless(topic.name))
+        yield Finding("warning", explain_keyless(topic.name))
     if sample.readings and (newest := sample.readings[-1][0]) > time.time() * 1e6 + DAY:
         yield Finding("warning", f"a reading is dated {format_time(newest)}: check its clock, and input.time_unit")
 

@@ -1,4 +1,4 @@
-"""`statecast broker` and `statecast demo`."""
+"""`statecast broker`."""
 
 from contextlib import nullcontext
 from pathlib import Path
@@ -6,29 +6,9 @@ from typing import Annotated
 
 import typer
 
-from statecast.cli.options import DataFlags, with_data_flags
 from statecast.demo.interrupt import Interrupt
 from statecast.terminal import say
-from statecast_models.core.errors import InputError, StatecastError
-
-
-@with_data_flags
-def demo(
-    flags: DataFlags,
-    data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Train on the first part of this file, and stream the rest.")
-    ] = None,
-    seconds: Annotated[
-        float | None, typer.Option(min=0, metavar="N", help="Stop this long after the first forecast.")
-    ] = None,
-) -> None:
-    """Watch live forecasts of a simulated plant, or of your own file, on a local Kafka."""
-    if data is None and flags != DataFlags():
-        raise InputError("the options for reading files need a file: add --data FILE")
-    with Interrupt() as interrupt:
-        from statecast.demo.run import run_demo
-
-        run_demo(data, flags, seconds, interrupt)
+from statecast_models.core.errors import StatecastError
 
 
 def broker(

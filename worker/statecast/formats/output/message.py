@@ -1,0 +1,13 @@
+"""A published forecast, read back from its JSON."""
+
+import msgspec
+
+
+class ForecastMessage(msgspec.Struct):
+    sensor: str
+    field: str
+    origin: str
+    warm: bool
+    forecast: list[float]
+    quantiles: dict[float, list[float]] = {}
+    anomaly: float | None = None

@@ -1,5 +1,5 @@
 # For each alert, samples a minute apart in promtool's notation, at the end of which it fires or stays quiet.
-# test_alerts.py adds the labels job="statecast" and instance="a".
+# Under `hourly` they are an hour apart. test_alerts.py adds the labels job="statecast" and instance="a".
 
 StatecastAbsent:
   fires:
@@ -142,6 +142,35 @@ StatecastModelStale:
     # It has been replaced.
     - <<: *worse
       statecast_worker_info{model="m"}: 1x50 _x10
+  hourly:
+    fires:
+      # One hourly series.
+      - &one
+        statecast_worker_info{model="m"}: 1x210
+        statecast_scored_readings_total{model="m"}: 0+1x210
+        statecast_scaled_error_total{model="m"}: 0+1.3x210
+        statecast_last_value_scaled_error_total{model="m"}: 0+1x210
+        statecast_fallback_total{model="m"}: 0x210
+      - <<: *one
+        statecast_scaled_error_total{model="m"}: 0+1x210
+        statecast_fallback_total{model="m"}: 0+0.8x210
+      # Eight, which a good week does not excuse for two bad days.
+      - <<: *one
+        statecast_scored_readings_total{model="m"}: 0+8x210
+        statecast_scaled_error_total{model="m"}: 0+4x160 650+10x49
+        statecast_last_value_scaled_error_total{model="m"}: 0+8x210
+    quiet:
+      - <<: *one
+        statecast_scaled_error_total{model="m"}: 0+0.7x210
+      # Too few readings to tell.
+      - <<: *one
+        statecast_scored_readings_total{model="m"}: 0+0.5x210
+      # A large fleet is not blamed for last week.
+      - <<: *one
+        statecast_scored_readings_total{model="m"}: 0+100x210
+        statecast_scaled_error_total{model="m"}: 0+200x200 40060+60x9
+        statecast_last_value_scaled_error_total{model="m"}: 0+100x210
+        statecast_fallback_total{model="m"}: 0+90x200 18000x9
 
 StatecastCoverageLow:
   fires:
@@ -156,6 +185,24 @@ StatecastCoverageLow:
     - statecast_band_target_ratio{model="m"}: 0x60
       statecast_band_readings_total{model="m"}: 0x60
       statecast_band_hits_total{model="m"}: 0x60
+  hourly:
+    fires:
+      # One hourly series.
+      - &lone
+        statecast_band_target_ratio{model="m"}: 0.8x210
+        statecast_band_readings_total{model="m"}: 0+1x210
+        statecast_band_hits_total{model="m"}: 0+0.5x210
+      # Eight, for two days.
+      - <<: *lone
+        statecast_band_readings_total{model="m"}: 0+8x210
+        statecast_band_hits_total{model="m"}: 0+7x160 1124+4x49
+    quiet:
+      - <<: *lone
+        statecast_band_hits_total{model="m"}: 0+0.8x210
+      # A large fleet is not blamed for last week.
+      - <<: *lone
+        statecast_band_readings_total{model="m"}: 0+100x210
+        statecast_band_hits_total{model="m"}: 0+40x200 8080+80x9
 
 StatecastSeriesResets:
   fires:

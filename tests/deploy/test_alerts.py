@@ -26,30 +26,34 @@ def labelled(series):
     return f'{name}{{job="statecast", {instance}{labels}}}'
 
 
-def minutes(values):
+def last_sample(values):
     """`1x3` is four samples, and `_x3` three that are missing."""
     parts = (part.partition("x") for part in values.split())
     return sum(int(repeats or 0) + (first != "_" or not repeats) for first, _, repeats in parts) - 1
 
 
-def promtool_test(alert, samples, firing):
+def promtool_test(alert, samples, firing, unit):
     query = f'count(ALERTS{{alertname="{alert}", alertstate="firing"}}) or vector(0)'
-    end = max(map(minutes, samples.values()))
+    end = max(map(last_sample, samples.values()))
     return {
         "name": f"{'fires' if firing else 'quiet'}: {samples}",
-        "interval": "1m",
+        "interval": f"1{unit}",
         "input_series": [{"series": labelled(series), "values": values} for series, values in samples.items()],
-        "promql_expr_test": [{"expr": query, "eval_time": f"{end}m", "exp_samples": [{"value": int(firing)}]}],
+        "promql_expr_test": [{"expr": query, "eval_time": f"{end}{unit}", "exp_samples": [{"value": int(firing)}]}],
     }
 
 
-@pytest.mark.parametrize("alert", RULES)
-def test_it_fires_and_stays_quiet(alert, tmp_path):
-    fires, quiet = CASES[alert]["fires"], CASES[alert]["quiet"]
+@pytest.mark.parametrize(
+    ("alert", "unit"), [(alert, "m") for alert in RULES] + [(alert, "h") for alert in CASES if "hourly" in CASES[alert]]
+)
+def test_it_fires_and_stays_quiet(alert, unit, tmp_path):
+    cases = CASES[alert]["hourly"] if unit == "h" else CASES[alert]
+    fires, quiet = cases["fires"], cases["quiet"]
     assert fires
     assert quiet
-    tests = [promtool_test(alert, samples, samples in fires) for samples in fires + quiet]
-    (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"rule_files": [str(FILE)], "tests": tests}))
+    tests = [promtool_test(alert, samples, samples in fires, unit) for samples in fires + quiet]
+    suite = {"rule_files": [str(FILE)], "evaluation_interval": f"1{unit}", "tests": tests}
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump(suite))
     assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "tests.yaml")
 
 

@@ -146,19 +146,39 @@ groups:
           summary: A sensor's readings arrive on more than one partition.
           runbook_url: docs/runbook.md#statecastseriesspread
 
+  # Each ratio is taken over the shortest of three windows that holds more than 200 readings: `or` keeps the first that
+  # has a value. So a large fleet is judged on its last hours, and a single hourly series on its last two weeks.
   - name: statecast-accuracy
     rules:
       # A trained model that does badly is moved towards the last value, so its error alone would not show it.
       - alert: StatecastModelStale
         expr: |
           (
-            sum by (namespace, job, model) (rate(statecast_scaled_error_total{job="statecast"}[6h]))
-            > 1.1 * sum by (namespace, job, model) (rate(statecast_last_value_scaled_error_total{job="statecast"}[6h]))
+            (
+              sum by (namespace, job, model) (increase(statecast_scaled_error_total{job="statecast"}[6h]))
+              / sum by (namespace, job, model) (increase(statecast_last_value_scaled_error_total{job="statecast"}[6h]))
+              and sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[6h])) > 200
+              or
+              sum by (namespace, job, model) (increase(statecast_scaled_error_total{job="statecast"}[2d]))
+              / sum by (namespace, job, model) (increase(statecast_last_value_scaled_error_total{job="statecast"}[2d]))
+              and sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[2d])) > 200
+              or
+              sum by (namespace, job, model) (increase(statecast_scaled_error_total{job="statecast"}[14d]))
+              / sum by (namespace, job, model) (increase(statecast_last_value_scaled_error_total{job="statecast"}[14d]))
+              and sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[14d])) > 200
+            ) > 1.1
             or
-            sum by (namespace, job, model) (rate(statecast_fallback_total{job="statecast"}[6h]))
-            > 0.5 * sum by (namespace, job, model) (rate(statecast_scored_readings_total{job="statecast"}[6h]))
+            (
+              sum by (namespace, job, model) (increase(statecast_fallback_total{job="statecast"}[6h]))
+              / (sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[6h])) > 200)
+              or
+              sum by (namespace, job, model) (increase(statecast_fallback_total{job="statecast"}[2d]))
+              / (sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[2d])) > 200)
+              or
+              sum by (namespace, job, model) (increase(statecast_fallback_total{job="statecast"}[14d]))
+              / (sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[14d])) > 200)
+            ) > 0.5
           )
-          and sum by (namespace, job, model) (increase(statecast_scored_readings_total{job="statecast"}[6h])) > 200
           and on (namespace, job, model) statecast_worker_info{job="statecast"}
         for: 30m
         labels: {severity: warning}
@@ -168,10 +188,17 @@ groups:
 
       - alert: StatecastCoverageLow
         expr: |
-          sum by (namespace, job, model) (rate(statecast_band_hits_total{job="statecast"}[6h]))
-          / sum by (namespace, job, model) (rate(statecast_band_readings_total{job="statecast"}[6h]))
+          (
+            sum by (namespace, job, model) (increase(statecast_band_hits_total{job="statecast"}[6h]))
+            / (sum by (namespace, job, model) (increase(statecast_band_readings_total{job="statecast"}[6h])) > 200)
+            or
+            sum by (namespace, job, model) (increase(statecast_band_hits_total{job="statecast"}[2d]))
+            / (sum by (namespace, job, model) (increase(statecast_band_readings_total{job="statecast"}[2d])) > 200)
+            or
+            sum by (namespace, job, model) (increase(statecast_band_hits_total{job="statecast"}[14d]))
+            / (sum by (namespace, job, model) (increase(statecast_band_readings_total{job="statecast"}[14d])) > 200)
+          )
           < max by (namespace, job, model) (statecast_band_target_ratio{job="statecast"}) - 0.15
-          and sum by (namespace, job, model) (increase(statecast_band_readings_total{job="statecast"}[6h])) > 200
         for: 30m
         labels: {severity: warning}
         annotations:

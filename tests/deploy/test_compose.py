@@ -120,7 +120,7 @@ def test_promtool_finds_no_fault_in_the_metrics(stack):
 
 @pytest.mark.slow
 def test_every_query_of_the_dashboard_returns_numbers(stack):
-    variables = {"$namespace": ".*", "$job": "statecast", "$window": "1h", "$__rate_interval": "10m"}
+    variables = {"$namespace": ".*", "$job": "statecast", "$window": "1h", "$span": "15m", "$__rate_interval": "10m"}
     queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
     queries += [re.match(r"label_values\((.*),", one["query"])[1] for one in DASHBOARD["templating"]["list"][1:3]]
     assert len(queries) > 40

@@ -62,16 +62,50 @@ def test_a_new_model_revision_restarts_the_workers_and_scaling_does_not():
 
 
 def test_keda_owns_the_replicas_and_watches_each_topic():
-    kafka = {"bootstrap_servers": ["a:1", "b:2"], "group_id": "plant", "security_protocol": "SSL"}
+    kafka = {"bootstrap_servers": ["a.data:1", "b.data:2"], "group_id": "plant", "security_protocol": "SSL"}
     keda = {"enabled": True, "lagThreshold": 1_000_000, "triggerAuthentication": "login"}
     objects = render({"keda": keda, "config": {"kafka": kafka, "input": {"topic": ["a", "b"]}}})
     assert "replicas" not in objects["StatefulSet"]["spec"]
     spec = objects["ScaledObject"]["spec"]
     assert spec["scaleTargetRef"]["name"] == objects["StatefulSet"]["metadata"]["name"]
     assert [trigger["metadata"]["topic"] for trigger in spec["triggers"]] == ["a", "b"]
-    expected = {"bootstrapServers": "a:1,b:2", "consumerGroup": "plant", "lagThreshold": "1000000"}
+    expected = {"bootstrapServers": "a.data:1,b.data:2", "consumerGroup": "plant", "lagThreshold": "1000000"}
     assert all(expected.items() <= trigger["metadata"].items() for trigger in spec["triggers"])
     assert all(trigger["authenticationRef"] == {"name": "login"} for trigger in spec["triggers"])
+
+
+@pytest.mark.parametrize(
+    ("servers", "keda", "expected"),
+    [
+        ("kafka:9092", {}, "kafka.works.svc:9092"),
+        (
+            "a-1:1, b, c.data:3, 10.0.0.4:4, [fd00::5]:5",
+            {},
+            "a-1.works.svc:1,b.works.svc,c.data:3,10.0.0.4:4,[fd00::5]:5",
+        ),
+        ("localhost:9092", {"bootstrapServers": "broker:1"}, "broker:1"),
+    ],
+)
+def test_keda_can_find_the_brokers_from_its_own_namespace(servers, keda, expected):
+    values = {"keda": {"enabled": True} | keda, "config": {"kafka": {"bootstrap_servers": servers}}}
+    (trigger,) = render(values, "-n", "works")["ScaledObject"]["spec"]["triggers"]
+    assert trigger["metadata"]["bootstrapServers"] == expected
+
+
+@pytest.mark.parametrize(
+    ("revision", "image", "expected"),
+    [
+        ("", {"reference": "plant:7"}, None),
+        ("b", {"reference": "plant:7"}, "Always"),
+        (0, {"reference": "plant:7"}, "Always"),
+        ("b", {"reference": "plant@sha256:" + "0" * 64}, None),
+        ("b", {"reference": "plant:7", "pullPolicy": "Never"}, "Never"),
+    ],
+)
+def test_a_revision_pulls_the_models_tag_again(revision, image, expected):
+    objects = render({"model": {"from": "image", "revision": revision, "image": image}})
+    (copier,) = objects["StatefulSet"]["spec"]["template"]["spec"]["initContainers"]
+    assert copier.get("imagePullPolicy") == expected
 
 
 def test_the_rules_select_the_workers_of_their_own_release(tmp_path):
@@ -111,6 +145,7 @@ def test_the_dashboard_reaches_its_config_map_unchanged():
         ("keda.lagThreshold=1", "lagThreshold"),
         ("keda.enabled=true,keda.minReplicas=9", "keda.maxReplicas"),
         ("keda.enabled=true,config.kafka.security_protocol=SSL", "keda.triggerAuthentication"),
+        ("keda.enabled=true,config.kafka.bootstrap_servers=localhost:9092", "keda.bootstrapServers"),
         ("prometheusRule.enabled=true,prometheusRule.without={Typo}", "Typo"),
     ],
 )

@@ -25,6 +25,8 @@ model:
     # An image that holds the model's folder, and `cp`.
     reference: ""
     path: /model
+    # Unless set, Always once model.revision is set, so that a tag that was pushed again is fetched again.
+    pullPolicy: ""
   objectStore:
     # The model's folder as rclone names it, as in ":s3,provider=AWS,env_auth:bucket/models/v7".
     remote: ""
@@ -132,6 +134,9 @@ keda:
   enabled: false
   minReplicas: 1
   maxReplicas: 8
+  # The brokers as KEDA reaches them from its own namespace. Unless set, config.kafka.bootstrap_servers, with this
+  # release's namespace after each host that has no dot.
+  bootstrapServers: ""
   # Offsets of lag for each worker. Transaction markers can leave 1 on each partition for good.
   lagThreshold: 50000
   # A TriggerAuthentication with KEDA's own TLS and SASL settings, on a secured cluster.

@@ -21,6 +21,11 @@ name: model
 {{- if eq .Values.model.from "image" }}
 {{- with .Values.model.image }}
 image: {{ required "model.from is image: set model.image.reference" .reference | quote }}
+{{- /* A node keeps the image that it has under a tag, and would serve the old model again. A digest cannot change. */}}
+{{- $replaced := and (toString $.Values.model.revision) (not (contains "@" .reference)) }}
+{{- with .pullPolicy | default (ternary "Always" "" (not (empty $replaced))) }}
+imagePullPolicy: {{ . }}
+{{- end }}
 command: [cp, -RL, {{ printf "%s/." (clean .path) | quote }}, /fetched]
 {{- end }}
 {{- else }}

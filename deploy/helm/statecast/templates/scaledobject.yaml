@@ -6,6 +6,14 @@
 {{- if and (or $kafka.tls $kafka.sasl (ne ($kafka.security_protocol | default "PLAINTEXT") "PLAINTEXT")) (not .Values.keda.triggerAuthentication) -}}
 {{- fail "KEDA connects to Kafka by itself, and this cluster is secured: set keda.triggerAuthentication" -}}
 {{- end -}}
+{{- /* KEDA looks names up in its own namespace, where a Service's short name leads nowhere. */ -}}
+{{- $servers := list -}}
+{{- range $server := join "," $kafka.bootstrap_servers | nospace | splitList "," -}}
+  {{- if and (regexMatch `^(localhost|127\.[0-9.]+|\[::1\])(:[0-9]+)?$` $server) (not $.Values.keda.bootstrapServers) -}}
+    {{- fail (printf "KEDA runs in a pod of its own, and cannot reach Kafka at %s: set keda.bootstrapServers" $server) -}}
+  {{- end -}}
+  {{- $servers = append $servers (regexReplaceAll `^([\w-]+)(:[0-9]+)?$` $server (printf "${1}.%s.svc${2}" $.Release.Namespace)) -}}
+{{- end -}}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata: {{- include "statecast.metadata" (list .) | nindent 2 }}
@@ -30,7 +38,7 @@ spec:
     {{- range $topic := join "," .Values.config.input.topic | nospace | splitList "," }}
     - type: kafka
       metadata:
-        bootstrapServers: {{ join "," $kafka.bootstrap_servers | nospace | quote }}
+        bootstrapServers: {{ $.Values.keda.bootstrapServers | default (join "," $servers) | nospace | quote }}
         consumerGroup: {{ $kafka.group_id | quote }}
         topic: {{ quote $topic }}
         offsetResetPolicy: {{ $.Values.config.input.start }}

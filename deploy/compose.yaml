@@ -19,7 +19,7 @@ x-statecast: &statecast
 
 services:
   kafka:
-    # Not 4.3.1 or 4.4.0: see "Hanging transactions" in docs/guarantees.md.
+    # Not 4.3.0, 4.3.1 or 4.4.0: see "Hanging transactions" in docs/guarantees.md.
     image: apache/kafka:4.2.2
     restart: unless-stopped
     environment:

@@ -4,7 +4,9 @@ import contextlib
 import json
 import multiprocessing
 import os
+import re
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -95,6 +97,20 @@ class WorkerProcess(Endpoints, Process):
         self.signal(signal.SIGUSR1)
         time.sleep(1)
         return f"frozen: {self.is_frozen}\n{self.stderr.read_text()[-20_000:]}"
+
+
+def fresh_environment():
+    """For a new interpreter: with oneDNN on, as on recent Xeons, and TensorFlow's log left to the product."""
+    kept = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+    return kept | {"TF_ENABLE_ONEDNN_OPTS": "1"}
+
+
+def run_fresh(*arguments, python=(), **environment):
+    """The command line in a new interpreter, which must not let TensorFlow's start-up notices through."""
+    command = [sys.executable, *python, "-m", "statecast", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=fresh_environment() | environment)
+    assert not re.search(r"oneDNN|absl::|\.cc:\d+\]", done.stderr), done.stderr
+    return done
 
 
 def statecast_forecast(pipeline):

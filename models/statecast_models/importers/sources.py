@@ -1,6 +1,5 @@
 """Telling a source's format by its content, and reading it."""
 
-import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import h5py
 
 from statecast_models.core.errors import InputError
+from statecast_models.device.backends.quiet import import_tensorflow
 from statecast_models.importers.checkpoint.files import find_prefix
 from statecast_models.importers.checkpoint.read import read_checkpoint
 from statecast_models.importers.keras.files import read_archive, read_hdf5
@@ -38,7 +38,7 @@ def read_source(path: Path, settings: ImportSettings) -> Stack:
 
 def _read(path: Path, settings: ImportSettings) -> Stack:
     if prefix := find_prefix(path):
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        import_tensorflow()
         return read_checkpoint(prefix, settings)
     if not path.is_file():
         raise Unfit(f"{'it holds no checkpoint' if path.is_dir() else 'there is no such file'}; name {_FORMATS}")

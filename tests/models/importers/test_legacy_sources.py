@@ -11,6 +11,7 @@ import pytest
 import statecast
 from statecast_models.serving import folder
 from tests.models.importers.serving import TOLERANCE, model_of, outputs_of, planned
+from tests.support.processes import run_fresh
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +79,11 @@ def test_flags_stand_in_for_a_lost_graph_and_what_is_assumed_is_said(made, tmp_p
     assert not any("assumed" in warning for warning in planned(made / "peepholes").warnings())
     with pytest.raises(statecast.InputError, match="--dense-activation relu,linear"):
         planned(without_graph(made / "basic", tmp_path), **SOURCES["basic"])
+
+
+def test_reading_a_checkpoint_shows_no_banner_before_a_refusal(made, tmp_path):
+    done = run_fresh("import", made / "clipped", "--step", "1h", "--out", tmp_path / "model")
+    assert (done.returncode, done.stderr.count("\n"), "has a cell_clip" in done.stderr) == (2, 1, True)
 
 
 def test_scaling_inside_the_graph_is_pointed_out(made):

@@ -1,9 +1,6 @@
 """The offline commands, each as a process of its own."""
 
 import json
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -12,14 +9,10 @@ import pytest
 from statecast_models.device.batching import Shape
 from statecast_models.serving import folder
 from tests.support.models import HOUR, START, daily_waves, forecast_all, table
+from tests.support.processes import run_fresh
 
 HOURS, SEEN = 700, 500
 SENSORS = ["[bold]boiler", "pump 7", "tank"]
-
-
-def statecast(*arguments, python=(), **environment):
-    command = [sys.executable, *python, "-m", "statecast", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +31,7 @@ def place(values, tmp_path_factory):
     for name, part in (("all", wide), ("earlier", wide[:SEEN]), ("later", wide[SEEN:])):
         part.reset_index().melt("time", var_name="sensor").dropna().to_csv(place / f"{name}.csv", index=False)
     (place / "recipe.yaml").write_text("{updates: 60, units: 8, layers: 2, horizon: 3}")
-    result = statecast(
+    result = run_fresh(
         "train", place / "earlier.csv", "--out", place / "model", "--recipe", place / "recipe.yaml", "--horizon", 6
     )
     assert result.returncode == 0, result.stderr
@@ -56,7 +49,7 @@ def test_train_says_what_it_chose_and_how_well_it_did(place):
 
 
 def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_stopped(place, values):
-    result = statecast("forecast", place / "model", place / "later.csv")
+    result = run_fresh("forecast", place / "model", place / "later.csv")
     messages = [json.loads(line) for line in result.stdout.splitlines()]
     model = folder.load(place / "model")
     series, origin, made, _ = forecast_all(model, table(values, names=SENSORS), shapes=(Shape(2, 1),))
@@ -83,7 +76,7 @@ def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_
 
 
 def test_backtest_prints_its_json(place):
-    result = statecast(
+    result = run_fresh(
         "backtest", place / "model", place / "all.csv", "--from", "2026-03-24", "--until", "2026-03-25", "--json"
     )
     report = json.loads(result.stdout)
@@ -94,7 +87,7 @@ def test_backtest_prints_its_json(place):
 
 
 def test_backtest_prints_tables_draws_and_warns_of_scoring_the_training_range(place):
-    result = statecast("backtest", place / "model", place / "all.csv", "--plot", place / "plot.png")
+    result = run_fresh("backtest", place / "model", place / "all.csv", "--plot", place / "plot.png")
     for text in ("Overall", "MAE by series", "[bold]boiler", "by horizon", "80% band", "pinball"):
         assert text in result.stdout
     assert "fair test" in result.stderr
@@ -117,7 +110,7 @@ def test_backtest_prints_tables_draws_and_warns_of_scoring_the_training_range(pl
     ],
 )
 def test_a_mistake_gets_one_line_and_exit_code_2_without_tensorflow(place, arguments, cause):
-    result = statecast(*arguments.format(place).split(), python=["-X", "importtime"])
+    result = run_fresh(*arguments.format(place).split(), python=["-X", "importtime"])
     imports = [line for line in result.stderr.splitlines() if line.startswith("import time")]
     (error,) = [line for line in result.stderr.splitlines() if line not in imports]
     assert (result.returncode, result.stdout) == (2, "")
@@ -126,12 +119,12 @@ def test_a_mistake_gets_one_line_and_exit_code_2_without_tensorflow(place, argum
 
 
 def test_help_imports_nothing_heavy():
-    result = statecast("train", "--help", python=["-X", "importtime"])
+    result = run_fresh("train", "--help", python=["-X", "importtime"])
     assert "--time-column" in result.stdout
     assert not [name for name in ("tensorflow", "pandas", "numba") if name in result.stderr]
 
 
 def test_asking_for_a_gpu_that_is_not_there_is_an_error(place):
-    result = statecast("forecast", place / "model", place / "all.csv", "--device", "gpu", CUDA_VISIBLE_DEVICES="")
+    result = run_fresh("forecast", place / "model", place / "all.csv", "--device", "gpu", CUDA_VISIBLE_DEVICES="")
     assert (result.returncode, result.stdout) == (2, "")
     assert "finds none" in result.stderr.splitlines()[-1]

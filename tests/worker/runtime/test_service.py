@@ -12,6 +12,7 @@ from statecast.broker.ports import free_port
 from statecast.monitoring.stages import Stage
 from statecast.runtime.loop import Worker
 from tests.support.pipeline import Message, eventually
+from tests.support.processes import fresh_environment
 from tests.support.threads import Endpoints, ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
 
@@ -25,7 +26,7 @@ def test_the_unpatched_command_serves_compiles_once_logs_json_and_stops_clean(pi
     with (
         out.open("w") as stdout,
         log.open("w") as stderr,
-        subprocess.Popen(command, stdout=stdout, stderr=stderr) as worker,
+        subprocess.Popen(command, stdout=stdout, stderr=stderr, env=fresh_environment()) as worker,
     ):
         try:
             eventually(lambda: http.get("/readyz") == (503, "compiling the model"), 300)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 from statecast_models.core.errors import InputError
+from statecast_models.device.backends.quiet import import_tensorflow
 
 Device = Literal["auto", "cpu", "gpu"]
 Function = Callable[..., Any]
@@ -52,7 +53,7 @@ def open_backend(device: Device = "auto") -> Backend:
     name = os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     backend: Backend
     if name == "tensorflow":
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        import_tensorflow()
         from statecast_models.device.backends.on_tensorflow import TensorFlow
 
         backend = TensorFlow(use_gpu=device != "cpu")

@@ -1,0 +1,46 @@
+"""Importing TensorFlow without its banner.
+
+Its libraries write notices straight to the stderr descriptor while they load, before they have read
+TF_CPP_MIN_LOG_LEVEL. So stderr goes through a filter meanwhile. The filter is a process, because a library that cannot
+run on this machine says why and then aborts, and a thread would die with those last words unsaid.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+
+# Only lines of severity I, and the preamble to them. Warnings, errors and what other threads write all pass.
+_FILTER = r"""
+import os, re, sys
+notice = re.compile(rb"I\d{4} [\d:.]+ +\d+ \S+:\d+\] |WARNING: All log messages before absl::InitializeLog")
+for line in sys.stdin.buffer:
+    if not notice.match(line):
+        os.write(2, line)
+"""
+
+
+def import_tensorflow() -> None:
+    """Call it before anything imports TensorFlow or Keras. TF_CPP_MIN_LOG_LEVEL=0 shows all that TensorFlow says."""
+    wanted = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0"
+    unfiltered = wanted or "tensorflow" in sys.modules or sys.__stderr__ is None
+    with contextlib.nullcontext() if unfiltered else _without_notices():
+        import tensorflow  # noqa: F401
+
+
+@contextlib.contextmanager
+def _without_notices() -> Iterator[None]:
+    source, sink = os.pipe()
+    # In a session of its own, since a terminal's Ctrl-C is for this process.
+    sieve = subprocess.Popen([sys.executable, "-I", "-S", "-c", _FILTER], stdin=source, start_new_session=True)
+    stderr = os.dup(2)
+    os.dup2(sink, 2)
+    try:
+        yield
+    finally:
+        os.dup2(stderr, 2)
+        for descriptor in (source, sink, stderr):
+            os.close(descriptor)
+        with contextlib.suppress(subprocess.TimeoutExpired):  # a child of another thread has inherited the pipe
+            sieve.wait(5)

@@ -67,7 +67,10 @@ def cells_by_object():
 
 
 def saved(name, **options):
-    session = v1.Session()
+    # The graph runs as written. With oneDNN, the optimizer fuses max(0.1 * x, x) into something that is off by 0.08.
+    config = v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    session = v1.Session(config=config)
     session.run(v1.global_variables_initializer())
     random = np.random.default_rng(0)
     for variable in v1.trainable_variables():

@@ -4,6 +4,9 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
+# The install compiles nothing, so without a cache every process would compile TensorFlow's sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-all lint docs fuzz chaos soak bench bench-scale accuracy anomalies
 
 demo: $(VENV)/.installed-demo

@@ -64,7 +64,8 @@ envFrom: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# 1.5 GB, and 6 KB a series. A limit on CPU would only slow the start and the sweeps.
+# For limits.max_series above, by "Memory" in docs/performance.md.
+# A limit on CPU would only slow the start and the sweeps.
 resources:
   requests: {cpu: "1", memory: 2Gi}
   limits: {memory: 3Gi}

@@ -206,14 +206,29 @@ class TestReader:
         producer = harness.open_transaction(source, b"aborted")
         reader = harness.reader(source)
         (held,) = read_to(reader, source, 0)
-        assert (held.values, held.position, held.lag) == ([], 0, 1)
+        assert (held.values, held.position, held.lag, held.blocked) == ([], 0, 1, True)
         producer.abort_transaction()
-        assert values_of(read_to(reader, source, 2)) == []
+        freed = read_to(reader, source, 2)
+        assert (values_of(freed), freed[-1].lag, freed[-1].blocked) == ([], 0, False)
         producer.begin_transaction()
         producer.send(source.topic, b"committed")
         producer.commit_transaction()
         assert values_of(read_to(reader, source, 4)) == [b"committed"]
         assert harness.committed(source) == [b"committed"]
+
+    def test_the_lag_behind_an_open_transaction_is_true_and_grows(self, harness):
+        source = harness.partition()
+        harness.write(to(source, b"before"))
+        producer = harness.open_transaction(source, b"open")
+        reader = harness.reader(source)
+        last = read_to(reader, source, 1)[-1]
+        assert (last.position, last.lag, last.blocked) == (1, 1, True)
+        harness.write(to(source, b"a", b"b"))
+        (last,) = eventually(lambda: reader.poll(0.1, 10))
+        assert (last.values, last.position, last.lag, last.blocked) == ([], 1, 3, True)
+        producer.commit_transaction()
+        batches = read_to(reader, source, 5)
+        assert (values_of(batches), batches[-1].lag, batches[-1].blocked) == ([b"open", b"a", b"b"], 0, False)
 
     def test_a_position_outside_the_log_drops_that_partition_alone(self, harness, admin):
         early, late, sound = harness.topic(3)

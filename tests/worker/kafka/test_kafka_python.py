@@ -8,12 +8,9 @@ import pytest
 from kafka import KafkaConsumer, structs
 from kafka.admin import MemberToRemove
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
-from kafka.errors import CorruptRecordError
 from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, ConsumerProtocolSubscription
-from kafka.record.memory_records import MemoryRecordsBuilder
 
-from statecast.kafka.client import Aborted, Assignment, Offset, TopicPartition, Unavailable
-from statecast.kafka.kafka_python.fetched import Fetched
+from statecast.kafka.client import Aborted, Assignment, Offset, Unavailable
 from statecast.kafka.kafka_python.producer import Producer
 from tests.worker.kafka.harness import eventually, frozen, read_to, settle, to, values_of
 
@@ -177,36 +174,3 @@ def test_the_sticky_assignor_gives_each_partition_one_owner_among_members_with_d
             owned += decoded.partitions()
         topics = sorted(set().union(*wanted.values()))
         assert sorted(owned) == [(topic, number) for topic in topics for number in range(counts[topic])]
-
-
-def fetched(records, position=0):
-    response = SimpleNamespace(high_watermark=10_000, records=bytes(records), aborted_transactions=None)
-    return Fetched(TopicPartition("t", 0), position, response)
-
-
-def built(magic, rows):
-    builder = MemoryRecordsBuilder(magic, 0, 1 << 30)
-    for row in rows:
-        builder.append(*row)
-    builder.close()
-    return builder.buffer()
-
-
-@pytest.mark.parametrize("magic", [1, 2])
-def test_decoding_agrees_with_the_librarys_encoder_at_every_varint_width(magic):
-    rng = random.Random(0)
-    blobs = [None, *(rng.randbytes(size) for size in (0, 1, 63, 64, 8191, 8192))]
-    steps = [0, 1, -1, 63, 64, -64, -65, 8191, 8192, -8192, -8193, 10**10]
-    rows = [(10**12 + rng.choice(steps), rng.choice(blobs), rng.choice(blobs)) for _ in range(300)]
-    records = fetched(built(magic, rows), position=7)
-    records.decode(1000)
-    batch = records.take(1000)
-    assert list(zip(batch.timestamps, batch.keys, batch.values, strict=True)) == rows[7:]
-    assert (batch.offsets, batch.position) == (list(range(7, 300)), 300)
-
-
-def test_a_damaged_batch_is_not_decoded():
-    records = built(2, [(1, b"key", b"value")])
-    records[-3] ^= 1
-    with pytest.raises(CorruptRecordError):
-        fetched(records).decode(1)

@@ -14,7 +14,7 @@ from statecast.kafka.client import Aborted, Offset, Outgoing
 from statecast.kafka.deadline import Deadline
 from statecast.kafka.librdkafka.transactor import group_metadata
 from statecast_models.core.errors import InputError
-from tests.worker.kafka.harness import eventually, read_to, settle, to, values_of
+from tests.worker.kafka.harness import eventually, settle, to
 
 
 @pytest.fixture
@@ -99,19 +99,3 @@ def test_partitions_of_one_number_in_two_topics_stay_apart(harness):
 
     eventually(both)
     assert found == {first: [b"first"], second: [b"second"]}
-
-
-def test_messages_are_held_back_until_their_topics_id_is_known(harness, monkeypatch):
-    source = harness.partition()
-    harness.write(to(source, b"a"))
-    reader, asked = harness.reader(source), []
-
-    def silent(topic, deadline):
-        asked.append(topic)
-        raise deadline.missed()
-
-    with monkeypatch.context() as patch:
-        patch.setattr(reader._catalog, "topic_id", silent)
-        while len(asked) < 3:
-            assert reader.poll(0.1, 10) == []
-    assert values_of(read_to(reader, source, 1)) == [b"a"]

@@ -21,6 +21,7 @@ from statecast_models.core.errors import InputError
 from statecast_models.core.settings import Section, explained, read_yaml
 
 _PREFIX = "STATECAST_"
+_EVENT_HUBS = re.compile(r"\.servicebus\.(windows\.net|usgovcloudapi\.net|chinacloudapi\.cn)\b", re.IGNORECASE)
 
 
 def _addresses(servers: object) -> str:
@@ -74,6 +75,13 @@ class KafkaConfig(Section):
     transaction_timeout: Duration = Field(
         default=timedelta(seconds=10), description="How long a dead worker's transaction can hold up readers."
     )
+    request_timeout: Duration | None = Field(
+        default=None,
+        ge=timedelta(seconds=1),
+        le=timedelta(minutes=5),
+        description="How long a broker may be silent on a request before it is asked again. Unless set, 5 s, or 30 s"
+        " for Azure Event Hubs.",
+    )
     security_protocol: SecurityProtocol | None = Field(
         default=None,
         description="Unless set, `SASL_SSL` with a `sasl` section, else `SSL` with a `tls` section, else `PLAINTEXT`."
@@ -86,6 +94,18 @@ class KafkaConfig(Section):
     def protocol(self) -> str:
         """A login goes unencrypted only where that is asked for by name."""
         return self.security_protocol or ("SASL_SSL" if self.sasl else "SSL" if self.tls else "PLAINTEXT")
+
+    @property
+    def request_seconds(self) -> float:
+        """Event Hubs may take 20 s over a request. Elsewhere, a short wait leaves a frozen broker sooner."""
+        if self.request_timeout:
+            return self.request_timeout.total_seconds()
+        return 30.0 if _EVENT_HUBS.search(self.bootstrap_servers) else 5.0
+
+    @property
+    def patience(self) -> float:
+        """Seconds that one call may wait for the cluster."""
+        return max(self.transaction_timeout.total_seconds() + 2, self.request_seconds, 5)
 
     @model_validator(mode="after")
     def _protocol_fits(self) -> Self:

@@ -8,9 +8,11 @@ def split(batch: Batch, count: int) -> tuple[Batch, Batch]:
 
     def part(which: slice, position: int) -> Batch:
         lag = batch.lag + batch.position - position
-        offsets, timestamps = batch.offsets[which], batch.timestamps[which]
+        offsets = batch.offsets[which]
+        columns = offsets, batch.timestamps[which], batch.keys[which], batch.values[which]
         ids = batch.schema_ids and {one: batch.schema_ids[one] for one in offsets if one in batch.schema_ids}
-        return Batch(batch.source, offsets, timestamps, batch.keys[which], batch.values[which], position, lag, ids)
+        unread = batch.unread and {one: batch.unread[one] for one in offsets if one in batch.unread}
+        return Batch(batch.source, *columns, position, lag, ids, unread, batch.blocked and position == batch.position)
 
     middle = batch.offsets[count] if count < len(batch.offsets) else batch.position
     return part(slice(count), middle), part(slice(count, None), batch.position)
@@ -18,6 +20,6 @@ def split(batch: Batch, count: int) -> tuple[Batch, Batch]:
 
 def join(first: Batch, second: Batch) -> Batch:
     offsets, timestamps = first.offsets + second.offsets, first.timestamps + second.timestamps
-    keys, values = first.keys + second.keys, first.values + second.values
-    ids = {**first.schema_ids, **second.schema_ids}
-    return Batch(first.source, offsets, timestamps, keys, values, second.position, second.lag, ids)
+    columns = offsets, timestamps, first.keys + second.keys, first.values + second.values
+    ids, unread = {**first.schema_ids, **second.schema_ids}, {**first.unread, **second.unread}
+    return Batch(first.source, *columns, second.position, second.lag, ids, unread, second.blocked)

@@ -9,12 +9,17 @@ Every call returns or raises within a bounded time. No library's own exception e
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from statecast_models.core.errors import StatecastError
 
 # Headers in which Confluent's serializers may name a schema. They are the only ones that a reader keeps.
 KEY_SCHEMA_ID, VALUE_SCHEMA_ID = "__key_schema_id", "__value_schema_id"
+
+MAX_RECORD_BYTES = 32 << 20  # of a key, value and headers, decompressed. A reader passes over a larger record
+MAX_POLL_BYTES = 16 << 20  # of decoded messages in one reader, and so in one poll. One more record may come on top
+# Of a request that writes, and so of a message. Azure Event Hubs hangs up on a request of over 1,046,528 bytes.
+MAX_MESSAGE_BYTES = 1_000_000
 
 
 class Unavailable(StatecastError):
@@ -31,6 +36,10 @@ class Forbidden(Refused):
     def __init__(self, fact: str) -> None:
         super().__init__(f"{fact}; `statecast check` lists the ACLs that a worker needs")
         self.fact = fact
+
+
+class SettingRefused(Refused):
+    """A topic was not created with the settings given, and might be without some of them."""
 
 
 class Aborted(StatecastError):
@@ -76,6 +85,13 @@ class Offset(NamedTuple):
     token: str  # the commit's metadata
 
 
+class Unread(NamedTuple):
+    """Why a message comes without its value."""
+
+    reason: Literal["too_large", "malformed"]
+    detail: str
+
+
 @dataclass(frozen=True)
 class Batch:
     """Committed messages of one partition, as columns. It may be empty and only move `position`."""
@@ -88,10 +104,8 @@ class Batch:
     position: int  # the next offset to read, past any transaction markers and aborted records
     lag: int  # offsets from `position` to the high watermark, as of the last fetch
     schema_ids: Mapping[int, Mapping[str, bytes]] = field(default_factory=dict)  # by offset, where there are any
-
-
-def schema_ids(headers: Iterable[tuple[str, bytes | None]]) -> dict[str, bytes]:
-    return {name: value for name, value in headers if name in (KEY_SCHEMA_ID, VALUE_SCHEMA_ID) and value}
+    unread: Mapping[int, Unread] = field(default_factory=dict)  # by offset. Their values are None
+    blocked: bool = False  # `position` stands at an open transaction, and all of `lag` waits for its end
 
 
 @dataclass(frozen=True)
@@ -131,7 +145,7 @@ class Member(Protocol):
 class Reader(Protocol):
     """Reads committed records, outside any group. It never resets an offset by itself."""
 
-    lead: float  # seconds of polling that bring it up to date after a pause; zero if it fetches in the background
+    lead: float  # seconds of polling that bring it up to date after a pause
 
     def follow(self, source: TopicPartition, position: int) -> None:
         """Reads `source` from `position` on, whether or not it was followed before."""
@@ -142,8 +156,9 @@ class Reader(Protocol):
     def poll(self, timeout: float, max_messages: int) -> list[Batch]:
         """What has arrived, waiting up to `timeout` seconds for something. Empty during an outage.
 
-        Partitions take turns, and what is fetched ahead is bounded. Raises `OutOfRange`, also when the
-        topic was deleted and created again, and `Refused` where it may not be read or cannot be decoded.
+        A partition with no new message yields a batch only if its position, lag or `blocked` has changed.
+        Partitions take turns, and what is fetched ahead is bounded by bytes. Raises `OutOfRange`, also when
+        the topic was deleted and created again, and `Refused` where it may not be read or its log is damaged.
         """
 
     def close(self) -> None: ...
@@ -186,7 +201,10 @@ class Cluster(Protocol):
         """Asks the cluster afresh. None only when it answered that there is no such topic."""
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> Topic:
-        """Creates it with the cluster's default replication, unless someone just did, and awaits leaders."""
+        """Creates it with the cluster's default replication, unless someone just did, and awaits leaders.
+
+        Raises `SettingRefused` where `config` may be the obstacle.
+        """
 
     def add_partitions(self, name: str, total: int) -> Topic:
         """Grows it to `total` partitions, unless someone just did, and awaits leaders."""
@@ -211,7 +229,7 @@ class Cluster(Protocol):
     def group_rights(self) -> frozenset[str] | None: ...
 
     def may_create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> bool:
-        """Creates nothing."""
+        """Creates nothing. False where an ACL or a policy forbids it. Raises `SettingRefused`."""
 
     def member(self, topics: Sequence[str]) -> Member: ...
 

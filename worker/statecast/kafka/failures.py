@@ -96,6 +96,8 @@ def raise_if_lasting(
             "TransactionalId": "Write on the transactional id",
         }[resource[1]]
         raise Forbidden(f"Kafka refused to {action}: no ACL allows {acl}") from error
+    if operation == "Alter" and "InvalidRequestError" in text:  # from a service that manages its topics itself
+        raise Refused(f"Kafka refused to {action} ({describe(error)}): use the service's own tools") from error
     for name, mend in _MENDS.items():
         if name in text:
             raise Refused(f"Kafka refused to {action} ({describe(error)}): {mend}") from error

@@ -15,7 +15,6 @@ from statecast.config import KafkaConfig
 from statecast.kafka import connect, oauth
 from statecast.kafka.client import Offset, Outgoing, Refused, TopicPartition, Unavailable
 from statecast.kafka.kafka_python import cluster as cluster_module
-from statecast.kafka.librdkafka.reader import LibrdkafkaReader
 from statecast.kafka.librdkafka.writer import LibrdkafkaWriter
 from statecast.kafka.oauth import Tokens
 from statecast.kafka.settings import client_settings
@@ -158,23 +157,16 @@ def test_a_refusal_is_one_line_that_names_it(kafka, client, tmp_path, capfd, cas
     settings, message = REFUSALS[case]
     config = KafkaConfig(**settings(kafka, tmp_path), transaction_timeout="60s")
 
-    def read_with_librdkafka():
+    def write_with_librdkafka():
         """Directly, or `connect` would meet the refusal first."""
-        with closing(LibrdkafkaReader(client_settings(config))) as reader:
-            reader.follow(TopicPartition("any", 0), 0)
-            reader.poll(60, 1)
+        with closing(LibrdkafkaWriter(client_settings(config))) as writer:
+            writer.write([Outgoing("any", 0, [None], [b""])])
 
     with pytest.raises(Refused, match=message) as caught:
-        read_with_librdkafka() if client == "librdkafka" else connect(config)
+        write_with_librdkafka() if client == "librdkafka" else connect(config)
     assert "\n" not in str(caught.value)
     assert "hunter" not in "".join(traceback.format_exception(caught.value, limit=0))
     assert capfd.readouterr() == ("", "")
-
-
-def test_a_librdkafka_producer_names_a_refused_login(kafka):
-    config = KafkaConfig(**kafka.login(mechanism="PLAIN", username=ADMIN, password="hunter3"))
-    with closing(LibrdkafkaWriter(client_settings(config))) as writer, pytest.raises(Refused, match="the login"):
-        writer.write([Outgoing("any", 0, [None], [b""])])
 
 
 def test_a_listener_of_another_protocol_or_an_absent_token_endpoint_is_told_from_no_broker(kafka, monkeypatch):

@@ -66,7 +66,7 @@ class MessagewiseDecoder:
         payload, timestamp, limits = batch.values[place], batch.timestamps[place], self._limits
         schema_ids = batch.schema_ids.get(batch.offsets[place])
         if not payload:
-            raise Unreadable("malformed", "the message is empty")
+            raise Unreadable(*batch.unread.get(batch.offsets[place], ("malformed", "the message is empty")))
         if len(payload) > limits.max_message_bytes:
             raise Unreadable("too_large", f"{len(payload)} bytes is over limits.max_message_bytes")
         room = limits.max_fields

@@ -1,14 +1,31 @@
 """Turns one partition's part of a fetch response into columns of committed messages."""
 
+import struct
 from bisect import bisect_left
-from functools import cache
+from collections import deque
 from typing import Any
 
+from crc32c import crc32c
 from kafka.errors import CorruptRecordError
-from kafka.record import MemoryRecords
-from kafka.record.util import decode_varint
 
-from statecast.kafka.client import Batch, TopicPartition, schema_ids
+from statecast.kafka.client import Batch, TopicPartition
+from statecast.kafka.kafka_python.inflating import PIECE_BYTES
+from statecast.kafka.kafka_python.legacy import read_legacy
+from statecast.kafka.kafka_python.record_batch import (
+    BROKER_TIME,
+    CODEC,
+    CONTROL,
+    HEADER,
+    TRANSACTIONAL,
+    Header,
+    RecordBatch,
+)
+from statecast.kafka.kafka_python.records import Columns, read_records
+
+_FRAME = struct.Struct(">8xI4xb")  # a batch's length and format, which every format has in the same place
+_BEFORE_LENGTH, _BEFORE_CHECKED = 12, 21
+_ABORT = b"\0\0"  # the type in a control record's key
+_OBJECT_BYTES = 160  # what Python adds to a message
 
 
 class Fetched:
@@ -17,7 +34,9 @@ class Fetched:
     def __init__(self, source: TopicPartition, position: int, response: Any) -> None:
         self._source = source
         self._high_watermark: int = response.high_watermark
-        self._records = MemoryRecords(response.records or b"")
+        self._last_stable: int = response.last_stable_offset
+        self._data, self._at = bytes(response.records or b""), 0
+        self._end, self._magic = self._frame(0)  # of the batch at `_at`
         # Latest first, so that the next one to begin pops off the end.
         self._aborted = sorted(
             ((each.first_offset, each.producer_id) for each in response.aborted_transactions or ()),
@@ -25,114 +44,127 @@ class Fetched:
         )
         self._aborting: set[int] = set()  # producers inside an aborted transaction
         self._start = self._decoded_to = position
-        self._offsets: list[int] = []
-        self._timestamps: list[int] = []
-        self._keys: list[bytes | None] = []
-        self._values: list[bytes | None] = []
-        self._schema_ids: dict[int, dict[str, bytes]] = {}
+        self._columns = Columns()
+        self._open: RecordBatch | None = None
+        self._costs: deque[tuple[int, int]] = deque()  # of each `decode`: its last offset, and its bytes
+
+    @property
+    def fetched_bytes(self) -> int:
+        return len(self._data)
+
+    @property
+    def decoded_bytes(self) -> int:
+        """No less than the memory of the messages that wait to be taken."""
+        return sum(cost for _, cost in self._costs)
+
+    @property
+    def has_messages(self) -> bool:
+        return bool(self._columns.offsets)
+
+    @property
+    def is_inflating(self) -> bool:
+        """Whether it is half way through a batch, and so holds a decompressor's window."""
+        return self._open is not None
 
     @property
     def exhausted(self) -> bool:
-        return not self._offsets and not self._records.has_next()
+        return not (self._columns.offsets or self._open or self._end)
 
-    def decode(self, count: int) -> None:
-        """Readies `count` messages, and passes whatever lies between the last of them and the next."""
-        while len(self._offsets) <= count and self._records.has_next():
-            batch = self._records.next_batch()
-            if not batch.validate_crc():
-                raise CorruptRecordError(f"wrong checksum after offset {self._decoded_to}")
-            if batch.magic < 2:
-                end = self._append_legacy(batch)
+    def decode(self, count: int, room: int, may_inflate: bool = True) -> int:
+        """Readies `count` messages, and passes whatever lies between the last of them and the next.
+
+        It stops early once it has spent `room` bytes, kept or not, and returns how many it spent.
+        """
+        offsets, spent = self._columns.offsets, 0
+        while (had := len(offsets)) <= count and spent < room:
+            if batch := self._open:
+                spent += batch.step(self._columns)
+                self._decoded_to = max(self._decoded_to, batch.position)
+                if batch.left <= 0:
+                    self._open, may_inflate = None, False  # it is another partition's turn
+            elif self._end and (size := self._next_batch(may_inflate)):
+                spent += size
             else:
-                end = batch.next_offset
-                if self._is_committed_data(batch):
-                    self._append(batch)
-                    self._note_schema_ids(batch)
+                break
+            spent += (len(offsets) - had) * _OBJECT_BYTES
             # A fetch begins with the whole batch that holds the position.
-            if self._offsets and self._offsets[0] < self._start:
-                self._discard(bisect_left(self._offsets, self._start))
-            self._decoded_to = max(self._decoded_to, end)
+            if offsets and offsets[0] < self._start:
+                self._columns.cut(slice(bisect_left(offsets, self._start)))
+        if spent and offsets:
+            self._costs.append((offsets[-1], spent))
+        return spent
 
     def take(self, count: int) -> Batch:
         """Up to `count` of the decoded messages."""
-        columns = self._offsets[:count], self._timestamps[:count], self._keys[:count], self._values[:count]
-        self._discard(count)
-        position = self._offsets[0] if self._offsets else self._decoded_to
-        ids = self._schema_ids
-        taken = {offset: ids.pop(offset) for offset in columns[0] if offset in ids} if ids else {}
-        return Batch(self._source, *columns, position, max(0, self._high_watermark - position), taken)
+        taken = self._columns.cut(slice(count))
+        position = self._columns.offsets[0] if self._columns.offsets else self._decoded_to
+        while self._costs and self._costs[0][0] < position:
+            self._costs.popleft()
+        timestamps = taken.timestamps
+        if timestamps and not -(2**63) <= min(timestamps) <= max(timestamps) < 2**63:  # a delta overflows, as in Java
+            timestamps = [(one + 2**63) % 2**64 - 2**63 for one in timestamps]
+        return Batch(
+            self._source,
+            taken.offsets,
+            timestamps,
+            taken.keys,
+            taken.values,
+            position,
+            max(0, self._high_watermark - position),
+            taken.schema_ids,
+            taken.unread,
+            blocked=0 <= self._last_stable <= position < self._high_watermark,
+        )
 
-    def _discard(self, count: int) -> None:
-        del self._offsets[:count], self._timestamps[:count], self._keys[:count], self._values[:count]
+    def _frame(self, at: int) -> tuple[int, int]:
+        """Where the batch ends, and its format. A response may end in part of one, which then ends at zero."""
+        if at + _FRAME.size > len(self._data):
+            return 0, 0
+        length, magic = _FRAME.unpack_from(self._data, at)
+        end = at + _BEFORE_LENGTH + length
+        return end if end <= len(self._data) else 0, magic
 
-    def _is_committed_data(self, batch: Any) -> bool:
-        while self._aborted and self._aborted[-1][0] <= batch.last_offset:
-            self._aborting.add(self._aborted.pop()[1])
-        if batch.is_control_batch:
-            # Compaction leaves control batches with no record in them.
-            if any(record.abort for record in batch):
-                self._aborting.discard(batch.producer_id)
-            return False
-        return not (batch.is_transactional and batch.producer_id in self._aborting)
+    def _next_batch(self, may_inflate: bool) -> int:
+        """Reads it, or the first piece of it. Returns the bytes spent, or zero if it has to wait."""
+        data, at, end, columns = self._data, self._at, self._end, self._columns
+        spent = end - at
+        if self._magic < 2:
+            spent = read_legacy(data[at:end], self._magic, columns)
+            reached = columns.offsets[-1] + 1
+        else:
+            fields = HEADER.unpack_from(data, at)
+            base_offset, _, checksum, attributes, last_delta, base_time, max_time, producer, count = fields
+            in_pieces = attributes & CODEC or spent > PIECE_BYTES
+            if in_pieces and not may_inflate:
+                return 0
+            if crc32c(data[at + _BEFORE_CHECKED : end]) != checksum:
+                raise CorruptRecordError(f"wrong checksum after offset {self._decoded_to}")
+            at, reached = at + HEADER.size, base_offset + last_delta + 1
+            while self._aborted and self._aborted[-1][0] < reached:
+                self._aborting.add(self._aborted.pop()[1])
+            if attributes & CONTROL:
+                self._read_marker(at, count, producer)
+            elif count <= 0 or (attributes & TRANSACTIONAL and producer in self._aborting):
+                pass
+            elif in_pieces:
+                batch = RecordBatch(Header(*fields), data[at:end])
+                spent += batch.step(columns)
+                self._open, reached = batch if batch.left > 0 else None, batch.position
+            else:  # a broker checks every field of these before it takes them
+                first = len(columns.offsets)
+                if read_records(data, at, end, count, base_offset, base_time, columns) != end:
+                    raise CorruptRecordError(f"a wrong size in the batch at offset {base_offset}")
+                if attributes & BROKER_TIME:
+                    columns.timestamps[first:] = [max_time] * (len(columns.offsets) - first)
+        if reached > self._decoded_to:
+            self._decoded_to = reached
+        self._at = end
+        self._end, self._magic = self._frame(end)
+        return spent
 
-    def _append(self, batch: Any) -> None:
-        """Reads the fields straight into the columns. The library would build two objects per record."""
-        batch._maybe_uncompress()
-        short = _short_varints()
-        data, at = bytes(batch._buffer), batch._pos
-        base_offset, base_time, count = batch.base_offset, batch.first_timestamp, batch.records_count
-        offsets, timestamps, keys, values = self._offsets, self._timestamps, self._keys, self._values
-        # A record is its size, a byte of attributes, time delta, offset delta, key, value and headers.
-        for _ in range(count):
-            size, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
-            end = at + width + size
-            at += width + 1
-            delta, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
-            timestamps.append(base_time + delta)
-            at += width
-            delta, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
-            offsets.append(base_offset + delta)
-            at += width
-            size, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
-            at += width
-            if size < 0:
-                keys.append(None)
-            else:
-                keys.append(data[at : at + size])
-                at += size
-            size, width = short[data[at]][data[at + 1]] or _long_varint(data, at)
-            at += width
-            values.append(None if size < 0 else data[at : at + size])
-            at = end
-        if count and batch.timestamp_type == batch.LOG_APPEND_TIME:
-            timestamps[-count:] = [batch.max_timestamp] * count
-
-    def _note_schema_ids(self, batch: Any) -> None:
-        """Few topics have these headers, so only such a batch is read a second time, by the library."""
-        if b"_schema_id" in batch._buffer:
-            self._schema_ids |= {record.offset: ids for record in batch if (ids := schema_ids(record.headers))}
-
-    def _append_legacy(self, batch: Any) -> int:
-        """Messages written before Kafka 0.11, which know no transactions. Returns the offset after them."""
-        for record in batch:
-            self._offsets.append(record.offset)
-            self._timestamps.append(-1 if record.timestamp is None else record.timestamp)
-            self._keys.append(record.key)
-            self._values.append(record.value)
-        return self._offsets[-1] + 1
-
-
-@cache
-def _short_varints() -> list[list[tuple[int, int] | None]]:
-    """Value and width by the first two bytes, or None for a longer one. A look-up is cheaper than a call."""
-    return [
-        [decode_varint([first])] * 256
-        if first < 128
-        else [decode_varint([first, second]) if second < 128 else None for second in range(256)]
-        for first in range(256)
-    ]
-
-
-def _long_varint(data: bytes, at: int) -> tuple[int, int]:
-    value, end = decode_varint(data, at)
-    return value, end - at
+    def _read_marker(self, at: int, count: int, producer: int) -> None:
+        """Compaction leaves control batches with no record in them."""
+        marker = Columns()
+        read_records(self._data, at, self._end, count, 0, 0, marker)
+        if any(key and key[2:4] == _ABORT for key in marker.keys):
+            self._aborting.discard(producer)

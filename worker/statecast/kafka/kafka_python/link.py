@@ -14,7 +14,8 @@ from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 from statecast.kafka.deadline import Deadline
 from statecast.kafka.failures import check, no_such_topic
 from statecast.kafka.kafka_python.securing import ConnectionWatch, security_settings
-from statecast.kafka.settings import METADATA_SECONDS, REQUEST_SECONDS, Settings
+from statecast.kafka.kafka_python.streaming import is_streaming, keep_streaming
+from statecast.kafka.settings import METADATA_SECONDS, Settings
 
 # How long one broker may be ignorant of a topic that another has created.
 PROPAGATION_SECONDS = 1.0
@@ -32,7 +33,9 @@ class Link:
         self.metadata = self.client.cluster
         # The library accepts these settings and never passes them on.
         self.metadata.config.update(allow_auto_create_topics=False, retry_backoff_ms=50)
+        self.request_seconds = settings.request_seconds
         self.attempts = ConnectionWatch(self.manager, settings.security)
+        keep_streaming(self.manager)
         self.manager._build_transport = _closing_on_failure(self.manager._build_transport)
         self._loop = self.client._net
         self._born = time.monotonic()
@@ -43,7 +46,11 @@ class Link:
     def silent(self) -> bool:
         """Whether no broker has answered for longer than the loss of one could explain."""
         heard: float = max(self._born, self.metadata._last_successful_refresh_ms / 1000)
-        return time.monotonic() - heard > METADATA_SECONDS + 2 * REQUEST_SECONDS
+        now = time.monotonic()
+        if now - heard <= METADATA_SECONDS + 2 * self.request_seconds:
+            return False
+        # On a slow link, the metadata waits behind a long response.
+        return not any(is_streaming(connection, now) for connection in list(self.manager._conns.values()))
 
     def watch(self, topics: Collection[str]) -> None:
         """Keeps the metadata of exactly these topics fresh. The library's `set_topics` never forgets one."""

@@ -16,7 +16,7 @@ from statecast.kafka.client import Assignment, TopicPartition
 from statecast.kafka.deadline import Deadline
 from statecast.kafka.failures import describe, raise_if_lasting
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.settings import REQUEST_SECONDS, Settings
+from statecast.kafka.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +128,7 @@ class _Session:
 
     def _start_join(self) -> None:
         self._joining = self.link.manager.call_soon(self._join)
-        self._join_deadline = Deadline(self._config["max_poll_interval_ms"] / 1000 + 2 * REQUEST_SECONDS)
+        self._join_deadline = Deadline(self._config["max_poll_interval_ms"] / 1000 + 2 * self.link.request_seconds)
 
     async def _join(self) -> Assignment:
         """Runs to its end on the link's thread. The library throws away a join that outlasts its caller."""

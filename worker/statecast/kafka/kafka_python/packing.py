@@ -14,16 +14,16 @@ from kafka.structs import TopicPartition
 
 from statecast.kafka.client import Outgoing
 from statecast.kafka.failures import no_such_partition
+from statecast.kafka.settings import BATCH_BYTES
 
-# Half of a broker's default limit. The library splits a batch that a topic finds too large.
-_BATCH_BYTES = 512 << 10
 _CACHED_KEY_BYTES = 128
 
 
 def pack(messages: Iterable[Outgoing], count_partitions: Callable[[Outgoing], int]) -> Iterator[Any]:
     """Batches in the order of each partition's messages.
 
-    The library's `send` would check, lock and make a future for every message.
+    The library's `send` would check, lock and make a future for every message. It splits a batch that a topic finds
+    too large.
     """
     filling: dict[str, dict[int, Any]] = {}
     for outgoing in messages:
@@ -38,7 +38,7 @@ def pack(messages: Iterable[Outgoing], count_partitions: Callable[[Outgoing], in
             if builder is None or builder.append(now, key, value, headers) is None:
                 if builder is not None:
                     yield ProducerBatch(TopicPartition(outgoing.topic, number), builder)
-                builder = builders[number] = MemoryRecordsBuilder(2, 0, _BATCH_BYTES)
+                builder = builders[number] = MemoryRecordsBuilder(2, 0, BATCH_BYTES)
                 builder.append(now, key, value, headers)  # a batch always accepts its first message
     for topic, builders in filling.items():
         for number, builder in builders.items():

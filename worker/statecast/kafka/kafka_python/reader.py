@@ -1,4 +1,7 @@
-"""Reads partitions with plain fetch requests, as the library's consumer hides how far it has got."""
+"""Reads partitions with plain fetch requests, for both clients.
+
+kafka-python's consumer hides how far it has got. Neither its consumer nor librdkafka's bounds what a fetch inflates to.
+"""
 
 import logging
 import threading
@@ -11,17 +14,19 @@ from uuid import UUID
 from kafka import errors
 from kafka.protocol.consumer import FetchRequest, IsolationLevel
 
-from statecast.kafka.client import Batch, OutOfRange, TopicPartition
+from statecast.kafka.client import MAX_POLL_BYTES, Batch, OutOfRange, TopicPartition
 from statecast.kafka.deadline import Deadline
 from statecast.kafka.failures import check, describe, raise_if_lasting, undecodable
 from statecast.kafka.kafka_python.fetched import Fetched
 from statecast.kafka.kafka_python.link import Link
+from statecast.kafka.kafka_python.pace import Pace
 from statecast.kafka.settings import Settings
 
 log = logging.getLogger(__name__)
 
 _PARTITION_BYTES = 1 << 20  # all that is held ahead for a partition, unless one batch is larger
-_RESPONSE_BYTES = 16 << 20
+_FETCHED_BYTES = 64 << 20  # held for all partitions as the brokers sent it, beyond which no more is asked for
+_MAX_INFLATING = 2  # batches half read at once: a decompressor's window may be as large as 128 MiB
 _WAIT_MS = 250  # an idle fetch, and so the longest that a newly followed partition waits for its first
 _RETRY_SECONDS = 0.05
 
@@ -31,6 +36,7 @@ class _Cursor:
     source: TopicPartition
     position: int
     lag: int | None = None  # as last reported
+    blocked: bool = False
     topic_id: UUID | None = None  # of the topic that has answered for this position
     fetching: bool = False
     not_before: float = 0.0
@@ -46,7 +52,7 @@ class _Fetch(NamedTuple):
 
 
 class KafkaPythonReader:
-    """All state changes inside `poll`. The link's thread only completes futures."""
+    """All state changes inside `poll`. The link's thread only completes futures, and times them for the pace."""
 
     lead = 0.015
 
@@ -55,6 +61,7 @@ class KafkaPythonReader:
         self._link: Link | None = None
         self._cursors: dict[TopicPartition, _Cursor] = {}  # in the order of their turns
         self._fetches: dict[int, _Fetch] = {}  # one per broker at most
+        self._paces: defaultdict[int, Pace] = defaultdict(Pace)  # by broker
         self._answered = threading.Event()
 
     def follow(self, source: TopicPartition, position: int) -> None:
@@ -73,7 +80,8 @@ class KafkaPythonReader:
             self._request()
             if batches or not deadline.left:
                 return batches
-            self._answered.wait(min(deadline.left, _RETRY_SECONDS))
+            if not any(cursor.fetched for cursor in self._cursors.values()):  # or there is more to pass over
+                self._answered.wait(min(deadline.left, _RETRY_SECONDS))
 
     def close(self) -> None:
         self._fetches.clear()
@@ -115,28 +123,36 @@ class KafkaPythonReader:
 
     def _take(self, max_messages: int) -> list[Batch]:
         ready = [(cursor, cursor.fetched) for cursor in self._cursors.values() if cursor.fetched]
-        share = -(-max_messages // max(1, sum(not fetched.exhausted for _, fetched in ready)))
         # All decoding comes first, so that a failure in it loses no other partition's messages.
-        for cursor, fetched in ready:
-            try:
-                fetched.decode(share)
-            except Exception as error:  # each codec raises its own
-                self.drop(cursor.source)
-                raise undecodable(cursor.source, cursor.position, error) from error
+        self._decode(ready, _share(max_messages, sum(not fetched.exhausted for _, fetched in ready)))
+        share = _share(max_messages, sum(fetched.has_messages for _, fetched in ready))
         batches = []
         for cursor, fetched in ready:
             if max_messages <= 0:
                 break
             batch = fetched.take(min(share, max_messages))
             max_messages -= len(batch.offsets)
-            if (batch.position, batch.lag) != (cursor.position, cursor.lag):
+            if (batch.position, batch.lag, batch.blocked) != (cursor.position, cursor.lag, cursor.blocked):
                 batches.append(batch)
-                cursor.position, cursor.lag = batch.position, batch.lag
+                cursor.position, cursor.lag, cursor.blocked = batch.position, batch.lag, batch.blocked
             if batch.offsets:
                 self._cursors[cursor.source] = self._cursors.pop(cursor.source)
             if fetched.exhausted:
                 cursor.fetched = None
         return batches
+
+    def _decode(self, ready: list[tuple[_Cursor, Fetched]], share: int) -> None:
+        """Within the bounds on memory. A partition that finds no room comes earlier in the next turn."""
+        room = MAX_POLL_BYTES - sum(fetched.decoded_bytes for _, fetched in ready)
+        inflating = sum(fetched.is_inflating for _, fetched in ready)
+        for cursor, fetched in ready:
+            inflating -= fetched.is_inflating
+            try:
+                room -= fetched.decode(share, room, may_inflate=inflating < _MAX_INFLATING)
+            except Exception as error:  # the library raises all sorts for a damaged message of an old format
+                self.drop(cursor.source)
+                raise undecodable(cursor.source, cursor.position, error) from error
+            inflating += fetched.is_inflating
 
     def _request(self) -> None:
         link = self._connected_link()
@@ -160,10 +176,13 @@ class KafkaPythonReader:
                 due[leader].append(cursor)
         # A partition that is being drained must not find its broker busy waiting on the idle ones.
         wait_ms = 0 if any(cursor.fetched for cursor in self._cursors.values()) else _WAIT_MS
-        for leader, cursors in due.items():
-            self._fetches[leader] = self._fetch(link, leader, cursors, wait_ms)
+        room = _FETCHED_BYTES - sum(cursor.fetched.fetched_bytes for cursor in self._cursors.values() if cursor.fetched)
+        share = room // max(1, len(due) + len(self._fetches))
+        for leader, cursors in due.items() if share > 0 else ():
+            self._fetches[leader] = self._fetch(link, leader, cursors, wait_ms, share)
 
-    def _fetch(self, link: Link, leader: int, cursors: list[_Cursor], wait_ms: int) -> _Fetch:
+    def _fetch(self, link: Link, leader: int, cursors: list[_Cursor], wait_ms: int, max_bytes: int) -> _Fetch:
+        pace = self._paces[leader]
         wanted = defaultdict(list)
         topic_ids: dict[str, UUID | None] = {}
         for cursor in cursors:
@@ -182,7 +201,7 @@ class KafkaPythonReader:
         request = FetchRequest(
             max_wait_ms=wait_ms,
             min_bytes=1,
-            max_bytes=_RESPONSE_BYTES,
+            max_bytes=min(pace.bytes, max_bytes),  # a broker sends its first batch whole all the same
             isolation_level=IsolationLevel.READ_COMMITTED,
             topics=[
                 FetchRequest.FetchTopic(topic=topic, topic_id=topic_ids[topic], partitions=partitions)
@@ -191,8 +210,11 @@ class KafkaPythonReader:
             min_version=4,
             max_version=13 if all(topic_ids.values()) else 12,  # from 13 on, topics go by id
         )
-        response = link.send(request, leader).add_both(lambda _: self._answered.set())
-        return _Fetch(response, cursors, topic_ids)
+        sent = time.monotonic()
+        response = link.send(request, leader)
+        response.add_callback(lambda answer: pace.answered(_size(answer), time.monotonic() - sent))
+        response.add_errback(lambda _: pace.failed())
+        return _Fetch(response.add_both(lambda _: self._answered.set()), cursors, topic_ids)
 
     def _connected_link(self) -> Link | None:
         if self._link and self._link.connected.failed():
@@ -208,6 +230,10 @@ class KafkaPythonReader:
         return self._link if self._link.connected.succeeded() else None
 
 
+def _share(messages: int, partitions: int) -> int:
+    return -(-messages // max(1, partitions))
+
+
 def _answers(fetch: _Fetch) -> dict[TopicPartition, Any]:
     names = {topic_id: name for name, topic_id in fetch.topic_ids.items()}
     return {
@@ -215,6 +241,10 @@ def _answers(fetch: _Fetch) -> dict[TopicPartition, Any]:
         for topic in (fetch.response.value.responses if fetch.response.succeeded() else ())
         for partition in topic.partitions
     }
+
+
+def _size(response: Any) -> int:
+    return sum(len(partition.records or b"") for topic in response.responses for partition in topic.partitions)
 
 
 def _accept(cursor: _Cursor, answer: Any, topic_id: UUID | None) -> None:

@@ -9,19 +9,22 @@ from kafka.admin import ConfigResourceType
 from kafka.protocol.admin import CreatePartitionsRequest, CreateTopicsRequest, DescribeConfigsRequest
 from kafka.protocol.consumer import ListOffsetsRequest, OffsetSpec
 
-from statecast.kafka.client import Topic, TopicPartition, Watermarks
+from statecast.kafka.client import Refused, SettingRefused, Topic, TopicPartition, Watermarks
 from statecast.kafka.deadline import Deadline
-from statecast.kafka.failures import check, no_such_partition
+from statecast.kafka.failures import check, describe, no_such_partition
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.settings import REQUEST_SECONDS
 
-_TIMEOUT_MS = int(REQUEST_SECONDS * 1000)
+# Amazon MSK Express answers a setting that it manages itself with the first.
+_SETTING_ERRORS = (errors.InvalidRequestError, errors.InvalidConfigurationError, errors.PolicyViolationError)
 
 
 def create(link: Link, name: str, partitions: int, config: Mapping[str, str], deadline: Deadline) -> Topic:
     # Asking first spares a user who may not create topics a refusal.
     if link.describe([name], deadline).topics[0].error_code:
-        request_creation(link, name, partitions, config, deadline)
+        try:
+            request_creation(link, name, partitions, config, deadline)
+        except _SETTING_ERRORS as error:
+            raise refusal(name, config, error) from error
     return _served(link, name, 1, deadline)
 
 
@@ -31,16 +34,21 @@ def request_creation(
     wanted = CreateTopicsRequest.CreatableTopic(
         name=name, num_partitions=partitions, replication_factor=-1, configs=list(config.items())
     )
-    request = CreateTopicsRequest(topics=[wanted], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
+    request = CreateTopicsRequest(topics=[wanted], timeout_ms=_timeout_ms(link), validate_only=validate_only)
     (result,) = link.ask(request, deadline, link.describe([], deadline).controller_id).topics
     if result.error_code != errors.TopicAlreadyExistsError.errno:
         check(result.error_code, result.error_message)
 
 
+def refusal(name: str, config: Mapping[str, str], error: Exception) -> Refused:
+    kind = SettingRefused if config else Refused
+    return kind(f"Kafka refused to create the topic {name} ({describe(error)}): create it yourself")
+
+
 def grow(link: Link, name: str, total: int, deadline: Deadline) -> Topic:
     if len(link.leaders(name, deadline)) < total:
         wanted = CreatePartitionsRequest.CreatePartitionsTopic(name=name, count=total, assignments=None)
-        request = CreatePartitionsRequest(topics=[wanted], timeout_ms=_TIMEOUT_MS, validate_only=False)
+        request = CreatePartitionsRequest(topics=[wanted], timeout_ms=_timeout_ms(link), validate_only=False)
         (result,) = link.ask(request, deadline, link.describe([], deadline).controller_id).results
         if result.error_code != errors.InvalidPartitionsError.errno:  # it has that many already
             check(result.error_code, result.error_message)
@@ -96,6 +104,10 @@ def list_offsets(
         return found
 
     return [offsets(timestamp) for timestamp in timestamps]
+
+
+def _timeout_ms(link: Link) -> int:
+    return round(link.request_seconds * 1000)
 
 
 def _served(link: Link, name: str, partitions: int, deadline: Deadline) -> Topic:

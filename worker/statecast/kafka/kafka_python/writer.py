@@ -9,7 +9,7 @@ from statecast.kafka.deadline import Deadline
 from statecast.kafka.kafka_python.producer import Producer
 from statecast.kafka.producing import BaseWriter
 
-# The library's buffer has no bound, so this is it: 32 MiB of full batches.
+# The library's buffer has no bound, so this is it: 30 MiB of full batches.
 _UNCONFIRMED_BATCHES = 64
 
 

@@ -1,4 +1,4 @@
-"""The client interface with every message read and written by librdkafka, through confluent-kafka.
+"""The client interface with every message written by librdkafka, through confluent-kafka.
 
-Membership and administration cost nothing per message, and stay with kafka-python. `docs/kafka-client.md` says why.
+Reading, membership and administration stay with the other adapter. `docs/kafka-client.md` says why.
 """

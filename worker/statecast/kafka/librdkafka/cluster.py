@@ -1,17 +1,18 @@
-"""The cluster, with a reader and producers on librdkafka."""
+"""The cluster, with its producers on librdkafka."""
 
-from statecast.kafka.client import Reader, Transactor, Writer
+from statecast.kafka.client import Transactor, Writer
 from statecast.kafka.kafka_python.cluster import KafkaPythonCluster
-from statecast.kafka.librdkafka.reader import LibrdkafkaReader
 from statecast.kafka.librdkafka.transactor import LibrdkafkaTransactor
 from statecast.kafka.librdkafka.writer import LibrdkafkaWriter
 
 
 class LibrdkafkaCluster(KafkaPythonCluster):
-    """Keeps kafka-python's member: librdkafka's assignors are either not sticky, or rejoin in the background."""
+    """Keeps the other adapter's member and reader.
 
-    def reader(self) -> Reader:
-        return LibrdkafkaReader(self._settings)
+    librdkafka's assignors are either not sticky, or rejoin in the background. Its consumer inflates a whole fetch at
+    once, whatever that comes to, takes an open transaction for the end of the log, and cannot give the headers of a
+    message if one of their keys is not UTF-8.
+    """
 
     def transactor(self) -> Transactor:
         return LibrdkafkaTransactor(self._settings)

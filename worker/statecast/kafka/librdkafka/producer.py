@@ -20,8 +20,7 @@ from statecast.kafka.kafka_python import topics
 from statecast.kafka.kafka_python.link import PROPAGATION_SECONDS, Link
 from statecast.kafka.librdkafka.failures import translate, translated
 from statecast.kafka.librdkafka.release import release
-from statecast.kafka.librdkafka.settings import BATCH_BYTES
-from statecast.kafka.settings import Settings
+from statecast.kafka.settings import BATCH_BYTES, Settings
 
 _BY_KEY = -1
 _SLICE_SECONDS = 0.1  # of a wait in the library, where Python handles no signal

@@ -13,7 +13,7 @@ from statecast.kafka.failures import denial
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.securing import current_token
 from statecast.kafka.oauth import Tokens
-from statecast.kafka.settings import REQUEST_SECONDS, Settings
+from statecast.kafka.settings import Settings
 
 # The library asks again when most of this has passed. `Tokens` knows when a new one is really due.
 _TOKEN_SECONDS = 2.0
@@ -62,11 +62,11 @@ class _TokenLogin:
             with suppress(errors.RetriableError):
                 current_token(self._tokens)
                 with closing(Link(self._client)) as link:
-                    Deadline(REQUEST_SECONDS).result(link.connected)
-            self._next_trial = time.monotonic() + REQUEST_SECONDS
+                    Deadline(link.request_seconds).result(link.connected)
+            self._next_trial = time.monotonic() + self._client.request_seconds
 
 
 def _raise_denial(error: KafkaError) -> None:
-    """The library would retry in silence. What this raises comes out of its `poll`, `consume` or `flush`."""
+    """The library would retry in silence. What this raises comes out of its `poll` or `flush`."""
     if denied := denial(error.str()):
         raise denied

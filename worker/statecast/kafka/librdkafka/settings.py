@@ -4,9 +4,7 @@ import logging
 from typing import Any
 
 from statecast.kafka.librdkafka.securing import security_settings
-from statecast.kafka.settings import REQUEST_SECONDS, Settings
-
-BATCH_BYTES = 512 << 10  # half of a broker's default limit
+from statecast.kafka.settings import BATCH_BYTES, Settings
 
 # The library would write to stderr, past our formatter. Whatever matters also reaches us as an error.
 _log = logging.Logger("librdkafka", logging.CRITICAL + 1)
@@ -24,6 +22,7 @@ def network_settings(settings: Settings) -> dict[str, Any]:
         "reconnect.backoff.max.ms": network["reconnect_backoff_max_ms"],
         "socket.connection.setup.timeout.ms": network["socket_connection_setup_timeout_ms"],
         "socket.timeout.ms": network["request_timeout_ms"],
+        "connections.max.idle.ms": network["connections_max_idle_ms"],
         "socket.nagle.disable": True,
         "enable.metrics.push": False,
         "logger": _log,
@@ -31,31 +30,11 @@ def network_settings(settings: Settings) -> dict[str, Any]:
     }
 
 
-def reader_settings(settings: Settings) -> dict[str, Any]:
-    return network_settings(settings) | {
-        "group.id": settings.group["group_id"],  # the library wants one, though a reader neither joins nor commits
-        "enable.auto.commit": False,
-        "enable.auto.offset.store": False,
-        "auto.offset.reset": "error",
-        "isolation.level": "read_committed",
-        "check.crcs": True,
-        # The only word of a position beyond trailing markers. It comes with the next idle fetch.
-        "enable.partition.eof": True,
-        "fetch.wait.max.ms": 100,
-        "fetch.error.backoff.ms": 50,
-        "fetch.max.bytes": 16 << 20,
-        "receive.message.max.bytes": settings.network["receive_message_max_bytes"],
-        "queued.min.messages": 50_000,
-        "queued.max.messages.kbytes": 16 << 10,
-        "fetch.queue.backoff.ms": 10,  # by default a full queue stops fetching for a second
-    }
-
-
 def writer_settings(settings: Settings) -> dict[str, Any]:
     return network_settings(settings) | {
         "enable.idempotence": True,
         "partitioner": "murmur2_random",
-        "request.timeout.ms": int(REQUEST_SECONDS * 1000),
+        "request.timeout.ms": settings.network["request_timeout_ms"],
         # A flush sends at once, so until then only full batches leave.
         "linger.ms": 500,
         "batch.size": BATCH_BYTES,

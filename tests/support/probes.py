@@ -7,9 +7,9 @@ import signal
 import sys
 
 from statecast.kafka.client import Aborted
-from statecast.runtime import restore
-from statecast.runtime import sweep as checkpoint
+from statecast.runtime import restore, sweep
 from statecast.runtime.loop import Worker
+from statecast.runtime.partition import Live, Loading, Replaying
 
 
 class Probe(ctypes.Structure):
@@ -30,9 +30,9 @@ def attach(probe):
     step, commit = restore.Restorer.step, Worker._commit
 
     def note_restores(restorer):
-        restores = [one for one in restorer.active.values() if one.remaining]
-        probe.restoring = any(not one.partition and len(restorer._roster.rows(one.source)) for one in restores)
-        probe.replaying = any(one.replayed for one in restores)
+        held = restorer._partitions.in_memory
+        probe.restoring = any(one.remaining and len(restorer._index.rows(one.source)) for one in held(Loading))
+        probe.replaying = any(one.remaining and one.replayed for one in held(Replaying))
 
     def watched_step(restorer, timeout):
         step(restorer, timeout)
@@ -44,9 +44,9 @@ def attach(probe):
             faulthandler.register(signal.SIGUSR1, chain=True)
         probe.turning = True
         note_restores(worker._restorer)
-        if probe.freeze_wanted and transaction.forecasts:
+        if probe.freeze_wanted and transaction.counts.forecasts:
             os.kill(os.getpid(), signal.SIGSTOP)
-        probe.committing = transaction.forecasts > 0
+        probe.committing = transaction.counts.forecasts > 0
         try:
             commit(worker, live, transaction)
         except Aborted as error:
@@ -55,20 +55,19 @@ def attach(probe):
             raise
         finally:
             probe.committing = False
-            sweeps = [partition.sweep for partition in worker._ownership.live if partition.sweep]
-            probe.sweeping = any(len(sweep.rows) < sweep.total for sweep in sweeps)
-        probe.forecasts += transaction.forecasts
+            sweeps = [partition.sweep for partition in worker._partitions.that_are(Live) if partition.sweep]
+            probe.sweeping = any(len(one.rows) < one.total for one in sweeps)
+        probe.forecasts += transaction.counts.forecasts
 
     restore.Restorer.step, Worker._commit = watched_step, watched_commit
 
 
 def _describe(worker):
-    ownership = worker._ownership
-    facts = worker._health.not_ready, ownership.assignment, ownership.live, worker._restorer.active
+    facts = worker._health.not_ready, worker._ownership.assignment, worker._partitions
     print(*facts, worker._intake._reader._cursors, sep="\n", file=sys.stderr, flush=True)
 
 
 def small_slices():
     """Restores, replays and sweeps of a few series then take many turns, as those of a million do."""
     restore._POLL_MESSAGES = 12
-    checkpoint._SLICE_BYTES = 12_000
+    sweep._SLICE_BYTES = 12_000

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 from statecast.kafka.kafka_python import transactor
 from statecast.kafka.kafka_python.producer import Producer
-from statecast.recovery import resume as recovery
+from statecast.recovery import resume
 from statecast.runtime.absorb import Absorber
-from statecast.runtime.series_index import Roster
+from statecast.runtime.store import StateStore
 
 
 def no_restore():
-    restore = Roster.restore
+    restore = StateStore.restore
 
-    def restore_blank(roster, partition, records):
-        rows, *fits = restore(roster, partition, records)
-        states = roster.forecaster.export(rows)
-        roster.forecaster._write(rows, type(states).blank(roster.forecaster.model.kind.layouts, len(rows)))
+    def restore_blank(store, partition, records):
+        rows, *fits = restore(store, partition, records)
+        states = store._forecaster.export(rows)
+        store._forecaster._write(rows, type(states).blank(store._forecaster.model.kind.layouts, len(rows)))
         return rows, *fits
 
-    Roster.restore = restore_blank
+    StateStore.restore = restore_blank
 
 
 def no_replay():
@@ -27,13 +27,13 @@ def no_replay():
 
 def loud_replay():
     """What the checkpoint lacks is absorbed as if it were new."""
-    decide = recovery.decide
+    decide = resume.decide
 
     def from_the_checkpoint(*arguments):
-        resume = decide(*arguments)
-        return replace(resume, next=resume.replay_from)
+        at = decide(*arguments)
+        return replace(at, next=at.replay_from)
 
-    recovery.decide = from_the_checkpoint
+    resume.decide = from_the_checkpoint
 
 
 def no_fencing():

@@ -1,6 +1,6 @@
 """The one path from readings to forecasts, shared by the worker and every offline command."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -94,23 +94,13 @@ class Forecaster:
 
     def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
         """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""
-        return self.stream([placed], every)
+        flow = Flow(self, every)
+        yield from flow.push(placed)
+        yield from flow.finish()
 
-    def stream(self, placements: Iterable[grid.Placed], every: int = 1) -> Iterator[Forecasts]:
-        """As `advance`. While the device has one chunk, the caller uses the one before and makes the one after."""
-        away = None
-        for placed in placements:
-            for chunk in self._chunks(placed):
-                back, away = away, self._kind.start(self._table, self.engine, chunk, every)
-                if back:
-                    resets = self.resets
-                    yield self._finish(back)
-                    if self.resets > resets:
-                        # The chunk that is away began from the bad state too. Its reset must not wipe a third one.
-                        yield self._finish(away)
-                        away = None
-        if away:
-            yield self._finish(away)
+    def start(self, placed: grid.Placed, every: int) -> Iterator[Callable[[], tuple[Forecasts, int]]]:
+        """Hands the steps to the device a chunk at a time, as `Kind.start` does. `Flow` collects the results."""
+        return (self._kind.start(self._table, self.engine, chunk, every) for chunk in self._chunks(placed))
 
     def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
         widest = max(self.engine.shapes).batch
@@ -121,11 +111,6 @@ class Forecaster:
             end = int(np.searchsorted(placed.position, placed.position[start] + size))
             yield placed[start:end]
             start = end
-
-    def _finish(self, finish: Callable[[], tuple[Forecasts, int]]) -> Forecasts:
-        forecasts, resets = finish()
-        self.resets += resets
-        return forecasts
 
     def _write(self, rows: Ints, states: States) -> None:
         self._table.write(rows, states)
@@ -139,3 +124,33 @@ class Forecaster:
         self._free[:0] = range(new - 1, old - 1, -1)
         if self._stay_warm:
             self.engine.warm()
+
+
+class Flow:
+    """Keeps one chunk on the device, while the caller uses the one before and makes the one after."""
+
+    def __init__(self, forecaster: Forecaster, every: int = 1) -> None:
+        self._forecaster, self._every = forecaster, every
+        self._away: Callable[[], tuple[Forecasts, int]] | None = None
+
+    def push(self, placed: grid.Placed) -> Iterator[Forecasts]:
+        """Starts on these steps, and yields what comes back meanwhile. It must be iterated to its end."""
+        for started in self._forecaster.start(placed, self._every):
+            back, self._away = self._away, started
+            if back:
+                resets = self._forecaster.resets
+                yield self._collect(back)
+                if self._forecaster.resets > resets:
+                    # The chunk that is away began from the bad state too. Its reset must not wipe a third one.
+                    yield from self.finish()
+
+    def finish(self) -> Iterator[Forecasts]:
+        """Yields what is still on the device."""
+        back, self._away = self._away, None
+        if back:
+            yield self._collect(back)
+
+    def _collect(self, back: Callable[[], tuple[Forecasts, int]]) -> Forecasts:
+        forecasts, resets = back()
+        self._forecaster.resets += resets
+        return forecasts

@@ -13,7 +13,7 @@ from statecast_models.kinds import kind_of
 from statecast_models.kinds.trained.statistics import Statistics
 from statecast_models.series.grid import WARM_AFTER, Steps
 from statecast_models.series.states import States, StateTable
-from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.forecaster import Flow, Forecaster
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
 
@@ -142,7 +142,9 @@ def test_a_reset_spoils_no_later_chunk_while_chunks_overlap(forecaster):
     readings = table(values)
     polls = [readings[start : start + 40] for start in range(40, 200, 40)]
     placements = (forecaster.place(rows[poll.index], poll.time, poll.value)[0] for poll in polls)
-    made = np.concatenate([forecasts.values for forecasts in forecaster.stream(placements)])
+    flow = Flow(forecaster)
+    parts = [*(part for placed in placements for part in flow.push(placed)), *flow.finish()]
+    made = np.concatenate([forecasts.values for forecasts in parts])
     forecaster.release(rows)
     afresh = run(forecaster, values[120:], start=START + 120 * HOUR)[0]
     np.testing.assert_allclose(made, afresh[:, 0], atol=2e-4)

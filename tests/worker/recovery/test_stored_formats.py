@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from statecast.formats.output.json import JsonEncoder
 from statecast.kafka.client import TopicPartition
 from statecast.recovery import codec
-from statecast.runtime.series_index import Roster
+from statecast.runtime.series_index import SeriesIndex
+from statecast.runtime.store import StateStore
 from statecast_models.device.backends import open_backend
 from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster
@@ -40,14 +40,13 @@ def test_a_stored_state_topic_is_restored_whole(stored):
     assert (marker.replay_from, marker.next) == (840, 852)
 
     model = folder.load(stored / "model")
-    roster = Roster(Forecaster(model, open_backend(), 2), JsonEncoder(model))
-    states = {series: roster.codec.checked(codec.decode_state(value)) for (_, series), value in values.items()}
+    forecaster, index = Forecaster(model, open_backend(), 2), SeriesIndex()
+    store = StateStore(forecaster, index)
+    states = {series: store.checked(codec.decode_state(value)) for (_, series), value in values.items()}
     source = TopicPartition("readings", 0)
-    rows, _, _ = roster.restore(source, states)
-    assert roster.entries["offset"][rows].tolist() == [838, 839]
+    rows, _, _ = store.restore(source, states)
+    assert index.entries["offset"][rows].tolist() == [838, 839]
     readings, expected = continuation(stored)
-    placed, _ = roster.forecaster.place(
-        roster.find(source, readings.series)[readings.index], readings.time, readings.value
-    )
-    made = np.concatenate([forecasts.values for forecasts in roster.forecaster.advance(placed)])
+    placed, _ = forecaster.place(index.find(source, readings.series)[readings.index], readings.time, readings.value)
+    made = np.concatenate([forecasts.values for forecasts in forecaster.advance(placed)])
     np.testing.assert_allclose(made, expected, atol=1e-3)

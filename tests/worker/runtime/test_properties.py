@@ -12,15 +12,12 @@ from hypothesis import strategies as st
 from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.input.decoded import REASONS
-from statecast.formats.output.json import JsonEncoder
 from statecast.kafka.client import TopicPartition
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.codec import decode_state
-from statecast.runtime.absorb import MAX_TRANSACTION_BYTES, Absorber
-from statecast.runtime.partition import Partition
-from statecast.runtime.series_index import Roster
-from statecast.runtime.sweep import Checkpointer
-from statecast.runtime.transaction import Transaction
+from statecast.runtime.absorb import Absorber
+from statecast.runtime.loop import MAX_TRANSACTION_BYTES
+from statecast.runtime.partition import Live
 from statecast_models.core import clock
 from statecast_models.series.grid import MAX_VALUE
 from tests.support import arbitrary
@@ -48,17 +45,18 @@ class Bench:
 
     def __init__(self, forecaster):
         topics = SimpleNamespace(inputs={"readings": SimpleNamespace(partitions=1)}, dead_letter_room=1 << 20)
-        self.roster = Roster(forecaster, JsonEncoder(forecaster.model))
-        checkpointer = Checkpointer(CONFIG, self.roster, {"readings": "id"})
-        self.absorber = Absorber(CONFIG, topics, self.roster, checkpointer, Metrics().stopwatch)
-        self.partition = Partition(SOURCE, None, 0, 0, 0)
+        metrics = Metrics()
+        self.absorber = Absorber(CONFIG, topics, forecaster, metrics.watchlist, metrics.stopwatch)
+        self.index, self.store = self.absorber.index, self.absorber.store
+        self.partition = Live(SOURCE, None, 0, 0, 0)
 
     def absorb(self, records, budget=MAX_TRANSACTION_BYTES):
         """The forecasts."""
-        transaction, rest = Transaction(), [batch_of(records, self.partition.position)]
+        messages, rest = [], [batch_of(records, self.partition.position)]
         while rest:
-            rest = self.absorber.absorb([(self.partition, rest[0])], budget, 0, 0, transaction)
-        forecasts = [outgoing for outgoing in transaction.messages if outgoing.topic == CONFIG.output.topic]
+            transaction, rest = self.absorber.absorb([(self.partition, rest[0])], budget, 0, 0)
+            messages += transaction.messages
+        forecasts = [outgoing for outgoing in messages if outgoing.topic == CONFIG.output.topic]
         return [json.loads(value) for outgoing in forecasts for value in outgoing.values]
 
 
@@ -117,13 +115,13 @@ def test_a_replay_from_any_earlier_offset_reaches_the_states_of_the_live_run(mod
     with borrowed(model) as one, borrowed(model) as other:
         live, restored = Bench(one), Bench(other)
         live.absorb(records[:checkpoint])
-        rows = live.roster.rows(SOURCE)
-        saved = dict(zip(live.roster.series[rows], map(decode_state, live.roster.checkpoint(rows)), strict=True))
+        rows = live.index.rows(SOURCE)
+        saved = dict(zip(live.index.series[rows], map(decode_state, live.store.checkpoint(rows)), strict=True))
         live.absorb(records[checkpoint:])
-        restored.roster.restore(SOURCE, saved)
+        restored.store.restore(SOURCE, saved)
         restored.absorber.replay(batch_of(records), 0)
-        assert len(restored.roster) == len(saved)
-        expected, replayed = one.export(rows), other.export(restored.roster.find(SOURCE, list(saved)))
+        assert len(restored.index) == len(saved)
+        expected, replayed = one.export(rows), other.export(restored.index.find(SOURCE, list(saved)))
     assert replayed.statistics.tobytes() == expected.statistics.tobytes()
     np.testing.assert_allclose(replayed.network["lstm"], expected.network["lstm"], atol=1e-4)
 
@@ -132,14 +130,14 @@ def test_a_row_that_held_nan_is_clean_for_its_next_series(model):
     with borrowed(model) as forecaster:
         bench = Bench(forecaster)
         bench.absorb(as_records([Message.of("old", 0), Message.of("sick", 0)]))
-        rows = bench.roster.rows(SOURCE)
+        rows = bench.index.rows(SOURCE)
         poisoned = forecaster.export(rows)
         poisoned.network["lstm"] = poisoned.statistics["profiles"] = np.nan
         forecaster._write(rows, poisoned)
-        bench.roster.remove(SOURCE, rows[:1])
+        bench.store.remove(SOURCE, rows[:1])
 
         forecasts = bench.absorb(as_records([Message.of("sick", 1), *STEADY]))
-        assert bench.roster.find(SOURCE, [("steady0", "value")]).tolist() == rows[:1].tolist()
+        assert bench.index.find(SOURCE, [("steady0", "value")]).tolist() == rows[:1].tolist()
         assert compare(forecasts, model_for("plain")[1]) == EXACT
         assert forecaster.resets == 1
         assert len(bench.absorb(as_records([Message.of("sick", 2)]))) == 1

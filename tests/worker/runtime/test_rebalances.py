@@ -50,7 +50,7 @@ def test_replicas_that_start_together_and_rebalance_in_mid_restore_all_finish(ne
     step, all_joined = restore.Restorer.step, threading.Event()
 
     def stall_after_the_first_record(restorer, timeout):
-        if len(restorer._roster) == 0 or all_joined.wait(timeout):
+        if len(restorer._index) == 0 or all_joined.wait(timeout):
             step(restorer, timeout)
 
     monkeypatch.setattr(restore, "_POLL_MESSAGES", 1)
@@ -98,7 +98,7 @@ def test_a_worker_that_misses_its_poll_interval_rejoins(pipeline, verdict, monke
         return settings
 
     def stall_once(worker, live, transaction):
-        if transaction.forecasts:
+        if transaction.counts.forecasts:
             evicted.wait(90)
         commit(worker, live, transaction)
 

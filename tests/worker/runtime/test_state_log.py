@@ -78,7 +78,7 @@ def test_a_state_log_that_is_cleaned_while_it_is_read_restores_exactly(pipeline,
     step, cleaned = restore.Restorer.step, threading.Event()
 
     def stall_after_the_first_record(restorer, timeout):
-        if len(restorer._roster) == 0 or cleaned.wait(timeout):
+        if len(restorer._index) == 0 or cleaned.wait(timeout):
             step(restorer, timeout)
 
     monkeypatch.setattr(reader, "_PARTITION_BYTES", 1)  # a batch per fetch, so the rest is read after the cleaning

@@ -90,7 +90,7 @@ def test_a_restore_that_begins_while_its_state_partition_is_half_read_misses_not
 
     def begin_one_topic_late(restorer, offsets):
         begin(restorer, {source: offset for source, offset in offsets.items() if source.topic != late})
-        early = restorer.active[TopicPartition(inputs.first.input, 0)]
+        early = restorer._partitions[TopicPartition(inputs.first.input, 0)]
         while early.position < early.end // 2:
             restorer.step(0.1)
         overlaps.append(early.remaining)

@@ -1,7 +1,6 @@
 """The worker's Prometheus metrics. docs/monitoring.md lists them."""
 
 import time
-from collections.abc import Collection
 from importlib.metadata import version
 
 import numpy as np
@@ -20,12 +19,9 @@ from statecast.formats.input.decoded import REASONS
 from statecast.monitoring.accuracy import LiveAccuracy
 from statecast.monitoring.health import Health
 from statecast.monitoring.latency import Latency
+from statecast.monitoring.reports import Committed, Holding
 from statecast.monitoring.sensor_gauges import Watchlist
 from statecast.monitoring.stages import Stopwatch
-from statecast.runtime.loading import Restore
-from statecast.runtime.partition import Partition
-from statecast.runtime.series_index import Roster
-from statecast.runtime.transaction import Transaction
 from statecast_models.device.backends import Backend
 from statecast_models.series.grid import APPLIED, OUTCOMES
 from statecast_models.serving.forecaster import Forecaster
@@ -102,7 +98,8 @@ class Metrics:
             self._dead_letters.labels(reason)
         for phase in ("restoring", "live"):
             self._partitions.labels(phase)
-        self._counted = (0, 0)
+        self._forecaster: Forecaster | None = None
+        self._counted = (0, 0)  # its resets and compilations so far
 
     def configure(self, config: Config, model: Model, health: Health) -> None:
         self._series_limit.set(config.limits.max_series)
@@ -112,7 +109,7 @@ class Metrics:
         self.watchlist.choose(config.metrics, model.spec)
 
     def watch(self, forecaster: Forecaster, backend: Backend) -> None:
-        model = forecaster.model.fingerprint
+        self._forecaster, model = forecaster, forecaster.model.fingerprint
         self._info.info(
             {
                 "version": version("statecast"),
@@ -131,7 +128,7 @@ class Metrics:
 
         forecaster.engine.observer = observe
 
-    def committed(self, transaction: Transaction) -> None:
+    def committed(self, transaction: Committed) -> None:
         now = time.time()
         self._last_commit.set(now)
         self._latency.observe(np.array(transaction.timestamps, np.int64), now)
@@ -154,18 +151,18 @@ class Metrics:
         self._restored_series.inc(series)
         self._restore_seconds.observe(seconds)
 
-    def holding(self, roster: Roster, live: Collection[Partition], restores: Collection[Restore]) -> None:
-        forecaster = roster.forecaster
-        self._series.set(len(roster))
-        self._state_size.set(len(roster) * roster.codec.size)
-        self._partitions.labels("live").set(len(live))
-        self._partitions.labels("restoring").set(len(restores))
-        self._lag.set(sum(partition.lag for partition in live))
-        self._to_restore.set(sum(restore.remaining for restore in restores))
-        self._to_replay.set(sum(restore.remaining for restore in restores if restore.partition))
-        self._unswept.set(sum(partition.position - partition.replay_from for partition in live))
-        self._behind_since = min((one.behind_since for one in live if one.behind_since is not None), default=None)
-        counted = forecaster.resets, forecaster.engine.compilations
-        self._resets.inc(counted[0] - self._counted[0])
-        self._compilations.inc(counted[1] - self._counted[1])
-        self._counted = counted
+    def holding(self, held: Holding) -> None:
+        self._series.set(held.series)
+        self._state_size.set(held.state_bytes)
+        self._partitions.labels("live").set(held.live)
+        self._partitions.labels("restoring").set(held.restoring)
+        self._lag.set(held.lag)
+        self._to_restore.set(held.to_restore)
+        self._to_replay.set(held.to_replay)
+        self._unswept.set(held.unswept)
+        self._behind_since = held.behind_since
+        if self._forecaster is not None:
+            counted = self._forecaster.resets, self._forecaster.engine.compilations
+            self._resets.inc(counted[0] - self._counted[0])
+            self._compilations.inc(counted[1] - self._counted[1])
+            self._counted = counted

@@ -8,7 +8,7 @@ from statecast.kafka.batches import join
 from statecast.kafka.client import Batch, OutOfRange, Reader, TopicPartition
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
-from statecast.runtime.partition import Partition
+from statecast.runtime.partition import Live
 
 logger = logging.getLogger(__name__)
 
@@ -18,21 +18,23 @@ _MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
 class Intake:
     def __init__(self, reader: Reader, topics: Topics, metrics: Metrics) -> None:
         self._reader, self._topics, self._metrics = reader, topics, metrics
-        self._followed: dict[TopicPartition, Partition] = {}
+        self._followed: dict[TopicPartition, Live] = {}
         self._backlog: dict[TopicPartition, Batch] = {}
         self._keeping_up = False  # the last take found messages, and was far from full
 
-    def follow(self, partitions: Collection[Partition]) -> None:
+    def follow(self, partitions: Collection[Live]) -> None:
         """Reads these partitions, each from its position, and no others. One that is skipping ahead must wait."""
         wanted = {partition.source: partition for partition in partitions if partition.skip_to is None}
-        for source in self._followed.keys() - wanted.keys():
-            self._reader.drop(source)
-            self._backlog.pop(source, None)
-        for source in wanted.keys() - self._followed.keys():
-            self._reader.follow(source, wanted[source].position)
+        for source, partition in self._followed.items():
+            if wanted.get(source) is not partition:  # it is gone, or has been restored since
+                self._reader.drop(source)
+                self._backlog.pop(source, None)
+        for source, partition in wanted.items():
+            if self._followed.get(source) is not partition:
+                self._reader.follow(source, partition.position)
         self._followed = wanted
 
-    def take(self, deadline: float, idle_deadline: float) -> list[tuple[Partition, Batch]]:
+    def take(self, deadline: float, idle_deadline: float) -> list[tuple[Live, Batch]]:
         """What has arrived by the deadline; or, if nothing has, the first to arrive by `idle_deadline`.
 
         What was put back comes first, and is topped up without waiting.

@@ -1,4 +1,4 @@
-"""The worker's loop: poll, decode, forecast, publish, sweep, commit."""
+"""The worker's loop: fetch, absorb, sweep, commit."""
 
 import logging
 import threading
@@ -7,25 +7,24 @@ import uuid
 from contextlib import ExitStack, closing
 
 from statecast.config import Config
-from statecast.formats import encoder_for
-from statecast.kafka.client import Aborted, Cluster, Offset, Unavailable
+from statecast.kafka.client import Aborted, Batch, Cluster, Offset, Unavailable
 from statecast.logs import Throttle
 from statecast.monitoring.health import Health
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
-from statecast.runtime.absorb import MAX_TRANSACTION_BYTES, Absorber
+from statecast.runtime.absorb import Absorber
 from statecast.runtime.intake import Intake
 from statecast.runtime.ownership import Ownership
-from statecast.runtime.partition import Partition
+from statecast.runtime.partition import Live, Partitions
 from statecast.runtime.restore import Restorer
-from statecast.runtime.series_index import Roster
-from statecast.runtime.stalls import StallWatch
+from statecast.runtime.status import Readiness, holding
 from statecast.runtime.sweep import Checkpointer
 from statecast.runtime.transaction import Transaction
 from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
 
+MAX_TRANSACTION_BYTES = 12 << 20
 _TOPIC_CHECK_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
 _IDLE_SECONDS = 0.3  # of a turn with nothing to do but wait for input
@@ -43,18 +42,19 @@ class Worker:
         health: Health,
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
-        self._roster = Roster(forecaster, encoder_for(config, forecaster.model), metrics.watchlist)
-        self._checkpointer = Checkpointer(config, self._roster, topics.ids)
-        self._absorber = Absorber(config, topics, self._roster, self._checkpointer, metrics.stopwatch)
+        self._partitions = partitions = Partitions()
+        self._absorber = absorber = Absorber(config, topics, forecaster, metrics.watchlist, metrics.stopwatch)
+        self._checkpointer = Checkpointer(config, absorber.index, absorber.store, topics.ids)
         with ExitStack() as stack:
             self._transactor = stack.enter_context(closing(cluster.transactor()))
             self._intake = stack.enter_context(closing(Intake(cluster.reader(), topics, metrics)))
-            restorer = Restorer(config, cluster, topics, self._roster, self._absorber, metrics)
+            restorer = Restorer(config, cluster, topics, partitions, absorber, metrics)
             self._restorer = stack.enter_context(closing(restorer))
-            ownership = Ownership(cluster, topics, self._roster, restorer, self._checkpointer, self._intake, metrics)
+            ownership = Ownership(cluster, topics, partitions, absorber.store, restorer, metrics)
             self._ownership = stack.enter_context(closing(ownership))
             self.close = stack.pop_all().close
-        self._throttle, self._stalls = Throttle(logger), StallWatch(config)
+        self._readiness = Readiness(config, partitions, health)
+        self._enter, self._throttle = metrics.stopwatch.enter, Throttle(logger)
         self._budget = MAX_TRANSACTION_BYTES
         self._next_commit = self._next_topic_check = self._live_seconds = 0.0
 
@@ -75,45 +75,58 @@ class Worker:
             logger.warning("stopping without a last sweep, so the next start will replay: %s", error)
 
     def _turn(self) -> None:
-        enter = self._metrics.stopwatch.enter
-        enter("group")
-        self._transactor.prepare()
-        self._ownership.update()
-        self._check_topics()
-        enter("restore")
+        self._follow_the_group()
         # Restores get as much time as the live partitions took, or a busy worker would hardly get on with them.
         self._restore(max(self._next_commit, time.monotonic() + min(self._live_seconds, _MAX_RESTORE_SECONDS)))
 
-        enter("fetch")
-        live = self._ownership.live
-        self._intake.follow(live)
-        work = self._intake.take(self._next_commit, time.monotonic() + _IDLE_SECONDS if self._is_idle(live) else 0)
+        live = self._partitions.that_are(Live)
+        work = self._fetch(live)
         now, wall_ms = time.monotonic(), time.time_ns() // 1_000_000
-        self._next_commit = now + self._config.output.commit_interval.total_seconds()
-        transaction = Transaction()
-        self._intake.put_back(self._absorber.absorb(work, self._budget, now, wall_ms, transaction))
-        for partition in live:
-            self._checkpointer.expire(partition, self._budget // len(live), now, wall_ms, transaction)
-        self._checkpointer.sweep(live, self._budget, now, transaction)
-        enter("commit")
+        transaction, rest = self._absorber.absorb(work, self._budget, now, wall_ms)  # decode, admit, forecast, publish
+        self._intake.put_back(rest)
+        self._sweep(live, now, wall_ms, transaction)
         self._commit(live, transaction)
+
         self._live_seconds = time.monotonic() - now
         if transaction.outage:
             raise transaction.outage
 
-    def _is_idle(self, live: list[Partition]) -> bool:
-        assignment = self._ownership.assignment
-        settled = assignment is not None and len(live) == len(assignment.partitions)
-        return settled and all(partition.sweep is None and not partition.must_commit for partition in live)
+    def _follow_the_group(self) -> None:
+        self._enter("group")
+        self._transactor.prepare()
+        self._ownership.update()
+        for partition in self._restorer.finish():
+            if not partition.is_swept:
+                partition.behind_since = time.monotonic()
+                self._checkpointer.begin_sweep(partition, partition.behind_since, urgent=True)
+        self._check_topics()
 
     def _restore(self, deadline: float) -> None:
-        while any(restore.is_unfinished for restore in self._restorer.active.values()):
+        self._enter("restore")
+        while self._restorer.has_work:
             self._restorer.step(max(deadline - time.monotonic(), 0))
             if time.monotonic() >= deadline:
                 break
 
-    def _commit(self, live: list[Partition], transaction: Transaction) -> None:
+    def _fetch(self, live: list[Live]) -> list[tuple[Live, Batch]]:
+        self._enter("fetch")
+        is_settled = self._ownership.assignment is not None and len(live) == len(self._partitions)
+        is_idle = is_settled and not any(partition.sweep or partition.must_commit for partition in live)
+        self._intake.follow(live)
+        work = self._intake.take(self._next_commit, time.monotonic() + _IDLE_SECONDS if is_idle else 0)
+        self._next_commit = time.monotonic() + self._config.output.commit_interval.total_seconds()
+        return work
+
+    def _sweep(self, live: list[Live], now: float, wall_ms: int, transaction: Transaction) -> None:
+        self._enter("sweep")
+        for partition in live:
+            self._checkpointer.write_first_states(partition, transaction)
+            self._checkpointer.expire(partition, self._budget // len(live), now, wall_ms, transaction)
+        self._checkpointer.sweep(live, self._budget, now, transaction)
+
+    def _commit(self, live: list[Live], transaction: Transaction) -> None:
         """Commits the transaction, with the marker and offset of every partition that it touches."""
+        self._enter("commit")
         touched = [partition for partition in live if partition.must_commit]
         assignment = self._ownership.assignment
         if not touched or assignment is None:
@@ -130,11 +143,11 @@ class Worker:
             self._metrics.aborts.inc()
             self._budget = max(self._budget // 2, MAX_TRANSACTION_BYTES // 64)
             for partition in touched:
-                self._ownership.drop(partition.source)
+                self._ownership.forget(partition.source)
             raise
 
         self._budget = min(self._budget + self._budget // 8, MAX_TRANSACTION_BYTES)
-        self._metrics.committed(transaction)
+        self._metrics.committed(transaction.counts)
         for partition in touched:
             if partition.notice:
                 logger.warning("%s", partition.notice)
@@ -142,14 +155,14 @@ class Worker:
 
     def _last_sweep(self) -> None:
         deadline = time.monotonic() + self._config.kafka.session_timeout.total_seconds()
-        ownership = self._ownership
-        while any(not held.is_swept for held in ownership.held.values()) and len(ownership.live) < len(ownership.held):
+        held = self._partitions.in_memory
+        while any(not one.is_swept for one in held(Live)) and len(self._partitions.that_are(Live)) < len(held(Live)):
             if time.monotonic() > deadline:
                 raise Unavailable("the group is still rebalancing")
             time.sleep(0.05)
-            ownership.update()
+            self._ownership.update()
 
-        live = [partition for partition in ownership.live if not partition.is_swept]
+        live = [partition for partition in self._partitions.that_are(Live) if not partition.is_swept]
         for partition in live:
             self._checkpointer.begin_sweep(partition, time.monotonic(), urgent=True)
         while any(partition.sweep for partition in live):
@@ -165,22 +178,5 @@ class Worker:
             self._next_topic_check = time.monotonic() + _TOPIC_CHECK_SECONDS
 
     def _report(self, failure: str | None) -> None:
-        ownership, restores = self._ownership, list(self._restorer.active.values())
-        self._health.beat()
-        places = dict.fromkeys(ownership.waiting, "the group's offset") | {
-            restore.source: f"offset {restore.position} of " + ("the input" if restore.partition else "the state topic")
-            for restore in restores
-        }
-        # During an outage or a rebalance, standing still proves nothing.
-        stall = self._stalls.check({} if failure or not ownership.assignment else places, time.monotonic())
-        if reason := failure or stall:
-            self._health.set_not_ready(reason)
-        elif ownership.assignment is None:
-            self._health.set_not_ready("joining the group")
-        elif ownership.waiting:
-            self._health.set_not_ready(f"waiting for an open transaction on {min(ownership.waiting)}")
-        elif restores:
-            self._health.set_not_ready(f"restoring {len(restores)} partitions")
-        else:
-            self._health.set_ready()
-        self._metrics.holding(self._roster, ownership.live, restores)
+        self._readiness.report(self._ownership.assignment is not None, failure)
+        self._metrics.holding(holding(self._partitions, len(self._absorber.index), self._absorber.store.record_size))

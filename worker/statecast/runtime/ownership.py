@@ -1,93 +1,80 @@
 """Which partitions a worker holds, as the group changes around it."""
 
 import logging
-import time
 
-from statecast.kafka.client import Assignment, Cluster, Member, Offset, TopicPartition
+from statecast.kafka.client import Assignment, Cluster, Offset, TopicPartition
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
-from statecast.runtime.intake import Intake
-from statecast.runtime.partition import Partition
+from statecast.runtime.partition import Partitions, Waiting
 from statecast.runtime.restore import Restorer
-from statecast.runtime.series_index import Roster
-from statecast.runtime.sweep import Checkpointer
+from statecast.runtime.store import StateStore
 
 logger = logging.getLogger(__name__)
 
 
 class Ownership:
-    """A partition is waiting for its stable offset, being restored, or live.
+    """After a rebalance every partition waits again.
 
-    After a rebalance every partition waits again. It keeps its memory only if the stable offset still carries
-    the token that this worker last saw there, which proves that nobody else has committed since.
+    It keeps its memory only if the stable offset still carries the token that this worker last saw there, which
+    proves that nobody else has committed since.
     """
 
     def __init__(
         self,
         cluster: Cluster,
         topics: Topics,
-        roster: Roster,
+        partitions: Partitions,
+        store: StateStore,
         restorer: Restorer,
-        checkpointer: Checkpointer,
-        intake: Intake,
         metrics: Metrics,
     ) -> None:
         self.assignment: Assignment | None = None
-        self.held: dict[TopicPartition, Partition] = {}
-        self._confirmed: set[TopicPartition] = set()
-        self._cluster, self._topics, self._roster, self._restorer = cluster, topics, roster, restorer
-        self._checkpointer, self._intake, self._metrics = checkpointer, intake, metrics
-        self._member: Member = cluster.member(list(topics.inputs))
-
-    @property
-    def live(self) -> list[Partition]:
-        return [partition for source, partition in self.held.items() if source in self._confirmed]
-
-    @property
-    def waiting(self) -> frozenset[TopicPartition]:
-        return self.assignment.partitions - self._confirmed if self.assignment else frozenset()
+        self._cluster, self._topics, self._partitions = cluster, topics, partitions
+        self._store, self._restorer, self._metrics = store, restorer, metrics
+        self._member = cluster.member(list(topics.inputs))
 
     def update(self) -> None:
         """Call this between transactions only."""
         assignment = self._member.poll()
         if assignment is not self.assignment:
             self.assignment = None
-            self._confirmed.clear()
-            self._intake.follow([])
+            self._partitions.wait()
             if assignment:
-                self._topics.refresh(assignment.partitions)
-                self._metrics.rebalances.inc()
-                logger.info("assigned %s", ", ".join(map(str, sorted(assignment.partitions))) or "no partition")
-                for source in {*self.held, *self._restorer.active} - assignment.partitions:
-                    self.drop(source)
-            self.assignment = assignment
-        if self.waiting:
-            self._confirm(self._cluster.stable_offsets(self.waiting))
-        for partition in self._restorer.finished(self._confirmed):
-            self.held[partition.source] = partition
-            if not partition.is_swept:
-                partition.behind_since = time.monotonic()
-                self._checkpointer.begin_sweep(partition, partition.behind_since, urgent=True)
+                self._accept(assignment)
+        if self.assignment and (waiting := self._partitions.that_are(Waiting)):
+            self._confirm(waiting, self._cluster.stable_offsets([partition.source for partition in waiting]))
 
-    def drop(self, source: TopicPartition) -> None:
-        """Forgets the partition. If it is still assigned, it will be taken again."""
-        self.held.pop(source, None)
-        self._confirmed.discard(source)
-        self._restorer.cancel(source)
-        self._intake.follow(self.live)
-        self._roster.remove(source, self._roster.rows(source))
+    def forget(self, source: TopicPartition) -> None:
+        """The partition will be taken again from what Kafka holds."""
+        self._partitions[source] = Waiting(source)
+        self._restorer.stop_reading(source)
+        self._store.forget(source)
 
     def close(self) -> None:
         self._member.close()
 
-    def _confirm(self, offsets: dict[TopicPartition, Offset | None]) -> None:
-        for source, stable in list(offsets.items()):
-            memory = self.held.get(source) or self._restorer.active.get(source)
-            if memory and stable and stable.token and stable == memory.stable:
-                self._confirmed.add(source)
-                del offsets[source]
+    def _accept(self, assignment: Assignment) -> None:
+        self._topics.refresh(assignment.partitions)
+        self._metrics.rebalances.inc()
+        logger.info("assigned %s", ", ".join(map(str, sorted(assignment.partitions))) or "no partition")
+        for source in self._partitions.keys() - assignment.partitions:
+            self.forget(source)
+            del self._partitions[source]
+        for source in sorted(assignment.partitions):
+            self._partitions.setdefault(source, Waiting(source))
+        self.assignment = assignment
+
+    def _confirm(self, waiting: list[Waiting], offsets: dict[TopicPartition, Offset | None]) -> None:
+        """`offsets` lacks those that an open transaction holds, which go on waiting."""
+        to_restore = {}
+        for partition in waiting:
+            if (source := partition.source) not in offsets:
+                continue
+            stable = offsets[source]
+            if partition.kept and stable and stable.token and stable == partition.kept.stable:
+                self._partitions[source] = partition.kept
             else:
-                self.drop(source)
-        if offsets:
-            self._restorer.begin(offsets)
-            self._confirmed.update(offsets)
+                self.forget(source)
+                to_restore[source] = stable
+        if to_restore:
+            self._restorer.begin(to_restore)

@@ -8,8 +8,9 @@ import numpy as np
 from statecast.config import Config
 from statecast.kafka.client import Outgoing
 from statecast.recovery import codec
-from statecast.runtime.partition import Partition, Sweep
-from statecast.runtime.series_index import Roster
+from statecast.runtime.partition import Live, Sweep
+from statecast.runtime.series_index import SeriesIndex
+from statecast.runtime.store import StateStore
 from statecast.runtime.transaction import Transaction
 from statecast_models.core.arrays import Ints
 
@@ -19,23 +20,28 @@ _TOMBSTONE_COST = 1_500  # in bytes of the budget, for the time that one takes
 
 
 class Checkpointer:
-    def __init__(self, config: Config, roster: Roster, topic_ids: Mapping[str, str]) -> None:
-        self._config, self._roster, self._topic_ids = config, roster, topic_ids
+    def __init__(self, config: Config, index: SeriesIndex, store: StateStore, topic_ids: Mapping[str, str]) -> None:
+        self._config, self._index, self._store, self._topic_ids = config, index, store, topic_ids
         self._interval = config.checkpoint.interval.total_seconds()
 
-    def write_states(self, partition: Partition, rows: Ints, transaction: Transaction) -> None:
-        self._write(partition, self._keys(partition, rows), self._roster.checkpoint(rows), transaction)
+    def write_first_states(self, partition: Live, transaction: Transaction) -> None:
+        """A replay creates no series, so a new one's state goes out with its first forecast."""
+        if partition.source in transaction.created:
+            self._write_states(partition, transaction.created[partition.source], transaction)
 
-    def write_marker(self, partition: Partition, transaction: Transaction) -> None:
+    def _write_states(self, partition: Live, rows: Ints, transaction: Transaction) -> None:
+        self._write(partition, self._keys(partition, rows), self._store.checkpoint(rows), transaction)
+
+    def write_marker(self, partition: Live, transaction: Transaction) -> None:
         marker = codec.Marker(partition.replay_from, partition.position, self._topic_ids[partition.source.topic])
         self._write(partition, [codec.marker_key(partition.source)], [codec.encode_marker(marker)], transaction)
 
-    def begin_sweep(self, partition: Partition, now: float, *, urgent: bool) -> None:
+    def begin_sweep(self, partition: Live, now: float, *, urgent: bool) -> None:
         """Covers the series that have changed by now. It replaces a sweep that is under way."""
-        rows = self._roster.changed(partition.source, self._roster.rows(partition.source))
+        rows = self._index.changed(partition.source, self._index.rows(partition.source))
         partition.sweep = Sweep(partition.position, now, rows, len(rows), urgent)
 
-    def sweep(self, partitions: Collection[Partition], budget: int, now: float, transaction: Transaction) -> None:
+    def sweep(self, partitions: Collection[Live], budget: int, now: float, transaction: Transaction) -> None:
         """Begins the sweeps that are due, and writes a slice of each that is under way, within `budget` bytes."""
         for partition in partitions:
             too_far = partition.position - partition.replay_from >= self._config.checkpoint.max_replay_offsets
@@ -45,48 +51,48 @@ class Checkpointer:
 
         sweeps = [(partition, partition.sweep) for partition in partitions if partition.sweep]
         for partition, sweep in sweeps:
-            count = self._count_within(sweep.rows, min(budget, _SLICE_BYTES) // len(sweeps), self._roster.codec.size)
+            count = self._count_within(sweep.rows, min(budget, _SLICE_BYTES) // len(sweeps), self._store.record_size)
             if not sweep.urgent:  # aim to end within a quarter of the interval
                 due = math.ceil(sweep.total * 4 * (now - sweep.began) / self._interval)
                 count = min(count, max(due - (sweep.total - len(sweep.rows)), _MIN_SLICE))
             rows, sweep.rows = sweep.rows[:count], sweep.rows[count:]
             # A series may have expired since, and its row gone to another.
-            self.write_states(partition, self._roster.changed(partition.source, rows), transaction)
+            self._write_states(partition, self._index.changed(partition.source, rows), transaction)
             if not len(sweep.rows):
                 partition.end_sweep(sweep)
 
-    def expire(self, partition: Partition, budget: int, now: float, wall_ms: int, transaction: Transaction) -> None:
+    def expire(self, partition: Live, budget: int, now: float, wall_ms: int, transaction: Transaction) -> None:
         """Forgets series that have been idle too long. A backlog may hold their readings, so it stops the clock."""
         if now < partition.next_expiry:
             return
         expiry = self._config.limits.series_expiry.total_seconds()
         clock = min(wall_ms, partition.stream_time) if partition.lag else wall_ms
-        rows = self._roster.rows(partition.source)
-        rows = rows[self._roster.entries["seen"][rows] < clock - expiry * 1000]
+        rows = self._index.rows(partition.source)
+        rows = rows[self._index.entries["seen"][rows] < clock - expiry * 1000]
         count = self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)
         if len(rows) <= count:
             partition.next_expiry = now + min(expiry / 10, 60)
         rows = rows[:count]
         self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
-        self._roster.remove(partition.source, rows)
-        transaction.expired += len(rows)
+        self._store.remove(partition.source, rows)
+        transaction.counts.expired += len(rows)
 
     def _count_within(self, rows: Ints, budget: int, value_size: int) -> int:
         """How many of the first rows' records fit, and one at least."""
-        sizes = self._roster.entries["name_size"][rows[: budget // value_size]].astype(np.int64) + value_size
+        sizes = self._index.entries["key_size"][rows[: budget // value_size]].astype(np.int64) + value_size
         return max(int(np.searchsorted(np.cumsum(sizes), budget)), 1)
 
-    def _keys(self, partition: Partition, rows: Ints) -> list[bytes]:
-        return [codec.state_key(partition.source.topic, series) for series in self._roster.series[rows]]
+    def _keys(self, partition: Live, rows: Ints) -> list[bytes]:
+        return [codec.state_key(partition.source.topic, series) for series in self._index.series[rows]]
 
     def _write(
         self,
-        partition: Partition,
+        partition: Live,
         keys: list[bytes],
         values: Sequence[bytes | None],
         transaction: Transaction,
     ) -> None:
         if keys:
-            transaction.messages.append(Outgoing(self._config.state_topic, partition.number, keys, values))
-            transaction.state_bytes += sum(len(value) for value in values if value)
+            transaction.messages.append(Outgoing(self._config.state_topic, partition.source.partition, keys, values))
+            transaction.counts.state_bytes += sum(len(value) for value in values if value)
             partition.must_commit = True  # only an offset in the same transaction fences a zombie's write

@@ -1,0 +1,41 @@
+"""What the worker's loop tells the metrics."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from statecast.monitoring.sensor_gauges import Latest
+from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.forecasts import TALLY
+from statecast_models.series.grid import OUTCOMES
+
+
+@dataclass
+class Committed:
+    """What one transaction held."""
+
+    forecasts: int = 0
+    outcomes: Ints = field(default_factory=lambda: np.zeros(len(OUTCOMES), np.int64))
+    tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
+    timestamps: list[int] = field(default_factory=list)  # of the input messages
+    watched: list[Latest] = field(default_factory=list)
+    dead_letters: Counter[str] = field(default_factory=Counter)
+    state_bytes: int = 0
+    expired: int = 0
+    spread: int = 0  # new series that another partition holds too
+
+
+@dataclass(frozen=True)
+class Holding:
+    """What the worker holds at the end of a turn."""
+
+    series: int
+    state_bytes: int
+    live: int  # partitions
+    restoring: int
+    lag: int  # this and the next three are offsets
+    to_restore: int
+    to_replay: int
+    unswept: int
+    behind_since: float | None  # when the oldest input that no sweep covers was absorbed

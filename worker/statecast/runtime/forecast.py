@@ -1,0 +1,38 @@
+"""Forecasting one turn's readings, so that the device works while the loop decodes and encodes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from statecast.runtime.admit import Accepted
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.series.grid import OUTCOMES
+from statecast_models.serving.forecaster import Flow, Forecaster
+
+_FULL_BATCH = 4_096  # readings, which are worth a call of the device
+
+
+class Forecasting:
+    """Readings go in by `add`. Their forecasts come out of a later `add`, or of `finish`, in the same order."""
+
+    def __init__(self, forecaster: Forecaster, every: int) -> None:
+        self.outcomes = np.zeros(len(OUTCOMES), np.int64)
+        self._forecaster, self._flow = forecaster, Flow(forecaster, every)
+        self._gathered: list[Accepted] = []
+        self._count = 0
+
+    def add(self, accepted: Accepted) -> Iterator[Forecasts]:
+        self._gathered.append(accepted)
+        self._count += len(accepted.row)
+        return self._send() if self._count >= _FULL_BATCH else iter(())
+
+    def finish(self) -> Iterator[Forecasts]:
+        if self._count:
+            yield from self._send()
+        yield from self._flow.finish()
+
+    def _send(self) -> Iterator[Forecasts]:
+        placed, outcomes = self._forecaster.place(*map(np.concatenate, zip(*self._gathered, strict=True)))
+        self.outcomes += outcomes
+        self._gathered, self._count = [], 0
+        return self._flow.push(placed)

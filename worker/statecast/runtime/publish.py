@@ -1,0 +1,50 @@
+"""Forecasts as messages for the output topic."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from statecast.formats.output.encoder import Encoder
+from statecast.kafka.client import Outgoing
+from statecast.runtime.series_index import with_room
+from statecast_models.core.arrays import Ints
+from statecast_models.core.fields import Wiring
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
+
+
+class Publisher:
+    """A `RowKeeper`, of what is the same in every forecast of a series."""
+
+    def __init__(self, topic: str, encoder: Encoder, wiring: Wiring) -> None:
+        self.sizes = np.zeros(0, np.int64)  # by row, as `size_of` gives them
+        self._topic, self._encoder, self._wiring = topic, encoder, wiring
+        self._keys = np.zeros(0, object)
+        self._prefixes = np.zeros((0, wiring.target_count), object)
+
+    def publish(self, forecasts: Forecasts) -> Outgoing:
+        values = self._encoder.encode(self._prefixes[forecasts.row, forecasts.target].tolist(), forecasts)
+        return Outgoing(self._topic, None, self._keys[forecasts.row].tolist(), values)
+
+    def size_of(self, series: Series) -> int:
+        """About how many bytes of forecasts one of its readings makes."""
+        return self._size(series.sensor.encode(), self._prefixes_of(series))
+
+    def enter(self, rows: Ints, series: Sequence[Series]) -> None:
+        columns = self.sizes, self._keys, self._prefixes
+        self.sizes, self._keys, self._prefixes = (with_room(column, rows) for column in columns)
+        for row, one in zip(rows.tolist(), series, strict=True):
+            key, prefixes = one.sensor.encode(), self._prefixes_of(one)
+            self.sizes[row], self._keys[row] = self._size(key, prefixes), key
+            for target, prefix in enumerate(prefixes):
+                self._prefixes[row, target] = prefix
+
+    def remove(self, rows: Ints) -> None:
+        self._keys[rows] = self._prefixes[rows] = None
+
+    def _prefixes_of(self, series: Series) -> list[bytes]:
+        return [self._encoder.prefix(output) for output in self._wiring.outputs(series)]
+
+    def _size(self, key: bytes, prefixes: list[bytes]) -> int:
+        one = len(key) + len(prefixes[0]) * self._encoder.prefix_copies + self._encoder.typical_size
+        return one * max(len(prefixes) // self._wiring.width, 1)  # a step has `width` readings

@@ -1,0 +1,62 @@
+"""The states of one model's series: where they come from, and where they go."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from statecast.kafka.client import TopicPartition
+from statecast.recovery.codec import StateCodec, StateRecord
+from statecast.runtime.series_index import SeriesIndex
+from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.readings import Series
+from statecast_models.serving.forecaster import Forecaster
+
+
+class RowKeeper(Protocol):
+    """Keeps something for each row, so it must hear when a row changes hands."""
+
+    def enter(self, rows: Ints, series: Sequence[Series]) -> None: ...
+
+    def remove(self, rows: Ints) -> None: ...
+
+
+class StateStore:
+    """Gives series their rows in the forecaster and takes them back, and keeps the index in step."""
+
+    def __init__(self, forecaster: Forecaster, index: SeriesIndex, keepers: Sequence[RowKeeper] = ()) -> None:
+        self._forecaster, self._index, self._keepers = forecaster, index, keepers
+        self._codec = StateCodec(forecaster.model)
+        self.record_size, self.checked = self._codec.size, self._codec.checked
+
+    def create(self, source: TopicPartition, series: list[Series], first_times: Ints) -> Ints:
+        rows = self._forecaster.create(series, first_times)
+        self._enter(source, series, rows)
+        return rows
+
+    def restore(self, source: TopicPartition, records: dict[Series, StateRecord]) -> tuple[Ints, Flags, Flags]:
+        """The rows of series not yet held, and whether each kept its statistics and its LSTM state."""
+        states, same_grid, same_model = self._codec.states(list(records.values()))
+        rows = self._forecaster.restore(list(records), states)
+        self._enter(source, list(records), rows)
+        self._index.entries["offset"][rows] = [record.header.offset for record in records.values()]
+        self._index.entries["seen"][rows] = [record.header.seen for record in records.values()]
+        return rows, same_grid, same_model
+
+    def checkpoint(self, rows: Ints) -> list[bytes]:
+        """The rows' state records. They now count as unchanged."""
+        self._index.entries["changed"][rows] = False
+        entries = self._index.entries[rows]
+        return self._codec.encode(self._forecaster.export(rows), entries["offset"], entries["seen"])
+
+    def remove(self, source: TopicPartition, rows: Ints) -> None:
+        self._index.remove(source, rows)
+        self._forecaster.release(rows)
+        for keeper in self._keepers:
+            keeper.remove(rows)
+
+    def forget(self, source: TopicPartition) -> None:
+        self.remove(source, self._index.rows(source))
+
+    def _enter(self, source: TopicPartition, series: list[Series], rows: Ints) -> None:
+        self._index.add(source, series, rows)
+        for keeper in self._keepers:
+            keeper.enter(rows, series)

@@ -1,21 +1,57 @@
 """Loops over readings, compiled to machine code.
 
 A reading's effect depends on the reading before it, so array operations could only run across series, and one
-long series would cost a Python iteration per reading. A kernel calls only kernels of its own file, because
-Numba's cache notices a change to that file alone.
+long series would cost a Python iteration per reading. A kernel that calls one of another file imports it by name,
+so that the cache notices a change to that file too.
 """
 
 import contextlib
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache only saves time, so a disk that is full or failing must cost no more than that."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with contextlib.suppress(OSError):
+            return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        sources = [zlib.crc32(Path(file).read_bytes()) for file in sorted(_files(self._py_func))]
+        return *super()._index_key(sig, codegen), *sources
+
+
+def _files(function: Any) -> set[str]:
+    """The other files whose kernels it may call, directly or not."""
+    kernels = [one.py_func for one in function.__globals__.values() if isinstance(one, Dispatcher)]
+    others = {one.__code__.co_filename: one for one in kernels if one.__globals__ is not function.__globals__}
+    return set(others).union(*map(_files, others.values()))
+
+
 def kernel(function: Function) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy")
+    return _compiled(function, inline=False)
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that others call for every reading, and that is too long for the compiler to inline by itself."""
+    return _compiled(function, inline=True)
+
+
+def _compiled(function: Function, *, inline: bool) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", forceinline=inline)
     with contextlib.suppress(RuntimeError):  # raised on a read-only file system: compile at each start then
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)

@@ -125,7 +125,7 @@ def swap(data: Path) -> None:
     readings, (old, new) = read(data, case), (trained(data, case, seed)[0] for seed in (1, 0))
     history, count = History.of(readings, new.spec.grid), len(readings.series)
     values = history.placed.value.reshape(count, -1)
-    times = history.placed.step[: values.shape[1]] * new.spec.grid.step_us
+    times = history.placed.time[: values.shape[1]]
     levels, horizon = np.array(new.spec.levels)[:, None], new.spec.horizon
 
     def loss(forecaster: Forecaster, rows: np.ndarray, start: int, end: int) -> np.ndarray:

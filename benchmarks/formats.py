@@ -75,7 +75,9 @@ def inputs(registry: LocalRegistry) -> None:
 def outputs(registry: LocalRegistry) -> None:
     model, places, ones = random_model(horizon=24), np.arange(MESSAGES), np.ones(MESSAGES)
     values = np.sort(np.random.default_rng(0).normal(30, 5, (MESSAGES, 3, 24)), axis=1)
-    forecasts = Forecasts(places, places, np.full(MESSAGES, TEN), ones, values, ones, ones > 0, places % 300 / 100)
+    forecasts = Forecasts(
+        places, places, np.full(MESSAGES, TEN), ones, values, ones, ones > 0, places % 300 / 100, step=3_600_000_000
+    )
     calls = {}
     for name in ("json", "avro", "influx"):
         config = Config(model={"path": "unused"}, output={"format": name}, schema_registry={"url": registry.url})

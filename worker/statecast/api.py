@@ -131,15 +131,17 @@ class Model:
         spec, readings = self._model.spec, self._read(data, columns)
         empty = np.zeros(0, np.int64)
         parts: list[tuple[Any, ...]] = [
-            (empty, empty, empty > 0, np.zeros(0), np.zeros((0, len(spec.levels), spec.horizon)))
+            (empty, empty, empty, empty > 0, np.zeros(0), np.zeros((0, len(spec.levels), spec.horizon)))
         ]
         offline = OfflineRun(self._model, open_backend(self._device), readings)
         for index, made in offline:
-            parts.append((index, made.origin, made.warm, made.anomaly, made.values))
+            parts.append(
+                (index, made.origin, np.broadcast_to(made.step, len(made)), made.warm, made.anomaly, made.values)
+            )
             # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
             if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
                 parts = [_joined(parts, last_only=True)]
-        index, origin, warm, anomaly, values = _joined(parts, last_only=origins == "last")
+        index, origin, step, warm, anomaly, values = _joined(parts, last_only=origins == "last")
 
         def times(microseconds: Any) -> pd.DatetimeIndex:
             instants = pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC")
@@ -148,7 +150,7 @@ class Model:
         frame: pd.DataFrame = pd.DataFrame(offline.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
         return frame.assign(
             origin=times(origin.repeat(spec.horizon)),
-            time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * spec.grid.step_us),
+            time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * step[:, None]),
             warm=warm.repeat(spec.horizon),
             anomaly=pd.array(anomaly.repeat(spec.horizon), "Float64"),
             forecast=values[:, spec.median].ravel(),

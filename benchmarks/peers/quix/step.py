@@ -51,7 +51,7 @@ class Step:
             scores, _ = anomaly.judge(columns, spec.median, judged, placed.position)
 
         self.values = finished.values[0]  # [levels, horizon], of the last forecast
-        self._length = spec.grid.step_us
+        self._length, self._phase = spec.grid.step_us, spec.grid.phase_us
         self._network = fastest_network(model, self._lstm, made.inputs[0], made.shapes[0], quantiles[0])
         buffers = steps.step, steps.value, steps.restart, made.shapes, made.scale, self.values, finished.warm
         scoring = tuple(judge), (judged.floor, scores)
@@ -73,7 +73,7 @@ class Step:
         kernels.absorb(step, value, restart)
         self._network()
         warm, anomaly = kernels.finish()
-        return self._bytes.tobytes(), (step * self._length, warm, anomaly)
+        return self._bytes.tobytes(), (step * self._length + self._phase, warm, anomaly)
 
 
 @contextmanager

@@ -23,6 +23,20 @@ class Forecasts:
     target: Ints | int = 0  # [n] which of the row's outputs
     # Of all the steps absorbed on the way, also those that `every` leaves without a forecast here.
     tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
+    step: Ints | int = field(
+        kw_only=True
+    )  # [n] in microseconds: from the origin to the first value, and between values
 
     def __len__(self) -> int:
         return len(self.source)
+
+    def moments(self) -> tuple[Ints, Ints, Ints]:
+        """The origin and the step of each distinct pair of them, and which pair each forecast has."""
+        origins, which = np.unique(self.origin, return_inverse=True)
+        if isinstance(self.step, int):
+            return origins, np.full(len(origins), self.step), which
+        if (self.step == self.step[:1]).all():
+            return origins, self.step[: len(origins)], which
+        steps, which_step = np.unique(self.step, return_inverse=True)
+        pairs, which = np.unique(which * len(steps) + which_step, return_inverse=True)
+        return origins[pairs // len(steps)], steps[pairs % len(steps)], which

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from statecast_models.core.activations import Activation
+from statecast_models.core.arrays import Ints
 from statecast_models.core.clock import zone_info
 from statecast_models.core.durations import MICROSECOND, Duration, format_duration
 from statecast_models.core.fields import Wiring
@@ -54,12 +55,15 @@ class Grid(Section):
     aggregate: Aggregate | None = None
     seasons: Seasons = ()
     counters: Counters = ()
+    phase: Duration | None = _unwritten_at(None)  # how far each step is after a multiple of the step since the epoch
 
     @model_validator(mode="after")
     def _seasons_span_steps(self) -> Self:
         if self.seasons and self.seasons[0] < 2 * self.step:
             season, step = format_duration(self.seasons[0]), format_duration(self.step)
             raise ValueError(f"a season must span two steps or more, but {season} at a step of {step} does not")
+        if self.phase and self.phase >= self.step:
+            raise ValueError("the phase must be shorter than the step")
         return self
 
     @property
@@ -67,22 +71,32 @@ class Grid(Section):
         return self.step // MICROSECOND
 
     @property
+    def phase_us(self) -> int:
+        return self.phase // MICROSECOND if self.phase else 0
+
+    def time_of(self, steps: Ints) -> Ints:
+        return steps * self.step_us + self.phase_us
+
+    @property
     def counts_dates(self) -> bool:
         """Whether a step stands for a date, wherever that date's midnight is."""
-        return self.step >= timedelta(days=1) and not self.aggregate
+        return self.step >= timedelta(days=1) and not self.aggregate and not self.phase
 
     def step_at(self, time: int) -> int:
         """The first step that is not before `time`."""
+        time -= self.phase_us
         return (time + (self.step_us // 2 if self.counts_dates else self.step_us - 1)) // self.step_us
 
     @property
     def fingerprint(self) -> str:
-        parts = (self.step_us, self.timezone, self.aggregate, self.counters)
+        parts = (self.step_us, self.timezone, self.aggregate, self.counters, *([self.phase_us] if self.phase else []))
         seasons = tuple(season // MICROSECOND for season in self.seasons)
         return hashlib.sha256(repr((parts, seasons)).encode()).hexdigest()[:8]
 
     def __str__(self) -> str:
         parts = [f"step {format_duration(self.step)}", self.timezone]
+        if self.phase:
+            parts.insert(1, f"phase {format_duration(self.phase)}")
         if self.aggregate:
             parts.append(f"{self.aggregate} of each step")
         if self.seasons:

@@ -17,7 +17,7 @@ def describe(model: Model) -> dict[str, Any]:
     """What `inspect --json` prints."""
     spec, trained = model.spec, model.trained
     begun, steps = model.kind.progress(trained.states)
-    origins = format_times(steps * spec.grid.step_us)
+    origins = format_times(spec.grid.time_of(steps))
     ends = {"trained_until": model.trained_until, "seen_until": model.seen_until}
     return {
         "model": model.fingerprint,
@@ -51,7 +51,7 @@ def saved_states(model: Model) -> dict[str, Any]:
     """A row for each series: `sensor`, `field`, `origin`, and `[series, units]` under names such as `lstm_0/h`."""
     trained = model.trained
     begun, steps = model.kind.progress(trained.states)
-    origin = (steps * model.spec.grid.step_us).astype("datetime64[us]")
+    origin = model.spec.grid.time_of(steps).astype("datetime64[us]")
     origin[~begun] = np.datetime64("NaT", "us")
     return {
         "sensor": np.array([series.sensor for series in trained.series], str),

@@ -57,7 +57,7 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
     ]
 
     def times(steps: Any) -> Any:
-        return (steps * spec.grid.step_us).astype("datetime64[us]")
+        return spec.grid.time_of(steps).astype("datetime64[us]")
 
     breaks = np.flatnonzero(np.diff(placed.step) > 3) + 1  # no line across a gap
     steps, values = (

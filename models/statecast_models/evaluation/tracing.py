@@ -92,7 +92,7 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
         inside = (offset >= 0) & (offset < kept[at])
         where = owner[at][inside], (slot[at] + offset)[inside]
         states[where] = tracer(steps)[inside]
-        time[where] = (steps.step[inside] * on.step_us).astype(time.dtype)
+        time[where] = steps.time[inside].astype(time.dtype)
         value[where], restart[where] = steps.value.reshape(len(inside), -1)[inside], steps.restart[inside]
     value = value[..., 0] if value.shape[-1] == 1 else value
     return Trace(

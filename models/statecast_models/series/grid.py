@@ -1,14 +1,15 @@
 """Putting readings on the time grid. Every decision follows from a series' own readings, in their order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import inlined, kernel
 from statecast_models.core.spec import Aggregate, Grid
+from statecast_models.series.jumps import TRAIL, has_come_back, note_move, note_return, note_step
 
 MAX_GAP = 96  # missing steps that the LSTM walks through; after more, it restarts
 WARM_AFTER = 24  # readings since the LSTM last restarted
@@ -18,23 +19,31 @@ MAX_VALUE = 1e30  # leaves room for differences in float32
 OUTCOMES = ("applied", "repeated", "earlier", "missing", "too_large", "counter_start", "other_field", "incomplete")
 APPLIED, REPEATED, EARLIER, MISSING, TOO_LARGE, COUNTER_START, OTHER_FIELD, INCOMPLETE = range(len(OUTCOMES))
 
+RETURNS = len(OUTCOMES)  # a kernel counts them after the outcomes
 _NEAREST, _MEAN, _SUM, _MIN, _MAX, _LAST = range(6)
 _NEVER = -(2**62)
+_MOST = 2**31 - 1  # readings counted in a step
 
 # All zeros is a series that has seen nothing.
 POSITION = np.dtype(
     [
-        ("started", "<i8"),
+        ("started", "<i2"),
+        ("skipped", "<i2"),  # steps taken without a value since the last one that had a value
+        ("open_count", "<i4"),  # readings in the step that is being aggregated
         ("step", "<i8"),  # the last step taken
         ("before", "<i8"),  # the step before it, which matters if the last was reached by a long jump
         ("time", "<i8"),  # of the reading taken last
         ("value", "<f8"),
-        ("skipped", "<i8"),  # steps taken without a value since the last one that had a value
-        ("open_count", "<i8"),  # readings in the step that is being aggregated
         ("open_time", "<i8"),
         ("open_value", "<f8"),
+        *TRAIL,
     ]
 )
+
+
+def pick(column: Ints | int, which: slice | Flags | Ints) -> Ints | int:
+    """Of a column that is a plain number where all its values are alike."""
+    return column if isinstance(column, int) else column[which]
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,12 @@ class Steps:
     step: Ints
     value: Floats  # NaN where unobserved
     restart: Flags  # the LSTM starts afresh at this step
+    length: Ints | int = field(default=0, kw_only=True)  # as in `Placed`
+    phase: Ints | int = field(default=0, kw_only=True)
+
+    @property
+    def time(self) -> Ints:
+        return self.step * self.length + self.phase
 
 
 @dataclass(frozen=True)
@@ -58,6 +73,9 @@ class Placed:
     restart: Flags
     source: Ints  # the reading that completed the step
     held: Flags | None = None  # [n, width] for an imported network: where a field's earlier value stands in
+    length: Ints | int = field(default=0, kw_only=True)  # of each step in microseconds, or of all on a fixed grid
+    phase: Ints | int = field(default=0, kw_only=True)  # below the length
+    returns: int = field(default=0, kw_only=True)  # how often a series went back after a jump. A part has none
 
     def __len__(self) -> int:
         return len(self.row)
@@ -65,7 +83,12 @@ class Placed:
     def __getitem__(self, which: slice | Flags | Ints) -> "Placed":
         columns = self.row, self.step, self.value, self.gap, self.restart, self.source
         held = None if self.held is None else self.held[which]
-        return Placed(*(column[which] for column in columns), held)  # type: ignore[arg-type, call-arg]
+        length, phase = pick(self.length, which), pick(self.phase, which)
+        return Placed(*(column[which] for column in columns), held, length=length, phase=phase)  # type: ignore[arg-type, misc]
+
+    @property
+    def time(self) -> Ints:
+        return self.step * self.length + self.phase
 
     @cached_property
     def position(self) -> Ints:
@@ -80,13 +103,14 @@ class Placed:
         """With the gaps written out: all steps, or those at `positions`."""
         if positions is None:
             if not self.gap.any():
-                return Steps(self.row, self.step, self.value, self.restart)
+                return Steps(self.row, self.step, self.value, self.restart, length=self.length, phase=self.phase)
             positions = np.arange(self.position[-1] + 1)
         at = np.searchsorted(self.position, positions)
         back = self.position[at] - positions
         value = self.value[at]
         value[back > 0] = np.nan
-        return Steps(self.row[at], self.step[at] - back, value, self.restart[at] & (back == 0))
+        restart, length, phase = self.restart[at] & (back == 0), pick(self.length, at), pick(self.phase, at)
+        return Steps(self.row[at], self.step[at] - back, value, restart, length=length, phase=phase)
 
 
 def place(
@@ -104,14 +128,33 @@ def place(
     """
     n = len(row)
     step, gap, values = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n)
-    outcomes = np.zeros(len(OUTCOMES), np.int64)
-    mode = get_args(Aggregate).index(grid.aggregate) + 1 if grid.aggregate else _NEAREST
-    # Copies give the kernel one array type, whatever strides and flags came in.
-    readings = np.array(row), np.array(time), np.array(value), np.zeros(n, np.int64) if fold is None else fold
-    source = _place(grid.step_us, mode, positions, counter, readings, (step, values, gap), outcomes)
+    counts, readings = no_counts(), kernel_readings(row, time, value, fold)
+    length, phase = grid.step_us, grid.phase_us
+    source = _place((length, phase), mode_of(grid.aggregate), positions, counter, readings, (step, values, gap), counts)
     n = len(source)
-    restart = gap[:n] > MAX_GAP
-    return Placed(row[source], step[:n], values[:n], np.where(restart, 0, gap[:n]), restart, source), outcomes
+    return placed_of(row, source, step[:n], values[:n], gap[:n], length, phase, counts)
+
+
+def mode_of(aggregate: Aggregate | None) -> int:
+    return get_args(Aggregate).index(aggregate) + 1 if aggregate else _NEAREST
+
+
+def no_counts() -> Ints:
+    return np.zeros(RETURNS + 1, np.int64)
+
+
+def kernel_readings(row: Ints, time: Ints, value: Floats, fold: Ints | None) -> tuple[Ints, Ints, Floats, Ints]:
+    """Copies give a kernel one array type, whatever strides and flags came in."""
+    return np.array(row), np.array(time), np.array(value), np.zeros(len(row), np.int64) if fold is None else fold
+
+
+def placed_of(
+    row: Ints, source: Ints, step: Ints, value: Floats, gap: Ints, length: Ints | int, phase: Ints | int, counts: Ints
+) -> tuple[Placed, Ints]:
+    """From what `place_one` gave. `row` is by reading."""
+    restart, returns = gap > MAX_GAP, int(counts[RETURNS])
+    columns = row[source], step, value, np.where(restart, 0, gap), restart, source
+    return Placed(*columns, length=length, phase=phase, returns=returns), counts[:RETURNS]
 
 
 def latest_times(positions: Records) -> Ints:
@@ -139,36 +182,89 @@ def describe_outcomes(outcomes: Ints) -> str:
 
 
 @kernel
-def _place(length: int, mode: int, positions: Records, counter: Flags, readings: Any, out: Any, outcomes: Ints) -> Ints:
+def _place(
+    grid: tuple[int, int], mode: int, positions: Records, counter: Flags, readings: Any, out: Any, counts: Ints
+) -> Ints:
     rows, times, values, folds = readings
-    steps, taken, gaps = out
+    (length, phase), (steps, taken, gaps) = grid, out
     source = np.empty(len(rows), np.int64)
     n = 0
     for i in range(len(rows)):
         state, time, value = positions[rows[i]], times[i], values[i]
-        if not abs(value) <= MAX_VALUE:
-            outcomes[MISSING if np.isnan(value) else TOO_LARGE] += 1
+        outcome = fault_of(value)
+        if outcome:
+            counts[outcome] += 1
             continue
-        latest = state["open_time"] if state["open_count"] else state["time"]
-        # A second pass goes back by nearly the whole fold, and a copy or a straggler by much less.
-        if (state["started"] or state["open_count"]) and latest - time >= max(folds[i] // 2 - length, 0):
-            time += folds[i]
-
-        if mode == _NEAREST:
-            step = (time + length // 2) // length
-            outcome, complete = _admit(state, step), True
-        else:
-            outcome, complete, time, value = _gather(state, length, _LAST if counter[rows[i]] else mode, time, value)
-            step = time // length
-        if outcome == APPLIED and complete:
-            gap, value = _take(state, step, time, value, counter[rows[i]])
-            if np.isnan(value):
-                outcome = COUNTER_START
-            else:
-                source[n], steps[n], taken[n], gaps[n] = i, step, value, gap
-                n += 1
-        outcomes[outcome] += 1
+        if folds[i]:
+            time = unfolded(state, length, time, folds[i])
+        outcome, back, step, value, gap = place_one(state, length, phase, mode, counter[rows[i]], time, value)
+        counts[outcome] += 1
+        counts[RETURNS] += back
+        if gap >= 0:
+            source[n], steps[n], taken[n], gaps[n] = i, step, value, gap
+            n += 1
     return source[:n]
+
+
+@kernel
+def fault_of(value: float) -> int:
+    """The outcome of a value that cannot be used, or else zero."""
+    return 0 if abs(value) <= MAX_VALUE else MISSING if np.isnan(value) else TOO_LARGE
+
+
+@kernel
+def unfolded(state: Any, length: int, time: int, fold: int) -> int:
+    """A second pass goes back by nearly the whole fold, and a copy or a straggler by much less."""
+    latest = state["open_time"] if state["open_count"] else state["time"]
+    second = (state["started"] or state["open_count"]) and latest - time >= max(fold // 2 - length, 0)
+    return time + fold if second else time
+
+
+@inlined
+def place_one(
+    state: Any, length: int, phase: int, mode: int, counter: bool, time: int, value: float
+) -> tuple[int, bool, int, float, int]:
+    """The outcome, whether the series went back, and the step that is completed, its value and the gap before it.
+
+    The gap is -1 if none is.
+    """
+    start = phase - length // 2 if mode == _NEAREST else phase  # of step zero
+    step, gap = (time - start) // length, -1
+    closed = state["step"] if state["started"] else _NEVER
+    head = (state["open_time"] - start) // length if state["open_count"] else closed
+    outcome, back, completes = APPLIED, False, mode == _NEAREST
+
+    if step > head:
+        note_step(state, head, step, value)
+        if mode != _NEAREST:
+            completes, step = state["open_count"] > 0, head
+            time, value = _open(state, time, value)
+    elif step == head:
+        if state["open_count"]:
+            _gather(state, _LAST if counter else mode, time, value)
+        else:
+            outcome = REPEATED
+    elif _goes_back(state, head, closed, step, step * length + start, length, time, value):
+        back = True
+        if mode != _NEAREST:
+            _open(state, time, value)
+    else:
+        outcome = EARLIER
+
+    if outcome == APPLIED and completes:
+        gap, value = _take(state, step, time, value, counter)
+        if np.isnan(value):
+            outcome, gap = COUNTER_START, -1
+    return outcome, back, step, value, gap
+
+
+@kernel
+def regrid(state: Any, old: tuple[int, int], new: tuple[int, int], mode: int, time: int) -> None:
+    """Moves a series to another length and phase, on which the reading at `time` is next if it is not history."""
+    start = new[1] - new[0] // 2 if mode == _NEAREST else new[1]
+    head = (time - start) // new[0] - 1 if time > state["time"] else (state["time"] - start) // new[0]
+    note_move(state, head, old, new)
+    state["step"], state["before"], state["skipped"], state["open_count"] = head, head - 1, MAX_GAP + 1, 0
 
 
 @kernel
@@ -180,43 +276,45 @@ def _is_glitch(before: int, jump: int, step: int) -> bool:
 
 
 @kernel
-def _admit(state: Any, step: int) -> int:
-    if not state["started"] or step > state["step"]:
-        return APPLIED
-    if _is_glitch(state["before"], state["step"], step):
-        state["step"] = state["before"]
-        state["skipped"] = MAX_GAP + 1  # the LSTM has absorbed the wild step
-        return APPLIED
-    return REPEATED if step == state["step"] else EARLIER
+def _goes_back(
+    state: Any, head: int, closed: int, step: int, begins: int, length: int, time: int, value: float
+) -> bool:
+    """Undoes a jump, if this reading behind the head shows one. A lone long jump needs no second witness."""
+    before = closed if state["open_count"] else state["before"]
+    if not _is_glitch(before, head, step):
+        if not has_come_back(state, head, step, begins, length, time, value):
+            return False
+        before = step - 1
+    note_return(state, step, value)
+    if closed >= step:  # the LSTM has absorbed a wild step, and a counter has no time to measure from
+        state["step"], state["skipped"], state["value"] = before, MAX_GAP + 1, np.nan
+    return True
 
 
 @kernel
-def _gather(state: Any, length: int, mode: int, time: int, value: float) -> tuple[int, bool, int, float]:
-    """Adds a reading to the open step. Returns the outcome, and the time and value of a step that it closes."""
-    step, count = time // length, state["open_count"]
-    open_time, total = state["open_time"], state["open_value"]
-    open_step = open_time // length
-    closed = state["step"] if state["started"] else _NEVER
-
-    if count and step == open_step:
-        if mode == _MEAN:
-            total += (value - total) / (count + 1)
-        elif mode == _SUM:
-            total = min(max(total + value, -MAX_VALUE), MAX_VALUE)
-        elif mode in (_MIN, _MAX):
-            total = min(total, value) if mode == _MIN else max(total, value)
-        elif time >= open_time:
-            total = value
-        state["open_count"], state["open_time"], state["open_value"] = count + 1, max(time, open_time), total
-        return APPLIED, False, time, value
-
-    if count and step < open_step and not _is_glitch(closed, open_step, step):
-        return EARLIER, False, time, value
+def _open(state: Any, time: int, value: float) -> tuple[int, float]:
+    """Begins to aggregate a step. Returns the time and value of the one that was open."""
+    was = state["open_time"], state["open_value"]
     state["open_count"], state["open_time"], state["open_value"] = 1, time, value
-    return APPLIED, count > 0 and step > open_step, open_time, total
+    return was
 
 
 @kernel
+def _gather(state: Any, mode: int, time: int, value: float) -> None:
+    """Adds a reading to the open step."""
+    count, open_time, total = state["open_count"], state["open_time"], state["open_value"]
+    if mode == _MEAN:
+        total += (value - total) / (count + 1)
+    elif mode == _SUM:
+        total = min(max(total + value, -MAX_VALUE), MAX_VALUE)
+    elif mode in (_MIN, _MAX):
+        total = min(total, value) if mode == _MIN else max(total, value)
+    elif time >= open_time:
+        total = value
+    state["open_count"], state["open_time"], state["open_value"] = min(count + 1, _MOST), max(time, open_time), total
+
+
+@inlined
 def _take(state: Any, step: int, time: int, value: float, counter: bool) -> tuple[int, float]:
     """Moves to `step`. Returns the gap before it, and its value: NaN for a counter that has no rate yet."""
     before = state["step"] if state["started"] else _NEVER

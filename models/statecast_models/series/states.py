@@ -10,10 +10,37 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Ints, Records
+from statecast_models.series.jumps import SETTLED
 
 # Stored states hold each kind's layouts as they are. A change to one needs a new version and a migration.
-STATISTICS_VERSION = 1
+STATISTICS_VERSION = 2
 NETWORK_VERSION = 1
+
+_FIRST_POSITION = np.dtype(
+    [
+        (name, "<f8" if name.endswith("value") else "<i8")
+        for name in ("started", "step", "before", "time", "value", "skipped", "open_count", "open_time", "open_value")
+    ]
+)
+
+
+def first_layout(statistics: np.dtype[np.void]) -> np.dtype[np.void]:
+    """As version 1 of the statistics had it, whose positions kept no trail."""
+    parts = [(name, statistics[name].base, statistics[name].shape) for name in statistics.names or ()]
+    return np.dtype([(name, _FIRST_POSITION if name == "position" else base, shape) for name, base, shape in parts])
+
+
+def upgraded(first: Records, statistics: np.dtype[np.void], length: int) -> Records:
+    """Statistics of version 1 in today's layout, for steps of this length. All that they have taken is history."""
+    result = np.zeros(len(first), statistics)
+    for name in set(statistics.names or ()) - {"position"}:
+        result[name] = first[name]
+    old, new = first["position"], result["position"]
+    for name in _FIRST_POSITION.names or ():
+        new[name] = old[name]
+    new["floor"] = new["next_floor"] = np.where(old["open_count"], old["open_time"] // length, old["step"])
+    new["taken"] = np.where(old["started"] | old["open_count"], SETTLED, 0)
+    return result
 
 
 class Layouts(NamedTuple):

@@ -18,7 +18,7 @@ from statecast_models.core.settings import Section, explained
 from statecast_models.core.spec import Spec
 from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
-from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States
+from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States, first_layout, upgraded
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
 VERSIONS = {"format_version": 1, "statistics_version": STATISTICS_VERSION, "network_version": NETWORK_VERSION}
@@ -116,9 +116,12 @@ def _load(path: Path) -> Model:
     if fingerprint(stored["spec"], weights) != manifest.fingerprint:
         raise _damaged(path, f"{_MANIFEST} does not describe these weights")
     series = [Series(*pair) for pair in json.loads(files["series.json"])]
+    layouts = kind_of(spec).layouts
+    if manifest.statistics_version == 1 and states["statistics"].dtype == first_layout(layouts.statistics):
+        states["statistics"] = upgraded(states["statistics"], layouts.statistics, spec.grid.step_us)
     if (
         {name: array.shape for name, array in weights.items()} != kind_of(spec).weight_shapes()
-        or (states["statistics"].dtype, states["network"].dtype) != kind_of(spec).layouts
+        or (states["statistics"].dtype, states["network"].dtype) != layouts
         or any(len(array) != len(series) for array in states.values())
     ):
         raise _damaged(path, f"its arrays do not have the shapes that {_MANIFEST} implies")

@@ -50,7 +50,7 @@ class Forecaster:
         spec, wiring = self.model.spec, self.model.spec.wiring
         rows = self.restore([Series("", "")], States.blank(kind_of(spec).layouts, 1))
         step, lane = np.divmod(np.arange(readings.size), wiring.width)
-        placed, _ = self.place(rows.repeat(readings.size), step * spec.grid.step_us, readings.ravel(), lane=lane)
+        placed, _ = self.place(rows.repeat(readings.size), spec.grid.time_of(step), readings.ravel(), lane=lane)
         values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
         self.release(rows)
         return values[-wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)

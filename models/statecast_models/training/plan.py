@@ -19,7 +19,7 @@ from statecast_models.series.history import History
 from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
-from statecast_models.training.step import infer_step
+from statecast_models.training.step import infer_phase, infer_step
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
@@ -103,9 +103,12 @@ def make_plan(
         readings = _wired(readings, earlier.wiring)
 
     step = recipe.step or infer_step(readings)
+    # On another phase than the earlier model's, its states would be of no use.
+    phase = earlier.grid.phase if earlier and earlier.grid.step == step else infer_phase(readings, step)
     with explained("recipe"):
         seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
-        grid = Grid(step=step, seasons=seasons, **recipe.model_dump(include={"timezone", "aggregate", "counters"}))
+        settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
+        grid = Grid(step=step, seasons=seasons, phase=None if recipe.aggregate else phase, **settings)
     history = History.of(readings, grid)
     if len(strays := _strays(history)):
         readings = readings[np.delete(np.arange(len(readings)), strays)]

@@ -10,7 +10,8 @@ from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings, Series
 from statecast_models.core.spec import Grid
 from statecast_models.series import grid
-from statecast_models.training.step import infer_step
+from statecast_models.series.history import History
+from statecast_models.training.step import infer_phase, infer_step
 from tests.support.models import HOUR, START
 
 
@@ -69,7 +70,7 @@ def test_one_wild_timestamp_does_not_block_the_series(hours):
     assert [(step, restart) for step, _, _, restart in steps[-2:]] == [(3, True), (4, False)]
 
 
-def test_a_jump_that_the_next_reading_confirms_is_final():
+def test_one_straggler_does_not_undo_a_jump_that_the_next_reading_confirmed():
     steps, outcomes = place([1, 2, 500, 501, 3])
     assert [step for step, *_ in steps] == [1, 2, 500, 501]
     assert outcomes["earlier"] == 1
@@ -143,9 +144,33 @@ def test_no_step_is_inferred_from_a_single_time():
         infer_step(readings_at([5, 5]))
 
 
-def test_a_strict_clock_between_two_steps_gets_a_step_that_keeps_its_readings():
-    seconds = 1800 + 3600 * np.arange(500) - (np.random.default_rng(0).random(500) < 0.08)
-    assert infer_step(readings_at(seconds)) == timedelta(minutes=30)
+@pytest.mark.parametrize(
+    ("interval", "first", "jitter", "phase"),
+    [(3600, 1800, 2, 1800), (3600, 1800, 0, 1800), (900, 450, 30, 450), (86400, 43200, 60, 43200), (3600, 420, 2, 0)],
+)
+def test_readings_between_two_steps_get_a_phase_and_keep_their_step(interval, first, jitter, phase):
+    readings = readings_at(first + interval * np.arange(500) + np.random.default_rng(0).uniform(-jitter, jitter, 500))
+    step = infer_step(readings)
+    on = Grid(step=step, phase=infer_phase(readings, step))
+    assert (step.total_seconds(), on.phase_us / 1e6) == (interval, phase)
+    placed = History.of(readings, on).placed
+    assert (placed.time == START + (phase + interval * np.arange(500)) * 1_000_000).all()
+    assert on.step_at(placed.time[7]) == on.step_at(placed.time[6] + 1) == placed.step[7]
+
+
+def test_sensors_on_the_hour_and_at_half_past_share_an_hourly_grid():
+    time = START + np.arange(1000) * HOUR // 2 + np.random.default_rng(0).integers(-2_000_000, 2_000_000, 1000)
+    readings = Readings([Series("a", "value"), Series("b", "value")], np.arange(1000) % 2, time, np.zeros(1000))
+    step = infer_step(readings)
+    assert step == timedelta(hours=1)
+    assert len(History.of(readings, Grid(step=step, phase=infer_phase(readings, step))).placed) == 1000
+
+
+def test_only_a_phase_that_is_set_is_written_or_changes_the_fingerprint():
+    plain, late = Grid(step="1h", seasons=("1d", "7d")), Grid(step="1h", seasons=("1d", "7d"), phase="30min")
+    assert (plain.fingerprint, "phase" in plain.model_dump()) == ("99d41eaf", False)
+    assert late.fingerprint != plain.fingerprint
+    assert Grid.model_validate(late.model_dump(mode="json")) == late
 
 
 def test_monthly_readings_each_get_a_step():

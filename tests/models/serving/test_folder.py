@@ -45,7 +45,7 @@ def test_a_missing_or_cut_file_is_refused_in_one_line(saved, name, harm):
     [
         (lambda manifest: manifest["spec"]["grid"].update(step="2h"), "does not describe these weights"),
         (lambda manifest: manifest.update(format_version=2, novelty=1), "upgrade Statecast"),
-        (lambda manifest: manifest.update(statistics_version=2), "upgrade Statecast"),
+        (lambda manifest: manifest.update(statistics_version=99), "upgrade Statecast"),
         (lambda manifest: manifest.pop("sha256"), "damaged"),
         (lambda manifest: manifest.clear(), "damaged"),
     ],

@@ -94,7 +94,7 @@ def test_decoding_stops_between_messages():
 def encode(model, values, series):
     one = np.zeros(1, np.int64)
     made = np.array([values], float), np.ones(1), one == 0, np.array([1.234])
-    forecasts = Forecasts(one, one, np.array([TEN]), np.ones(1), *made)
+    forecasts = Forecasts(one, one, np.array([TEN]), np.ones(1), *made, step=model.spec.grid.step_us)
     return json.loads(JsonEncoder(model).encode([series_prefix(series)], forecasts)[0])
 
 

@@ -22,7 +22,7 @@ from statecast.formats import encoder_for, forecasts_as_json
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.output.avro import SCHEMA
 from statecast.kafka.client import Refused
-from statecast_models.core.clock import EPOCH
+from statecast_models.core.clock import EPOCH, parse_time
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import Grid, Spec
@@ -50,11 +50,11 @@ def ready(config, model):
     return encoder
 
 
-def encode(encoder, series, values, scale=1.0):
+def encode(encoder, series, values, scale=1.0, step=HOUR):
     places = np.arange(len(values))
     origin, ones = TEN + HOUR * (places // 2), np.ones(len(values))
     made = np.array(values, float), scale * ones, places % 2 == 0, np.resize([1.234, np.nan, 100], len(values))
-    forecasts = Forecasts(places, places, origin, ones, *made)
+    forecasts = Forecasts(places, places, origin, ones, *made, step=step)
     return encoder.encode([encoder.prefix(series)] * len(values), forecasts)
 
 
@@ -84,6 +84,17 @@ def test_every_format_reads_back_as_the_json_which_fits_its_published_schema(for
     assert (len(as_json), others) == (len(values), [as_json, as_json])
     for message in as_json:
         Draft202012Validator(PUBLISHED | {"additionalProperties": False}).validate(message)
+
+
+@pytest.mark.parametrize("steps", [[HOUR] * 4, [HOUR, 250_000, 250_000, 168 * HOUR]])
+def test_every_format_gives_each_forecast_its_own_step(formats, steps):
+    levels, pairs = formats
+    for encoder, read in pairs:
+        messages = encode(encoder, Series("a", "b"), np.ones((4, levels, 2)), step=np.array(steps))
+        for message, step in zip(messages, steps, strict=True):
+            forecast = json.loads(read(b"a", message))
+            assert forecast["step_seconds"] == step / 1e6
+            assert parse_time(forecast["start"], "UTC") - parse_time(forecast["origin"], "UTC") == step
 
 
 def test_the_published_schema_is_valid_and_refuses_what_is_no_forecast(registry):

@@ -119,7 +119,7 @@ def test_a_scrape_does_not_grow_with_the_series(pipeline):
 def test_a_place_under_the_cap_passes_on_and_nothing_uncommitted_shows(model):
     def pick(*rows):
         row, ones = np.array(rows), np.ones(len(rows))
-        return watchlist.pick(Forecasts(row, row, row, ones, np.ones((len(row), 3, 6)), ones, ones > 0, ones))
+        return watchlist.pick(Forecasts(row, row, row, ones, np.ones((len(row), 3, 6)), ones, ones > 0, ones, step=1))
 
     def shown():
         return [one.labels["sensor"] for family in watchlist.collect() for one in family.samples if "warm" in one.name]

@@ -16,7 +16,7 @@ from statecast_models.core.spec import Grid
 from statecast_models.series.history import History
 from statecast_models.training.plan import Plan, make_plan
 from statecast_models.training.recipe import load_recipe
-from statecast_models.training.step import infer_step
+from statecast_models.training.step import infer_phase, infer_step
 
 _RECIPE = {"horizon": 12, "units": 32, "updates": 200}
 _PLANT_STEPS = 8 * 7 * 24
@@ -46,7 +46,7 @@ def recorded(title: str, readings: Readings, step: timedelta | None, timezone: s
     Readings that the grid would not use are left out, and so each one that is streamed gets a forecast.
     """
     step = step or infer_step(readings)
-    history = History.of(readings, Grid(step=step, timezone=timezone))
+    history = History.of(readings, Grid(step=step, timezone=timezone, phase=infer_phase(readings, step)))
     row, source, lengths = history.placed.row, history.placed.source, history.lengths
     longest = np.argsort(-lengths, kind="stable")[: min(np.count_nonzero(lengths), _MOST_SERIES)]
     most = min(_MOST_TRAINING_STEPS, _MOST_TRAINING_READINGS // max(len(longest), 1))

@@ -30,6 +30,6 @@ def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
         "partition": np.array([one.source.partition for one in saved], np.int64),
         "offset": np.array([header.offset for header in headers], np.int64),
         "model": np.array([header.model.decode(errors="replace") for header in headers], str),
-        "origin": np.where(started, np.array(format_times(steps * spec.grid.step_us), str), ""),
+        "origin": np.where(started, np.array(format_times(spec.grid.time_of(steps)), str), ""),
         **facts,
     }

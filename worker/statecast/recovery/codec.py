@@ -9,10 +9,10 @@ import numpy as np
 from crc32c import crc32c
 
 from statecast.kafka.client import TopicPartition
-from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.arrays import Flags, Ints, Records
 from statecast_models.core.errors import StatecastError
 from statecast_models.core.readings import Series
-from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States
+from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States, first_layout, upgraded
 from statecast_models.serving.model import Model
 
 FORMAT_VERSION = 1
@@ -107,6 +107,7 @@ class StateCodec:
         self._layouts = model.kind.layouts
         self._grid, self._model = model.kind.statistics_key.encode(), model.fingerprint.encode()
         self._statistics, self._network = (layout.itemsize for layout in self._layouts)
+        self._first, self._spec = first_layout(self._layouts.statistics), model.spec
         self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network
 
     def encode(self, states: States, offsets: Ints, seen: Ints) -> list[bytes]:
@@ -119,8 +120,9 @@ class StateCodec:
 
     def checked(self, record: StateRecord) -> StateRecord:
         header = record.header
-        if (header.grid == self._grid and not header.statistics_size == self._statistics <= len(record.body)) or (
-            header.model == self._model and len(record.body) != self._statistics + self._network
+        size = self._first.itemsize if header.statistics_version == 1 else self._statistics
+        if (header.grid == self._grid and not header.statistics_size == size <= len(record.body)) or (
+            header.model == self._model and len(record.body) != size + self._network
         ):
             raise Damaged("it has the wrong size")
         return record
@@ -130,11 +132,17 @@ class StateCodec:
         states = States.blank(self._layouts, len(records))
         same_grid = np.array([record.header.grid == self._grid for record in records], np.bool_)
         same_model = same_grid & np.array([record.header.model == self._model for record in records], np.bool_)
-        for part, chosen, where in (
-            (states.statistics, same_grid, slice(self._statistics)),
-            (states.network, same_model, slice(self._statistics, None)),
-        ):
-            part[chosen] = np.frombuffer(b"".join(records[i].body[where] for i in np.flatnonzero(chosen)), part.dtype)
+        first = np.array([record.header.statistics_version == 1 for record in records], np.bool_)
+
+        def read(chosen: Flags, where: slice, layout: np.dtype[np.void]) -> Records:
+            return np.frombuffer(b"".join(records[i].body[where] for i in np.flatnonzero(chosen)), layout)
+
+        statistics, network = self._layouts
+        states.statistics[same_grid & ~first] = read(same_grid & ~first, slice(self._statistics), statistics)
+        if (old := same_grid & first).any():
+            stored = read(old, slice(self._first.itemsize), self._first)
+            states.statistics[old] = upgraded(stored, statistics, self._spec.grid.step_us)
+        states.network[same_model] = read(same_model, slice(-self._network, None), network)
         return states, same_grid, same_model
 
 

@@ -36,7 +36,8 @@ def place(
     which, restart = which[:n], gap[:n] > MAX_GAP
     gap = np.where(restart, 0, gap[:n])
     row, source = singles.row[which] // width, singles.source[which]
-    return Placed(row, step[:n], values[:n], gap, restart, source, held[:n]), outcomes
+    gathered = row, step[:n], values[:n], gap, restart, source, held[:n]
+    return Placed(*gathered, length=singles.length, phase=singles.phase, returns=singles.returns), outcomes
 
 
 def feed(spec: ImportedSpec, columns: dict[str, Any], placed: Placed) -> tuple[Singles, Ints]:
@@ -61,8 +62,8 @@ def _gather(cursors: Records, all_lanes: Records, given: Any, out: Any, outcomes
     for i in range(len(places)):
         cursor, lanes, step = cursors[places[i] // width], all_lanes[places[i] // width], steps[i]
         lane, outcome = lanes[places[i] % width], APPLIED
-        if lane["known"] and step < lane["step"] == cursor["step"]:
-            _go_back(cursor)
+        if lane["known"] and step <= lane["step"] == cursor["step"]:
+            _go_back(cursor, step)
         if not cursor["opened"] or step > cursor["step"]:
             if cursor["pending"]:
                 if _is_usable(lanes, cursor["step"], MAX_GAP):
@@ -81,11 +82,11 @@ def _gather(cursors: Records, all_lanes: Records, given: Any, out: Any, outcomes
 
 
 @kernel
-def _go_back(cursor: Any) -> None:
-    """The grid has found that the latest step came from a wild timestamp."""
-    if cursor["taken"] and cursor["last"] == cursor["step"]:
+def _go_back(cursor: Any, step: int) -> None:
+    """The grid has found that all after `step` came from wild timestamps."""
+    if cursor["taken"] and cursor["last"] >= step:
         cursor["taken"], cursor["last"], cursor["broken"] = cursor["taken"] - 1, cursor["before"], 1
-    cursor["opened"], cursor["step"], cursor["pending"] = cursor["taken"] > 0, cursor["last"], 0
+    cursor["opened"], cursor["pending"] = 0, 0
 
 
 @kernel

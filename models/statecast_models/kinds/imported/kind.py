@@ -151,7 +151,7 @@ class Imported:
         return Forecasts(
             placed.source[at].repeat(count),
             placed.row[at].repeat(count),
-            placed.step[at].repeat(count) * spec.grid.step_us,
+            spec.grid.time_of(placed.step[at].repeat(count)),
             observed[at].ravel(),
             values[at].reshape(-1, *self._output[1:]),
             _PRINTED * size[at].ravel(),
@@ -159,6 +159,7 @@ class Imported:
             scores[at].ravel(),
             np.tile(np.arange(count), np.count_nonzero(wanted)),
             tally,
+            step=spec.grid.step_us,
         )
 
 

@@ -85,10 +85,9 @@ class Trained:
             resets = 0 if good.all() else self._reset(table, engine, np.unique(placed.row[~good]))
             good &= placed.due(every)
             at = slice(None) if good.all() and len(placed) == len(steps.row) else placed.position[good]
-            origin = placed.step[good] * self._spec.grid.step_us
-            given = placed.source[good], placed.row[good], origin, placed.value[good]
+            given = placed.source[good], placed.row[good], placed.time[good], placed.value[good]
             results = finished.values[at], features.scale[at], finished.warm[at], scores[good, 0]
-            return Forecasts(*given, *results, tally=tally), resets
+            return Forecasts(*given, *results, tally=tally, step=self._spec.grid.step_us), resets
 
         return finish
 

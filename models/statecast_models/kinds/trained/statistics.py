@@ -117,7 +117,9 @@ class Statistics:
         # The level spans one short season where that is a handy number of steps, so the season cancels out.
         span = min(max(grid.seasons[0] / grid.step, 14.0), 48.0) if grid.seasons else 48.0
         self._rates = 1 / np.array([4, span, 14 * span, 100 * span])
-        self._clock = grid.step_us, zone(grid.timezone).changes, zone(grid.timezone).offsets
+        # The kernel counts time from step zero, so the phase goes into the zone's table.
+        changes, offsets = zone(grid.timezone).changes, zone(grid.timezone).offsets
+        self._clock = grid.step_us, np.append(changes[0], changes[1:] - grid.phase_us), offsets + grid.phase_us
 
     def absorb(self, columns: dict[str, Any], steps: Steps, *, horizon: int | None = None) -> Features:
         """`horizon=0` leaves out the shapes, which are most of the cost."""

@@ -6,6 +6,7 @@ between them.
 
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.resources import files
 
 import fastavro
@@ -39,7 +40,7 @@ class AvroEncoder:
     def __init__(self, model: Model, registry: Registry, subject: str) -> None:
         spec = self._spec = model.spec
         self._registry, self._subject, self._head = registry, subject, b""
-        self._facts = _written(("double", spec.grid.step_us / SECOND), ("string", model.fingerprint))
+        self._facts = lru_cache(lambda step: _written(("double", step / SECOND), ("string", model.fingerprint)))
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
         # A union is its branch's number, then the value.
         self._scores = ScoreTexts(lambda score: _written(("long", 1), ("double", score)), _written(("long", 0)))
@@ -66,9 +67,10 @@ class AvroEncoder:
             self._head = b"\0" + self._registry.register(self._subject, SCHEMA).to_bytes(4)
 
     def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
-        origins, which = np.unique(forecasts.origin, return_inverse=True)
-        times = [_written(("long", origin), ("long", origin + self._spec.grid.step_us)) for origin in origins.tolist()]
-        middles = np.array([pair + self._facts + warm for pair in times for warm in (b"\0", b"\1")], object)
+        origins, steps, which = forecasts.moments()
+        pairs = zip(origins.tolist(), steps.tolist(), strict=True)
+        times = [_written(("long", origin), ("long", origin + step)) + self._facts(step) for origin, step in pairs]
+        middles = np.array([facts + warm for facts in times for warm in (b"\0", b"\1")], object)
         values = np.ascontiguousarray(rounded(forecasts.values, forecasts.scale), "<f8").view(np.uint8)
         tails = np.tile(self._layout, (len(forecasts), 1))
         for level, start in zip(self._order, self._starts, strict=True):

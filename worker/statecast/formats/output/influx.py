@@ -57,10 +57,10 @@ class InfluxEncoder:
     def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
         if not len(forecasts):
             return []
-        origins, which = np.unique(forecasts.origin, return_inverse=True)
+        origins, steps, which = forecasts.moments()
         endings = [
-            self._endings(origin, text, warm)
-            for origin, text in zip(origins.tolist(), format_times(origins), strict=True)
+            self._endings(origin, step, text, warm)
+            for origin, step, text in zip(origins.tolist(), steps.tolist(), format_times(origins), strict=True)
             for warm in ("false", "true")
         ]
         values = np.ascontiguousarray(rounded(forecasts.values, forecasts.scale)[:, self._order].transpose(0, 2, 1))
@@ -75,9 +75,8 @@ class InfluxEncoder:
         pieces[:, :, -1] = np.array(endings, object)[2 * which + forecasts.warm]
         return list(map(b"".join, pieces.reshape(len(values), -1).tolist()))
 
-    def _endings(self, origin: int, text: str, warm: str) -> list[bytes]:
+    def _endings(self, origin: int, step: int, text: str, warm: str) -> list[bytes]:
         ending = f',ahead=%di,origin="{text}",model="{self._fingerprint}",warm={warm} %d\n'.encode()
-        step = self._spec.grid.step_us
         return [ending % (ahead, (origin + ahead * step) * 1000) for ahead in range(1, self._spec.horizon + 1)]
 
 

@@ -1,6 +1,7 @@
 """Forecasts as JSON, one message per series and step."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import orjson
@@ -17,15 +18,17 @@ def series_prefix(series: Series) -> bytes:
     return orjson.dumps(series._asdict())[:-1]
 
 
+@lru_cache
+def _seconds(step: int) -> str:
+    return orjson.dumps(step / SECOND if step % SECOND else step // SECOND).decode()
+
+
 class JsonEncoder:
     prefix, prefix_copies = staticmethod(series_prefix), 1
 
     def __init__(self, model: Model) -> None:
         spec = self._spec = model.spec
-        seconds, rest = divmod(spec.grid.step_us, SECOND)
-        step = orjson.dumps(spec.grid.step_us / SECOND if rest else seconds).decode()
-        facts = f',"step_seconds":{step},"model":"{model.fingerprint}"'
-        self._middle = f',"origin":"%s","start":"%s"{facts},"warm":%s'
+        self._middle = f',"origin":"%s","start":"%s","step_seconds":%s,"model":"{model.fingerprint}","warm":%s'
         self._scores = decimals.ScoreTexts(lambda score: b',"anomaly":%r,"forecast":[' % score, b',"forecast":[')
         names = [f'"{level}":[' for level in spec.quantiles]
         endings = [f'],"quantiles":{{{names[0]}', *(f"],{name}" for name in names[1:]), "]}}"] if names else ["]}"]
@@ -42,9 +45,9 @@ class JsonEncoder:
     def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
         if not len(forecasts):
             return []
-        origins, which = np.unique(forecasts.origin, return_inverse=True)
-        pairs = zip(format_times(origins), format_times(origins + self._spec.grid.step_us), strict=True)
-        middles = [(self._middle % (*pair, warm)).encode() for pair in pairs for warm in ("false", "true")]
+        origins, steps, which = forecasts.moments()
+        times = zip(format_times(origins), format_times(origins + steps), map(_seconds, steps.tolist()), strict=True)
+        middles = [(self._middle % (*three, warm)).encode() for three in times for warm in ("false", "true")]
         own = np.array(middles, object)[2 * which + forecasts.warm].tolist()
         numbers = decimals.lists(forecasts.values, forecasts.scale, self._order, self._endings)
         return list(map(b"".join, zip(prefixes, own, self._scores(forecasts.anomaly), numbers, strict=True)))

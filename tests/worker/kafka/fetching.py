@@ -19,6 +19,8 @@ def polls(data, position=0, count=1000):
     while not response.exhausted:
         response.decode(count, MAX_POLL_BYTES - response.decoded_bytes)
         yield response.take(count)
+    if response.damage:
+        raise response.damage
 
 
 def read(data, position=0, count=1000):

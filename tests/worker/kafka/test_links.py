@@ -7,7 +7,7 @@ import pytest
 
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
-from statecast.kafka.client import Offset, SettingRefused
+from statecast.kafka.client import Offset, SettingRefused, Undecodable
 from statecast.kafka.kafka_python.pace import Pace
 from statecast.kafka.librdkafka.settings import writer_settings
 from statecast.kafka.settings import client_settings
@@ -62,6 +62,21 @@ class TestASlowLink:
         assert values_of(read_to(reader, source, 1)) == [value]
 
 
+def test_damage_is_raised_only_after_all_before_it_and_can_be_skipped(harness):
+    source, link = harness.partition(), harness.own(SlowLink(harness.broker))
+    values = b"before", b"checksummed", b"after"
+    wire.produce(harness.config(), [(source, wire.batch([wire.Record(None, value)])) for value in values])
+    link.edits[b"checksummed"] = b"checksumMED"
+    reader = harness.own(through(harness, link).reader())
+    reader.follow(source, 0)
+    assert values_of(read_to(reader, source, 1)) == [b"before"]
+    with pytest.raises(Undecodable, match="move the group's offset past it") as caught:
+        reader.poll(0, 10)
+    assert (caught.value.source, caught.value.position) == (source, 1)
+    reader.follow(source, 2)
+    assert values_of(read_to(reader, source, 3)) == [b"after"]
+
+
 def test_no_request_is_over_the_limit_of_event_hubs(harness):
     sources, link = harness.topic(8), harness.own(SlowLink(harness.broker))
     transactor = harness.transactor(through(harness, link, transaction_timeout="60s"))
@@ -91,7 +106,7 @@ def test_a_refused_topic_setting_is_not_tried_again(harness, code):
     before_the_code = name.encode() + bytes(16)
     link.edits[before_the_code + (40).to_bytes(2)] = before_the_code + code.to_bytes(2)
     cluster = through(harness, link)
-    for attempt in (cluster.may_create_topic, cluster.create_topic):
-        with pytest.raises(SettingRefused, match=rf"Error {code}\].*segment\.bytes"):
-            attempt(name, 1, {"segment.bytes": "1"})
+    assert not cluster.may_create_topic(name, 1, {"segment.bytes": "1"})
+    with pytest.raises(SettingRefused, match=rf"Error {code}\].*segment\.bytes"):
+        cluster.create_topic(name, 1, {"segment.bytes": "1"})
     assert cluster.create_topic(name, 1, {}).partitions == 1

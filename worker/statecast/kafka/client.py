@@ -63,10 +63,20 @@ class OutOfRange(StatecastError):
         self.position = position
 
 
+class Undecodable(Refused):
+    """The log is damaged at a reader's position. It has handed over all before that, and dropped the partition."""
+
+    def __init__(self, source: TopicPartition, position: int, cause: str) -> None:
+        mend = "repair the log, or move the group's offset past it"
+        super().__init__(f"cannot decode {source} at offset {position} ({cause}): {mend}")
+        self.source = source
+        self.position = position
+
+
 @dataclass(frozen=True)
 class Topic:
     name: str
-    id: str
+    id: str  # empty where the broker gives none
     partitions: int
     config: Mapping[str, str]  # defaults included; empty where we may not describe it
 
@@ -158,7 +168,7 @@ class Reader(Protocol):
 
         A partition with no new message yields a batch only if its position, lag or `blocked` has changed.
         Partitions take turns, and what is fetched ahead is bounded by bytes. Raises `OutOfRange`, also when
-        the topic was deleted and created again, and `Refused` where it may not be read or its log is damaged.
+        the topic was deleted and created again, `Undecodable`, and `Refused` where it may not be read.
         """
 
     def close(self) -> None: ...
@@ -229,7 +239,7 @@ class Cluster(Protocol):
     def group_rights(self) -> frozenset[str] | None: ...
 
     def may_create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> bool:
-        """Creates nothing. False where an ACL or a policy forbids it. Raises `SettingRefused`."""
+        """Creates nothing. False where an ACL, a policy or a refused setting stands in the way."""
 
     def member(self, topics: Sequence[str]) -> Member: ...
 

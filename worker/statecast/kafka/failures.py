@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from kafka import errors
 
-from statecast.kafka.client import Forbidden, Refused, TopicPartition
+from statecast.kafka.client import Forbidden, Refused
 
 _MENDS = {
     "IncompatibleBrokerVersion": "use brokers of Kafka 2.5 or later",
@@ -109,10 +109,3 @@ def no_such_topic(topic: str) -> Refused:
 
 def no_such_partition(topic: str, partitions: int, number: int) -> Refused:
     return Refused(f"the topic {topic} has {partitions} partitions, so none numbered {number}")
-
-
-def undecodable(source: TopicPartition, position: int, error: Exception) -> Refused:
-    return Refused(
-        f"cannot decode {source} after offset {position} ({describe(error)}): "
-        "repair the log, or move the group's offset past it"
-    )

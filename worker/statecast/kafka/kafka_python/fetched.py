@@ -46,6 +46,7 @@ class Fetched:
         self._start = self._decoded_to = position
         self._columns = Columns()
         self._open: RecordBatch | None = None
+        self.damage: Exception | None = None  # why nothing after the decoded messages can be read
         self._costs: deque[tuple[int, int]] = deque()  # of each `decode`: its last offset, and its bytes
 
     @property
@@ -77,15 +78,19 @@ class Fetched:
         """
         offsets, spent = self._columns.offsets, 0
         while (had := len(offsets)) <= count and spent < room:
-            if batch := self._open:
-                spent += batch.step(self._columns)
-                self._decoded_to = max(self._decoded_to, batch.position)
-                if batch.left <= 0:
-                    self._open, may_inflate = None, False  # it is another partition's turn
-            elif self._end and (size := self._next_batch(may_inflate)):
-                spent += size
-            else:
-                break
+            try:
+                if batch := self._open:
+                    spent += batch.step(self._columns)
+                    self._decoded_to = max(self._decoded_to, batch.position)
+                    if batch.left <= 0:
+                        self._open, may_inflate = None, False  # it is another partition's turn
+                elif self._end and (size := self._next_batch(may_inflate)):
+                    spent += size
+                else:
+                    break
+            except Exception as error:  # the library raises all sorts for a damaged message of an old format
+                self._columns.cut(slice(had, None))
+                self.damage, self._open, self._end = error, None, 0
             spent += (len(offsets) - had) * _OBJECT_BYTES
             # A fetch begins with the whole batch that holds the position.
             if offsets and offsets[0] < self._start:

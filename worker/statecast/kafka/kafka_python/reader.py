@@ -14,9 +14,9 @@ from uuid import UUID
 from kafka import errors
 from kafka.protocol.consumer import FetchRequest, IsolationLevel
 
-from statecast.kafka.client import MAX_POLL_BYTES, Batch, OutOfRange, TopicPartition
+from statecast.kafka.client import MAX_POLL_BYTES, Batch, OutOfRange, TopicPartition, Undecodable
 from statecast.kafka.deadline import Deadline
-from statecast.kafka.failures import check, describe, raise_if_lasting, undecodable
+from statecast.kafka.failures import check, describe, raise_if_lasting
 from statecast.kafka.kafka_python.fetched import Fetched
 from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.pace import Pace
@@ -42,6 +42,7 @@ class _Cursor:
     not_before: float = 0.0
     fetched: Fetched | None = None
     out_of_range: bool = False
+    damage: Exception | None = None  # at the position
     error: Exception | None = None
 
 
@@ -113,6 +114,9 @@ class KafkaPythonReader:
             if cursor.out_of_range:
                 self.drop(cursor.source)
                 raise OutOfRange(cursor.source, cursor.position)
+            if cursor.damage:
+                self.drop(cursor.source)
+                raise Undecodable(cursor.source, cursor.position, describe(cursor.damage)) from cursor.damage
             if (error := cursor.error) is not None:
                 cursor.error = None
                 cursor.not_before = time.monotonic() + _RETRY_SECONDS
@@ -123,7 +127,6 @@ class KafkaPythonReader:
 
     def _take(self, max_messages: int) -> list[Batch]:
         ready = [(cursor, cursor.fetched) for cursor in self._cursors.values() if cursor.fetched]
-        # All decoding comes first, so that a failure in it loses no other partition's messages.
         self._decode(ready, _share(max_messages, sum(not fetched.exhausted for _, fetched in ready)))
         share = _share(max_messages, sum(fetched.has_messages for _, fetched in ready))
         batches = []
@@ -138,20 +141,16 @@ class KafkaPythonReader:
             if batch.offsets:
                 self._cursors[cursor.source] = self._cursors.pop(cursor.source)
             if fetched.exhausted:
-                cursor.fetched = None
+                cursor.fetched, cursor.damage = None, fetched.damage
         return batches
 
     def _decode(self, ready: list[tuple[_Cursor, Fetched]], share: int) -> None:
         """Within the bounds on memory. A partition that finds no room comes earlier in the next turn."""
         room = MAX_POLL_BYTES - sum(fetched.decoded_bytes for _, fetched in ready)
         inflating = sum(fetched.is_inflating for _, fetched in ready)
-        for cursor, fetched in ready:
+        for _, fetched in ready:
             inflating -= fetched.is_inflating
-            try:
-                room -= fetched.decode(share, room, may_inflate=inflating < _MAX_INFLATING)
-            except Exception as error:  # the library raises all sorts for a damaged message of an old format
-                self.drop(cursor.source)
-                raise undecodable(cursor.source, cursor.position, error) from error
+            room -= fetched.decode(share, room, may_inflate=inflating < _MAX_INFLATING)
             inflating += fetched.is_inflating
 
     def _request(self) -> None:
@@ -162,7 +161,7 @@ class KafkaPythonReader:
         due = defaultdict(list)
         now = time.monotonic()
         for cursor in self._cursors.values():
-            if cursor.fetching or cursor.fetched or now < cursor.not_before:
+            if cursor.fetching or cursor.fetched or cursor.damage or now < cursor.not_before:
                 continue
             topic_id = link.metadata.topic_id(cursor.source.topic)
             leader = link.metadata.leader_for_partition(cursor.source)

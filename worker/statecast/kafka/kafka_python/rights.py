@@ -10,7 +10,7 @@ from kafka.protocol.metadata import MetadataRequest
 from statecast.kafka.deadline import Deadline
 from statecast.kafka.failures import check
 from statecast.kafka.kafka_python.link import Link
-from statecast.kafka.kafka_python.topics import refusal, request_creation
+from statecast.kafka.kafka_python.topics import SETTING_ERRORS, request_creation
 
 
 def on_topic(link: Link, name: str, deadline: Deadline) -> frozenset[str] | None:
@@ -38,10 +38,8 @@ def on_group(link: Link, group: str, deadline: Deadline) -> frozenset[str] | Non
 def may_create(link: Link, name: str, partitions: int, config: Mapping[str, str], deadline: Deadline) -> bool:
     try:
         request_creation(link, name, partitions, config, deadline, validate_only=True)
-    except (errors.AuthorizationError, errors.PolicyViolationError):
+    except (errors.AuthorizationError, *SETTING_ERRORS):
         return False
-    except (errors.InvalidRequestError, errors.InvalidConfigurationError) as error:
-        raise refusal(name, config, error) from error
     return True
 
 

@@ -15,7 +15,7 @@ from statecast.kafka.failures import check, describe, no_such_partition
 from statecast.kafka.kafka_python.link import Link
 
 # Amazon MSK Express answers a setting that it manages itself with the first.
-_SETTING_ERRORS = (errors.InvalidRequestError, errors.InvalidConfigurationError, errors.PolicyViolationError)
+SETTING_ERRORS = (errors.InvalidRequestError, errors.InvalidConfigurationError, errors.PolicyViolationError)
 
 
 def create(link: Link, name: str, partitions: int, config: Mapping[str, str], deadline: Deadline) -> Topic:
@@ -23,8 +23,9 @@ def create(link: Link, name: str, partitions: int, config: Mapping[str, str], de
     if link.describe([name], deadline).topics[0].error_code:
         try:
             request_creation(link, name, partitions, config, deadline)
-        except _SETTING_ERRORS as error:
-            raise refusal(name, config, error) from error
+        except SETTING_ERRORS as error:
+            kind = SettingRefused if config else Refused
+            raise kind(f"Kafka refused to create the topic {name} ({describe(error)}): create it yourself") from error
     return _served(link, name, 1, deadline)
 
 
@@ -38,11 +39,6 @@ def request_creation(
     (result,) = link.ask(request, deadline, link.describe([], deadline).controller_id).topics
     if result.error_code != errors.TopicAlreadyExistsError.errno:
         check(result.error_code, result.error_message)
-
-
-def refusal(name: str, config: Mapping[str, str], error: Exception) -> Refused:
-    kind = SettingRefused if config else Refused
-    return kind(f"Kafka refused to create the topic {name} ({describe(error)}): create it yourself")
 
 
 def grow(link: Link, name: str, total: int, deadline: Deadline) -> Topic:

@@ -16,7 +16,9 @@ def assert_sound(decoded):
     assert (np.diff(decoded.message) >= 0).all()
     rejected = [one.message for one in decoded.rejections]
     assert rejected == sorted(set(rejected) - set(decoded.message.tolist()))
-    assert all(place < decoded.messages for place in [*rejected, *decoded.message.tolist()])
+    assert (np.diff(decoded.filtered) >= 0).all()
+    assert set(rejected).isdisjoint(decoded.filtered.tolist())
+    assert all(place < decoded.messages for place in [*rejected, *decoded.message, *decoded.filtered])
     assert all(one.reason in REASONS and 0 < len(one.detail) < 400 for one in decoded.rejections)
     assert not (np.abs(decoded.value) > MAX_VALUE).any()
     assert ((decoded.time >= clock.EARLIEST - clock.DAY) & (decoded.time <= clock.LATEST + clock.DAY)).all()
@@ -25,6 +27,6 @@ def assert_sound(decoded):
 
 def plain(decoded):
     """As lists that compare equal where the two are the same, NaN included."""
-    arrays = (decoded.message, decoded.time, decoded.fold)
+    arrays = (decoded.message, decoded.time, decoded.fold, decoded.filtered)
     values = list(map(repr, decoded.value.tolist()))
     return decoded.messages, decoded.series, [one.tolist() for one in arrays], values, decoded.rejections

@@ -6,7 +6,7 @@ import re
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 
 class LocalRegistry:
@@ -17,6 +17,8 @@ class LocalRegistry:
         self.login = login
         self.failure = None  # a status and a body to answer with, or "hang up"
         self.read_only = False
+        self.contexts = {}  # by subject: the registry that stands for its context, with ids of its own
+        self.denied = set()  # subjects
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.registry = self
         if tls:
@@ -67,7 +69,10 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if registry.login and given != f"Basic {base64.b64encode(registry.login.encode()).decode()}":
             failure = 401, {"error_code": 401, "message": f"Not accepted: {given}"}
-        status, answer = failure or registry.answer(self.command, path, body)
+        (subject,) = parse_qs(urlsplit(self.path).query).get("subject", [None])
+        if subject in registry.denied:
+            failure = 403, {"error_code": 40301}
+        status, answer = failure or registry.contexts.get(subject, registry).answer(self.command, path, body)
         content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(content)))

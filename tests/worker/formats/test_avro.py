@@ -4,6 +4,7 @@ import io
 import ssl
 import subprocess
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -14,7 +15,7 @@ from confluent_kafka.serialization import MessageField
 
 from statecast import formats
 from statecast.config import Config
-from statecast.kafka.client import Refused, Unavailable
+from statecast.kafka.client import Refused, TopicPartition, Unavailable
 from statecast_models.core.errors import InputError
 from tests.support.models import HOUR, START
 from tests.worker.formats.registry import LocalRegistry
@@ -140,9 +141,30 @@ def test_a_schema_is_fetched_once_and_a_missing_one_once_a_batch(own):
         assert [one.reason for one in avro.decode(batch(known, unknown, unknown), 9).rejections] == [
             "unknown_schema"
         ] * 2
-    assert own.requests == ["/schemas/ids/1", "/schemas/ids/2", "/schemas/ids/2"]
+    assert own.requests == ["/schemas/ids/1"] + ["/schemas/ids/2"] * 4  # with its subject, and without
     own.add("long")
     assert readings(avro.decode(batch(unknown), 1)) == ONE
+
+
+def test_an_id_is_looked_up_in_the_context_of_its_subject(own):
+    with closing(LocalRegistry()) as values, closing(LocalRegistry()) as keys:
+        own.contexts = {"readings-value": values, "readings-key": keys}
+        (prefix,) = {own.add("boolean"), values.add("int"), keys.add("string")}
+        avro, messages = connected(own), batch(prefix + b"\x54", key=prefix + b"\x08pump")
+        assert readings(avro.decode(messages, 1)) == [("pump", "value", TEN, 42)]
+        elsewhere = replace(batch(prefix + b"\1"), source=TopicPartition("other", 0))
+        assert readings(avro.decode(elsewhere, 1)) == ONE
+
+
+def test_a_schema_under_another_subject_is_found_and_a_denial_is_no_dead_letter(own):
+    message = own.add("int", subject="named-by-its-record") + b"\2"
+    with closing(LocalRegistry()) as empty:
+        own.contexts = {"readings-value": empty}
+        assert readings(connected(own).decode(batch(message), 1)) == ONE
+    own.denied = {"readings-value"}
+    assert readings(connected(own).decode(batch(message), 1)) == ONE
+    with pytest.raises(Refused, match="denied access"):
+        connected(own).decode(batch(b"\0\0\0\0\7\2"), 1)
 
 
 def test_a_registry_from_before_guids_lacks_a_schema_that_one_names(own):
@@ -155,7 +177,7 @@ def test_a_registry_from_before_guids_lacks_a_schema_that_one_names(own):
 def test_a_flood_of_unknown_ids_is_taken_in_parts(own, monkeypatch):
     monkeypatch.setattr("statecast.formats.input.avro._MAX_LOOKUPS", 3)
     decoded = connected(own).decode(batch(*(number.to_bytes(5) for number in (2**31, *range(50)))), 100)
-    assert (decoded.messages, len(own.requests)) == (4, 3)
+    assert (decoded.messages, len(own.requests)) == (4, 6)
 
 
 @pytest.mark.parametrize(

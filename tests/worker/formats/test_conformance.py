@@ -87,6 +87,23 @@ def test_what_is_filtered_out_is_neither_judged_nor_counted(format):
     assert readings(format.decode(message, fields="temp", limits={"max_fields": 1})) == [("pump", "temp", TEN, 1)]
 
 
+def test_every_reading_that_is_left_out_is_placed(format):
+    late_first, bad = format.write([FAN, PUMP]), format.write([PUMP, Point("pump", TEN, {"rpm": 1e31})])
+    decoded = format.decode(late_first, bad, late_first, measurements="pump", fields="rpm")
+    assert (decoded.message.tolist(), decoded.filtered.tolist()) == ([0, 2], [0, 0, 2, 2])
+    assert decoded.first(2).filtered.tolist() == [0, 0]
+    assert format.decode(late_first, fields="rpm").filtered.tolist() == [0]
+
+
+@pytest.mark.parametrize(
+    ("name", "payload"),
+    [("influx", 'm a=1,b="on"'), ("telegraf", {"name": "m", "fields": {"a": 1, "b": "on"}})],
+)
+def test_text_is_counted_as_left_out(name, payload):
+    decoded = decoder(name).decode(batch(payload), 10)
+    assert (decoded.series, decoded.filtered.tolist()) == ([("m", "a")], [0])
+
+
 def test_a_byte_order_mark_and_a_line_end_change_nothing(format):
     message = format.write([PUMP])
     padded = message if format.name == "avro" else b"\xef\xbb\xbf" + message + b"\r\n"

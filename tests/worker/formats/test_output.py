@@ -18,7 +18,7 @@ from jsonschema import Draft202012Validator
 from line_protocol_parser import parse_line
 
 from statecast.config import Config
-from statecast.formats import encoder_for, forecasts_as_json
+from statecast.formats import decoder_for_model, encoder_for, forecasts_as_json
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.output.avro import SCHEMA
 from statecast.kafka.client import Refused
@@ -29,7 +29,7 @@ from statecast_models.core.spec import Grid, Spec
 from tests.support.models import HOUR
 from tests.worker.formats.invariants import seeded
 from tests.worker.formats.registry import LocalRegistry
-from tests.worker.formats.writers import TEN
+from tests.worker.formats.writers import TEN, batch
 
 PUBLISHED = json.loads((Path(__file__).parents[3] / "docs/forecast.schema.json").read_bytes())
 VALUES = [[[40.8, 40.6], [41.9, 42.3], [43.0, 44.1]]]
@@ -112,6 +112,19 @@ def test_influx_has_a_point_per_target_time_with_the_tags_of_its_source(registry
         f"{key} anomaly=1.23,value=41.9,q0.1=40.8,q0.9=43.0,ahead=1i,{facts} 1772362800000000000\n"
         f"{key} value=42.3,q0.1=40.6,q0.9=44.1,ahead=2i,{facts} 1772366400000000000\n"
     )
+
+
+def test_a_reading_whose_forecast_influx_cannot_time_is_rejected(registry):
+    times = ["8000-01-01", "1600-01-01", "2262-04-01", "2262-01-01", "1678-01-01"]
+    messages = batch(
+        *({"time": time, "value": 1} for time in times), "{", [{"value": 1}, {"time": times[0], "value": 1}]
+    )
+    model, config = model_of(timedelta(days=1), horizon=24), config_of("influx", registry)
+    decoded = decoder_for_model(config, model).decode(messages, 100)
+    reasons = [(0, "bad_time"), (1, "bad_time"), (2, "bad_time"), (5, "malformed"), (6, "bad_time")]
+    assert ([one[:2] for one in decoded.rejections], decoded.message.tolist()) == (reasons, [3, 4])
+    assert decoded.rejections[0].detail.startswith("8000-01-01T00:00:00Z cannot be forecast in output.format influx")
+    assert len(decoder_for_model(config_of("json", registry), model).decode(messages, 100).rejections) == 1
 
 
 def test_the_longest_names_and_horizon_still_fit_a_kafka_message_and_stay_apart(registry):

@@ -44,6 +44,18 @@ def test_a_name_alone_is_the_sensor_and_text_and_data_are_skipped():
     assert read(pack) == [("a", "value", TEN, 1), ("d", "value", TEN, 2)]
 
 
+def test_a_link_to_an_object_is_counted_as_text_and_the_other_readings_are_read():
+    pack = [{"bn": "/3303/0/", "n": "5700", "v": 21.5}, {"n": "5750", "vlo": "3:0"}, {"n": "5701", "vs": "Cel"}]
+    decoded = decoder("senml").decode(batch(pack), 10)
+    assert (readings(decoded), decoded.filtered.tolist()) == ([("/3303/0", "5700", TEN, 21.5)], [0, 0])
+
+
+def test_a_missing_value_is_zero_where_there_is_a_base():
+    pack = [{"bver": 10}, {"bn": "a:", "n": "x", "bv": 5}, {"n": "y"}, {"n": "z", "v": 1}, {"bv": 0, "t": 1}]
+    assert [(field, value) for _, field, _, value in read(pack)] == [("x", 5), ("y", 5), ("z", 6), ("value", 0)]
+    assert read([{"n": "meter", "bs": 7}]) == [("meter", "value", TEN, 7)]
+
+
 def test_quantities_under_one_name_are_told_apart_by_unit():
     pack = [{"bn": "probe", "bu": "%RH", "v": 40}, {"u": "Cel", "v": 21}, {"t": 60, "v": 41}]
     assert [(field, value) for _, field, _, value in read(pack)] == [

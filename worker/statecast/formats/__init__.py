@@ -13,8 +13,20 @@ if TYPE_CHECKING:
     from statecast_models.serving.model import Model
 
 
-def decoder_for(config: Config, timezone: str) -> Decoder:
-    """`timezone` reads times without an offset."""
+def decoder_for(config: Config, timezone: str, reach: int = 0) -> Decoder:
+    """`timezone` reads times without an offset. A forecast looks up to `reach` microseconds past its reading."""
+    from statecast.formats.input.within import WithinInfluxTime
+
+    decoder = _decoder(config, timezone)
+    return WithinInfluxTime(decoder, reach) if config.output.format == "influx" else decoder
+
+
+def decoder_for_model(config: Config, model: "Model") -> Decoder:
+    grid = model.spec.grid
+    return decoder_for(config, grid.timezone, (model.spec.horizon + 1) * grid.step_us)
+
+
+def _decoder(config: Config, timezone: str) -> Decoder:
     from statecast.formats.input import connect, influx, json, senml
     from statecast.formats.input.json_columns import JsonColumnsDecoder
     from statecast.formats.input.messagewise import MessagewiseDecoder, Parser
@@ -71,7 +83,7 @@ def forecasts_as_json(config: Config) -> "AsJson":
             registry = _registry(config)
             from statecast.formats.output.avro import json_reader
 
-            return json_reader(registry)
+            return json_reader(registry, f"{config.output.topic}-value")
 
 
 def check_formats(config: Config) -> None:

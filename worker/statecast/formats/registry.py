@@ -31,11 +31,11 @@ class Registry:
         with self._client():
             pass
 
-    def schemas(self, identity: int | uuid.UUID) -> list[Any]:
+    def schemas(self, identity: int | uuid.UUID, subject: str | None = None) -> list[Any]:
         """The Avro schemas that this one refers to, each before its first use, and then itself."""
         try:
             with self._client() as client:
-                schema = client.get_schema(identity) if isinstance(identity, int) else _by_guid(client, identity)
+                schema = _by_id(client, identity, subject) if isinstance(identity, int) else _by_guid(client, identity)
                 found = [*_references(client, schema, set()), schema]
                 if not all(isinstance(one.schema_str, str) for one in found):
                     raise ValueError("the answer holds no schema")
@@ -117,6 +117,20 @@ def _judged(error: SchemaRegistryError, where: str) -> Exception:
     if status in refusals:
         return Refused(f"{where} {refusals[status]}")
     return Unavailable(f"{where} answers with HTTP {status}" + (": check schema_registry.url" if status < 500 else ""))
+
+
+def _by_id(client: SchemaRegistryClient, identity: int, subject: str | None) -> Schema:
+    """The subject leads a registry to the schema's context. Producers may name theirs otherwise than by the topic."""
+    try:
+        return client.get_schema(identity, subject)
+    except SchemaRegistryError as error:
+        if subject is None or error.http_status_code not in (403, 404):
+            raise
+        try:
+            return client.get_schema(identity)
+        except SchemaRegistryError as second:
+            # A denial is for a person to mend, and must not pass for a schema that does not exist.
+            raise error if second.http_status_code == 404 else second from None
 
 
 def _by_guid(client: SchemaRegistryClient, guid: uuid.UUID) -> Schema:

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from statecast.config import Config
-from statecast.formats import decoder_for, encoder_for
+from statecast.formats import decoder_for_model, encoder_for
 from statecast.formats.input.decoded import Decoded
 from statecast.kafka import batches
 from statecast.kafka.client import Batch, Unavailable
@@ -34,7 +34,7 @@ class Absorber:
         model = forecaster.model
         self._every, self._wiring, self.grid = config.output.every, model.spec.wiring, model.spec.grid
         self._forecaster, self._watchlist, self._enter = forecaster, watchlist, stopwatch.enter
-        self._decoder, self._encoder = decoder_for(config, model.spec.grid.timezone), encoder_for(config, model)
+        self._decoder, self._encoder = decoder_for_model(config, model), encoder_for(config, model)
         self._publisher = Publisher(config.output.topic, self._encoder, self._wiring)
         self._dead_letters = DeadLetters(config.dead_letter_topic, topics.dead_letter_room)
         self.index = SeriesIndex()

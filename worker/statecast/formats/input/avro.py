@@ -26,16 +26,17 @@ class AvroReader:
     def __init__(self, registry: Registry, max_depth: int) -> None:
         self.lookups = 0
         self._registry, self._max_depth = registry, max_depth
-        self._schemas: dict[bytes, Any] = {}
-        self._unusable: dict[bytes, Unreadable] = {}
+        self._schemas: dict[tuple[str, bytes], Any] = {}
+        self._unusable: dict[tuple[str, bytes], Unreadable] = {}
 
     def start_over(self) -> None:
         """A schema that was missing may have been registered since."""
         self.lookups, self._unusable = 0, {}
 
-    def read(self, payload: bytes, header: bytes | None = None) -> Any:
+    def read(self, subject: str, payload: bytes, header: bytes | None = None) -> Any:
+        """One id may name a different schema in each of a registry's contexts, and the subject tells which."""
         name = payload[:_PREFIX] if header is None else header
-        schema = self._schemas.get(name) or self._fetch(name)
+        schema = self._schemas.get((subject, name)) or self._fetch(subject, name)
         stream = io.BytesIO(payload)
         stream.seek(_PREFIX if header is None else 0)
         try:
@@ -46,19 +47,19 @@ class AvroReader:
             raise Unreadable("malformed", f"the bytes do not fit the Avro schema {_identity(name)}")
         return document["it"]  # type: ignore[call-overload, index]
 
-    def _fetch(self, name: bytes) -> Any:
-        identity = _identity(name)
-        if name not in self._unusable:
+    def _fetch(self, subject: str, name: bytes) -> Any:
+        identity, key = _identity(name), (subject, name)
+        if key not in self._unusable:
             self.lookups += 1
             try:
-                schema = compile_schema(self._registry.schemas(identity), self._max_depth)
+                schema = compile_schema(self._registry.schemas(identity, subject), self._max_depth)
             except Unreadable as error:
-                self._unusable[name] = error
+                self._unusable[key] = error
             else:
                 if len(self._schemas) >= _MAX_SCHEMAS:
                     del self._schemas[next(iter(self._schemas))]
-                return self._schemas.setdefault(name, schema)
-        raise self._unusable[name].with_traceback(None)
+                return self._schemas.setdefault(key, schema)
+        raise self._unusable[key].with_traceback(None)
 
 
 def _identity(name: bytes) -> int | uuid.UUID:
@@ -76,15 +77,17 @@ class AvroDecoder:
         self._reader = AvroReader(registry, config.limits.max_depth)
         self._picker = Picker(config.input.paths, self._key)
         self._messagewise = MessagewiseDecoder(self._parse, config, timezone)
+        self._key_subject = self._value_subject = ""  # of the batch in hand
 
     def decode(self, batch: Batch, max_readings: int) -> Decoded:
         self._reader.start_over()
+        self._key_subject, self._value_subject = f"{batch.source.topic}-key", f"{batch.source.topic}-value"
         places = takewhile(lambda _: self._reader.lookups < _MAX_LOOKUPS, range(len(batch.values)))
         return self._messagewise.decode_some(batch, places, max_readings)
 
     def _parse(self, message: Message) -> list[Point]:
         header = message.schema_ids.get(VALUE_SCHEMA_ID) if message.schema_ids else None
-        return self._picker.points(self._reader.read(message.value, header), message)
+        return self._picker.points(self._reader.read(self._value_subject, message.value, header), message)
 
     def _key(self, message: Message) -> object:
         """Keys have a serializer of their own, which often writes plain text."""
@@ -92,6 +95,6 @@ class AvroDecoder:
         if header is None and not key.startswith(b"\0"):
             return text_key(message)
         try:
-            return self._reader.read(key, header)
+            return self._reader.read(self._key_subject, key, header)
         except Unreadable as error:
             raise Unreadable("bad_sensor", f"the key must name the sensor, but cannot be read: {error}") from None

@@ -1,7 +1,7 @@
 """What decoding a batch of messages gives, whatever their format."""
 
-from dataclasses import dataclass, replace
-from itertools import starmap
+from dataclasses import dataclass, field, replace
+from itertools import compress, starmap
 from typing import Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
@@ -54,6 +54,8 @@ class Decoded:
     value: Floats  # [n] NaN for a null
     rejections: list[Rejection]
     lane: Ints | None = None  # [n] set by `wired`
+    # The place of each reading that was left out, by `input.measurements`, `input.fields` or for being text. Ascending.
+    filtered: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def lanes(self) -> Ints:
@@ -79,12 +81,22 @@ class Decoded:
             self.value[kept],
             rejections,
             None if self.lane is None else self.lane[kept],
+            self.filtered[: self.filtered.searchsorted(messages)],
         )
 
     def reordered(self, order: Ints) -> "Decoded":
         series = list(map(self.series.__getitem__, order.tolist()))
         time, fold, value = self.time[order], self.fold[order], self.value[order]
-        return Decoded(self.messages, self.message[order], series, time, fold, value, self.rejections)
+        return replace(self, message=self.message[order], series=series, time=time, fold=fold, value=value)
+
+    def without(self, places: list[int]) -> "Decoded":
+        """With no reading of these messages. It comes before `wired`."""
+        is_kept = np.ones(self.messages, bool)
+        is_kept[places] = False
+        kept, filtered = is_kept[self.message], self.filtered[is_kept[self.filtered]]
+        series = list(compress(self.series, kept.tolist()))
+        columns = self.message[kept], series, self.time[kept], self.fold[kept], self.value[kept]
+        return Decoded(self.messages, *columns, self.rejections, filtered=filtered)
 
 
 class Decoder(Protocol):

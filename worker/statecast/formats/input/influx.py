@@ -20,7 +20,7 @@ def parse_influx(message: Message) -> Iterator[Point]:
     for key, given, time in parse_lines(message.value):
         measurement, sensor = _remembered_names(key) if len(key) <= _USUAL_KEY else _names(key)
         fields = {field: value for field, value in given.items() if type(value) is not str}
-        yield measurement, sensor, ABSENT if time is None else time, fields
+        yield measurement, sensor, ABSENT if time is None else time, len(given) - len(fields), fields
 
 
 def _names(key: str) -> tuple[str, str]:
@@ -48,6 +48,7 @@ def telegraf_parser(max_depth: int) -> Parser:
             if not metric.name or metric.fields is None:
                 raise Unreadable("malformed", 'not Telegraf\'s JSON: a metric needs a "name" and "fields"')
             fields = {field: value for field, value in metric.fields.items() if type(value) is not str}
-            yield metric.name, sensor_name(metric.name, metric.tags), metric.timestamp, fields
+            texts = len(metric.fields) - len(fields)
+            yield metric.name, sensor_name(metric.name, metric.tags), metric.timestamp, texts, fields
 
     return parse

@@ -5,7 +5,7 @@ This only ever accepts. A message that it has any doubt about goes to the messag
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain
 from typing import Annotated, Any, cast
 
 import msgspec
@@ -66,7 +66,7 @@ class JsonColumnsDecoder:
 
         if odd := message[(time == NO_TIME) | (np.abs(value) > MAX_VALUE)].tolist() + nameless:
             places = sorted(set(odd))
-            decoded = _merged(_without(decoded, places), self._messagewise.decode_some(batch, places, max_readings))
+            decoded = _merged(decoded.without(places), self._messagewise.decode_some(batch, places, max_readings))
         if len(decoded.series) >= max_readings:
             return decoded.first(int(decoded.message[max_readings - 1]) + 1)
         return decoded
@@ -141,15 +141,6 @@ def _number(value: _Value) -> float:
         return read_value(value, "")
     except Unreadable:
         return _REFUSED
-
-
-def _without(decoded: Decoded, places: list[int]) -> Decoded:
-    is_kept = np.ones(decoded.messages, bool)
-    is_kept[places] = False
-    kept = is_kept[decoded.message]
-    series = list(compress(decoded.series, kept.tolist()))
-    time, fold, value = decoded.time[kept], decoded.fold[kept], decoded.value[kept]
-    return Decoded(decoded.messages, decoded.message[kept], series, time, fold, value, [])
 
 
 def _merged(ordinary: Decoded, odd: Decoded) -> Decoded:

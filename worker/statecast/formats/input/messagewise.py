@@ -21,8 +21,9 @@ class Message(NamedTuple):
     schema_ids: Mapping[str, bytes] | None
 
 
-# A measurement, a sensor, a time that may be `ABSENT`, and values by field. None of them is checked yet.
-Point = tuple[str, str, object, dict[str, Any]]
+# A measurement, a sensor, a time that may be `ABSENT`, how many values of text the format has left out, and the other
+# values by field. None of them is checked yet.
+Point = tuple[str, str, object, int, dict[str, Any]]
 Parser = Callable[[Message], Iterable[Point]]  # raises `Unreadable`
 
 
@@ -40,12 +41,14 @@ class MessagewiseDecoder:
         series: list[tuple[str, str]] = []
         values: list[float] = []
         points: list[int] = []  # four numbers for each: its place, time, whether that is local, and its readings
+        filtered: list[int] = []
         rejections: list[Rejection] = []
         place = -1
         for place in places:
             readings, numbers = len(values), len(points)
             try:
-                self._read(batch, place, series, values, points)
+                if left_out := self._read(batch, place, series, values, points):
+                    filtered += [place] * left_out
             except Unreadable as error:
                 del series[readings:], values[readings:], points[numbers:]
                 hint = resemblance(batch.values[place] or b"", self._format)
@@ -58,25 +61,30 @@ class MessagewiseDecoder:
         fold = np.zeros(len(time), np.int64)
         if len(local := np.flatnonzero(is_local)):
             time[local], fold[local] = self._zone.to_utc(time[local])
-        return _in_time_order(Decoded(place + 1, message, series, time, fold, np.array(values), rejections))
+        columns = message, series, time, fold, np.array(values)
+        return _in_time_order(Decoded(place + 1, *columns, rejections, filtered=np.array(filtered, np.int64)))
 
     def _read(
         self, batch: Batch, place: int, series: list[tuple[str, str]], values: list[float], points: list[int]
-    ) -> None:
+    ) -> int:
+        """Appends its readings, and returns how many more it has that are left out."""
         payload, timestamp, limits = batch.values[place], batch.timestamps[place], self._limits
         schema_ids = batch.schema_ids.get(batch.offsets[place])
         if not payload:
             raise Unreadable(*batch.unread.get(batch.offsets[place], ("malformed", "the message is empty")))
         if len(payload) > limits.max_message_bytes:
             raise Unreadable("too_large", f"{len(payload)} bytes is over limits.max_message_bytes")
-        room = limits.max_fields
-        for measurement, sensor, time, fields in self._parse(
+        room, left_out = limits.max_fields, 0
+        for measurement, sensor, time, texts, fields in self._parse(
             Message(payload, batch.keys[place], timestamp, schema_ids)
         ):
+            left_out += texts
             if self._wants_measurement and not self._wants_measurement(measurement):
+                left_out += len(fields)
                 continue
             if self._wants_field:
-                fields = {field: value for field, value in fields.items() if self._wants_field(field)}
+                wanted = {field: value for field, value in fields.items() if self._wants_field(field)}
+                fields, left_out = wanted, left_out + len(fields) - len(wanted)
             if not fields:
                 continue
             read_name(sensor)
@@ -87,6 +95,7 @@ class MessagewiseDecoder:
                 series.append((sensor, read_name(field, "field")))
                 is_plain = type(value) is float and abs(value) <= MAX_VALUE
                 values.append(value if is_plain else read_value(value, field))
+        return left_out
 
 
 def _in_time_order(decoded: Decoded) -> Decoded:

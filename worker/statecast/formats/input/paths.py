@@ -71,7 +71,7 @@ class Picker:
             if field is ABSENT or len(fields) > 1:
                 raise Unreadable("bad_value", f"input.paths.field needs a {shown(self._field.name)} and one value")
             fields = {read_name(field, "field"): next(iter(fields.values()))}
-        return name, name, self._time.find(reading, around), fields
+        return name, name, self._time.find(reading, around), 0, fields
 
     def _sensor_in(self, reading: Any, around: Any) -> object:
         if len(self._sensor) == 1:

@@ -10,7 +10,9 @@ from statecast.formats.input.values import ABSENT, MAX_NAME, Instant, read_value
 
 _RELATIVE_BELOW = 2**28
 _VERSIONS = (*range(1, 11), 26)  # 26 adds only more units (RFC 9100)
-_BASES = {"bn": "", "bt": 0, "bu": "", "bv": 0, "bs": 0}
+_BASES = {"bn": "", "bt": 0, "bu": "", "bv": ABSENT, "bs": ABSENT}
+_OWN = {"n", "t", "u", "ut"}  # which make a record more than a holder of bases
+_TEXTS = {"vs", "vd", "vlo"}  # the last is LwM2M's link to an object
 _LABELS = {*_BASES, "n", "t", "u", "v", "vb", "s"}
 
 
@@ -27,7 +29,7 @@ def senml_parser(max_depth: int) -> Parser:
 
     def parse(message: Message) -> list[Point]:
         records, units = [], defaultdict(set)
-        base = _BASES
+        base, texts = _BASES, 0
         for labels in text.parse(message.value):
             if not _LABELS.issuperset(labels):
                 _check_understood(labels)
@@ -36,11 +38,14 @@ def senml_parser(max_depth: int) -> Parser:
             if record := _resolved(labels, base, message.timestamp):
                 records.append(record)
                 units[record.sensor, record.field].add(record.unit)
+            elif not _TEXTS.isdisjoint(labels):
+                texts += 1
         # The RFC lets one name carry several quantities, which only their units tell apart.
-        return [
-            (sensor, sensor, time, {f"{field} {unit}".rstrip() if len(units[sensor, field]) > 1 else field: value})
+        points: list[Point] = [
+            (sensor, sensor, time, 0, {f"{field} {unit}".rstrip() if len(units[sensor, field]) > 1 else field: value})
             for sensor, field, unit, time, value in records
         ]
+        return [*points, ("", "", ABSENT, texts, {})] if texts else points
 
     return parse
 
@@ -61,7 +66,13 @@ def _resolved(labels: dict[str, Any], base: dict[str, Any], timestamp: int) -> _
         value = labels["vb"]
     elif "s" in labels:
         value = _sum(base["bs"], labels["s"], "s")
-    elif "vs" in labels or "vd" in labels or ("n" not in labels and not base.keys().isdisjoint(labels)):
+    elif not _TEXTS.isdisjoint(labels) or (_OWN.isdisjoint(labels) and _sets_bases(labels)):
+        return None
+    elif base["bv"] is not ABSENT:  # a missing value counts as zero: section 4.5.4
+        value = base["bv"]
+    elif base["bs"] is not ABSENT:
+        value = base["bs"]
+    elif "n" not in labels and _sets_bases(labels):
         return None
     else:
         raise Unreadable("bad_value", f'the SenML record {shown(labels)} has no "v", "vb" or "s"')
@@ -78,8 +89,12 @@ def _resolved(labels: dict[str, Any], base: dict[str, Any], timestamp: int) -> _
     return _Record(sensor, field or "value", unit[:MAX_NAME] if type(unit) is str else "", time, value)
 
 
+def _sets_bases(labels: dict[str, Any]) -> bool:
+    return "bver" in labels or not _BASES.keys().isdisjoint(labels)
+
+
 def _sum(base: object, own: object, label: str) -> object:
-    return own if base == 0 else read_value(base, f"b{label}") + read_value(own, label)
+    return own if base is ABSENT or base == 0 else read_value(base, f"b{label}") + read_value(own, label)
 
 
 def _time(base: Any, own: Any, timestamp: int) -> object:

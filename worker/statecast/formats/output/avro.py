@@ -84,11 +84,11 @@ class AvroEncoder:
         return list(map(b"".join, zip([self._head] * len(forecasts), *parts, strict=True)))
 
 
-def json_reader(registry: Registry) -> AsJson:
+def json_reader(registry: Registry, subject: str) -> AsJson:
     reader = AvroReader(registry, _MAX_DEPTH)
 
     def as_json(key: bytes | None, value: bytes) -> bytes:
-        record = reader.read(value)
+        record = reader.read(subject, value)
         try:
             series, times = Series(record["sensor"], record["field"]), (record["origin"], record["start"])
             origin, start = (time.microseconds for time in times)

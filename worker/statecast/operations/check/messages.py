@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from statecast.config import Config
-from statecast.formats import decoder_for
+from statecast.formats import decoder_for, decoder_for_model
 from statecast.formats.input.decoded import Decoded, Unreadable
 from statecast.kafka.client import Batch, Cluster, Topic, TopicPartition
 from statecast.kafka.scan import read_topic
@@ -51,7 +51,7 @@ class _Sample:
 
 
 def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], model: Model | None) -> Iterator[Finding]:
-    decoder = decoder_for(config, model.spec.grid.timezone if model else "UTC")
+    decoder = decoder_for_model(config, model) if model else decoder_for(config, "UTC")
     wiring = model.spec.wiring if model else Wiring()  # a network with several inputs needs them all on one partition
     homes: dict[Series, set[TopicPartition]] = {}
     for topic in inputs:

@@ -42,16 +42,21 @@ def _files(function: Any) -> set[str]:
 
 
 def kernel(function: Function) -> Function:
-    return _compiled(function, inline=False)
+    return _compiled(function)
 
 
 def inlined(function: Function) -> Function:
     """A kernel that others call for every reading, and that is too long for the compiler to inline by itself."""
-    return _compiled(function, inline=True)
+    return _compiled(function, forceinline=True)
 
 
-def _compiled(function: Function, *, inline: bool) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", forceinline=inline)
+def vector_kernel(function: Function) -> Function:
+    """A kernel on finite numbers whose sums may be taken in any order, which lets its loops use vector instructions."""
+    return _compiled(function, fastmath=True)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     with contextlib.suppress(RuntimeError):  # raised on a read-only file system: compile at each start then
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

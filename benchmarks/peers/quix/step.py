@@ -15,12 +15,13 @@ import numpy as np
 from numba.experimental import jitclass
 
 from benchmarks.peers.quix.network import fastest_network
-from statecast_models.kinds.trained import bands, kind, statistics
-from statecast_models.kinds.trained.bands import _finish
-from statecast_models.kinds.trained.kind import _FLOOR
+from statecast_models.kinds import calibrated
+from statecast_models.kinds.calibrated import FLOOR
+from statecast_models.kinds.trained import statistics
 from statecast_models.kinds.trained.statistics import _absorb
-from statecast_models.series import anomaly, grid
+from statecast_models.series import anomaly, bands, grid
 from statecast_models.series.anomaly import _judge
+from statecast_models.series.bands import _finish
 from statecast_models.series.grid import MAX_GAP, _place
 from statecast_models.series.states import StateTable
 from statecast_models.serving.model import Model
@@ -45,8 +46,8 @@ class Step:
         with _arguments_of(statistics, "_absorb") as absorb:
             made = statistics.Statistics(spec).absorb(columns, steps)
         with _arguments_of(bands, "_finish") as finish:
-            finished = bands.finish(spec, columns, steps, made, quantiles)
-        judged = kind._made(steps, made, finished)
+            finished = bands.finish(spec, columns, steps, bands.Raw(made.level, made.scale, quantiles, model.kind.rate))
+        judged = calibrated.made(steps, made.scale, finished)
         with _arguments_of(anomaly, "_judge") as judge:
             scores, _ = anomaly.judge(columns, spec.median, judged, placed.position)
 
@@ -111,7 +112,7 @@ class _Kernels:
         _, _, _, _, scale, values, warm = self.bound[3]
         floor, scores = self.bound[5]
         _finish(*self.bound[2])
-        floor[0, 0] = _FLOOR * scale[0]
+        floor[0, 0] = FLOOR * scale[0]
         _judge(*self.bound[4])
         if scale[0] > 0:
             factor = 10.0 ** max(_DIGITS - math.floor(math.log10(scale[0])), 0)

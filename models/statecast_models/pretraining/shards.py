@@ -71,10 +71,9 @@ def _episode(
     step = np.flatnonzero(np.isfinite(stretch.values))
     if len(step) < 50:
         return None
-    gap = np.minimum(np.diff(step, prepend=-KNOTS[-1]) - 1, MAX_GAP + 1)
-    restart = gap > MAX_GAP
+    restart = np.diff(step, prepend=step[0]) - 1 > MAX_GAP
     lengths = np.full(len(step), stretch.length)
-    columns = np.zeros_like(step), step, lengths, stretch.times[step], stretch.values[step], np.where(restart, 0, gap)
+    columns = np.zeros_like(step), step, lengths, stretch.times[step], stretch.values[step]
     first = max(min(warm_up, len(step) - wanted - 24), min(warm_up, len(step) // 3))
     part = slice(first, first + wanted)
 

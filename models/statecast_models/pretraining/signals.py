@@ -68,7 +68,9 @@ def shape(random: Generator, turn: Floats) -> Floats:
     elif kind == 2:  # filling and emptying
         course = np.interp(grid, [0, random.choice([random.uniform(0.05, 0.95), 0.999, 0.001, 0.5]), 1], [0, 1, 0])
     elif kind == 3:  # on and off, through a lag
-        course = lagged(np.tile(grid[1:] < random.uniform(0.05, 0.8), 4).astype(float), between(random, 0.1, 300))[-721:]
+        course = lagged(np.tile(grid[1:] < random.uniform(0.05, 0.8), 4).astype(float), between(random, 0.1, 300))[
+            -721:
+        ]
     elif kind == 4:  # the stages of a batch
         edges = np.sort(random.random(random.integers(2, 9)))
         heights = random.standard_normal(len(edges))

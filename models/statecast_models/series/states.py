@@ -70,7 +70,7 @@ class StateTable:
     """
 
     def __init__(self, layouts: Layouts, rows: int) -> None:
-        self._layouts = layouts
+        self.layouts = layouts
         blank = States.blank(layouts, 0)
         self.columns: dict[str, Any] = {name: column.copy() for name, column in self._stored(blank)}
         self.columns["counter"] = np.zeros(self.columns["position"].shape, np.bool_)
@@ -87,7 +87,7 @@ class StateTable:
             self.columns[name][: len(old)] = old
 
     def read(self, rows: Ints) -> States:
-        states = States.blank(self._layouts, len(rows))
+        states = States.blank(self.layouts, len(rows))
         for name, column in self._stored(states):
             column[:] = self.columns[name].take(rows, axis=0)  # indexing would copy a record field by field
         return states

@@ -11,6 +11,7 @@ import numpy as np
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
 from statecast_models.core.kernels import kernel
 from statecast_models.kinds.pretrained.cues import FIRST, MAX_RATIO, MAX_TERM, Cues
+from statecast_models.series.grid import MAX_GAP
 
 _RATES = (1 / 3, 1 / 12, 1 / 48, 1 / 672, 1 / 4800)
 _FAST, _NEAR, LEVEL, _SLOW, _LONG = range(len(_RATES))
@@ -20,6 +21,7 @@ _EPOCH = 1024  # readings. The floor and the ceiling are those of this epoch and
 AVERAGES = np.dtype(
     [
         ("count", "<f8"),
+        ("step", "<i8"),  # of the last reading
         ("reading", "<f8"),  # the last one
         ("change", "<f8"),  # from the one before it
         ("levels", "<f8", len(_RATES)),
@@ -42,15 +44,15 @@ AVERAGES = np.dtype(
 )
 
 
-def absorb(averages: Records, row: Ints, value: Floats, gap: Ints, cues: Cues) -> tuple[Floats, Floats]:
+def absorb(averages: Records, row: Ints, step: Ints, value: Floats, cues: Cues) -> tuple[Floats, Floats]:
     """Sets the unit. Returns each reading with a first spike cut short, and the level after it."""
     tamed, level = np.empty(len(row)), np.empty(len(row))
-    _absorb(averages, row, value, gap, cues.inputs, (cues.unit, tamed, level))
+    _absorb(averages, row, step, value, cues.inputs, (cues.unit, tamed, level))
     return tamed, level
 
 
 @kernel
-def _absorb(averages: Records, rows: Ints, values: Floats, gaps: Ints, inputs: Singles, out: Any) -> None:
+def _absorb(averages: Records, rows: Ints, steps: Ints, values: Floats, inputs: Singles, out: Any) -> None:
     units, tamed, level = out
     for i in range(len(rows)):
         own, value = averages[rows[i]], values[i]
@@ -66,7 +68,8 @@ def _absorb(averages: Records, rows: Ints, values: Floats, gaps: Ints, inputs: S
         per_unit = 1 / units[i] if units[i] > 1e-250 else 0.0
         _terms(own, earlier_change, per_unit, inputs[i, _TERMS:])
         _ratios(own, per_unit, inputs[i, _RATIOS:])
-        _plain(own, gaps[i], inputs[i, _PLAIN:])
+        gap, own["step"] = steps[i] - own["step"] - 1, steps[i]
+        _plain(own, gap if own["count"] > 1 and 0 <= gap <= MAX_GAP else 0, inputs[i, _PLAIN:])
 
 
 @kernel

@@ -4,6 +4,7 @@ from keras import ops
 
 from statecast_models.device import cells
 from statecast_models.device.backends import Backend
+from statecast_models.device.batching import PAD
 from statecast_models.device.cells import Tensor, Variables
 from statecast_models.kinds.pretrained.cues import GUESSES, SINE, TO_CEILING, TO_FLOOR, TOTAL
 
@@ -18,7 +19,9 @@ def prepare(inputs: Tensor) -> Tensor:
     return ops.concatenate([squash(terms), ops.log(ratios + 0.01) * 0.7 + 0.3, plain], axis=-1)
 
 
-def recur(backend: Backend, weights: Variables, state: Tensor, prepared: Tensor, moves: Tensor) -> tuple[Tensor, Tensor]:
+def recur(
+    backend: Backend, weights: Variables, state: Tensor, prepared: Tensor, moves: Tensor
+) -> tuple[Tensor, Tensor]:
     """The new state, and the one after each step, `[batch, time, 2 * units]`."""
     variables = cells.variables_of(weights, "lstm_0")
     drive = _dense(weights, "lstm_0", ops.transpose(prepared, (1, 0, 2)))
@@ -57,6 +60,28 @@ def head(
     firm = ops.clip(1.1 * ops.sigmoid(_dense(weights, "limits", context)), 0, 1)[:, :, None]
     below, above = -inputs[..., TO_FLOOR, None, None] - quantiles, quantiles - inputs[..., TO_CEILING, None, None]
     return quantiles + firm[..., :1] * ops.relu(below) - firm[..., 1:] * ops.relu(above)
+
+
+def forward(
+    backend: Backend,
+    knot_shares: Tensor,
+    width_shares: Tensor,
+    weights: Variables,
+    state: Tensor,
+    inputs: Tensor,
+    ahead: Tensor,
+    moves: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The new state, and quantiles `[batch, time, levels, horizon]`."""
+    state, states = recur(backend, weights, state, prepare(inputs), moves)
+    h = states[..., : state.shape[-1] // 2]
+    return state, ops.swapaxes(head(weights, h, inputs, ahead, knot_shares, width_shares), -1, -2)
+
+
+def every_state(
+    backend: Backend, weights: Variables, state: Tensor, inputs: Tensor, observed: Tensor, moves: Tensor
+) -> tuple[Tensor, Tensor]:
+    return recur(backend, weights, state, prepare(inputs), ops.where(observed > 0, moves, PAD))
 
 
 def _dense(weights: Variables, name: str, inputs: Tensor) -> Tensor:

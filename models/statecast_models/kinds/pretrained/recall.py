@@ -60,9 +60,7 @@ def absorb(recall: Records, steps: Any, distances: Ints, cues: Cues, expected: F
 
 
 @kernel
-def _absorb(
-    recall: Records, steps: Any, distances: Ints, units: Floats, scratch: Singles, out: Any
-) -> None:
+def _absorb(recall: Records, steps: Any, distances: Ints, units: Floats, scratch: Singles, out: Any) -> None:
     rows, step, lengths, values, levels, seasons = steps
     inputs, ahead, expected = out
     past = scratch[0]  # oldest first, as distances from the reading in the series' unit

@@ -13,7 +13,18 @@ import numpy as np
 from statecast_models.core import clock
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
 from statecast_models.core.kernels import kernel
-from statecast_models.kinds.pretrained.cues import COSINE, DAY, DAY_TYPE, FIRST, KNOWN, MAX_TERM, SINE, WEEK, WEEKEND, Cues
+from statecast_models.kinds.pretrained.cues import (
+    COSINE,
+    DAY,
+    DAY_TYPE,
+    FIRST,
+    KNOWN,
+    MAX_TERM,
+    SINE,
+    WEEK,
+    WEEKEND,
+    Cues,
+)
 
 SHORT_BINS, LONG_BINS = 96, 168
 FIRST_BIN = (0, SHORT_BINS, 3 * SHORT_BINS)  # of each profile. Weekends follow the working days

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.clock import DAY, zone
 from statecast_models.kinds.pretrained import averages, recall, residuals, seasons
 from statecast_models.kinds.pretrained.cues import REFERENCES, Cues
+from statecast_models.series.grid import Steps
 
 USUAL_SEASONS = (DAY, 7 * DAY, 1461 * DAY // 4)
 
@@ -29,7 +30,11 @@ class Observed:
     length: Ints  # of a step, in microseconds
     time: Ints
     value: Floats
-    gap: Ints
+
+    @staticmethod
+    def of(steps: Steps, which: slice | Flags = slice(None)) -> "Observed":
+        length = np.zeros_like(steps.row) + steps.length
+        return Observed(steps.row[which], steps.step[which], length[which], steps.time[which], steps.value[which])
 
 
 class Statistics:
@@ -41,7 +46,7 @@ class Statistics:
         """`distances` are the steps ahead to be forecast, in rising order. With none, only the state is of use."""
         row, value, n = steps.row, steps.value, len(steps.row)
         cues, expected = Cues.blank(n, len(distances)), np.full((n, REFERENCES), np.nan)
-        tamed, level = averages.absorb(columns["running"], row, value, steps.gap, cues)
+        tamed, level = averages.absorb(columns["running"], row, steps.step, value, cues)
         timed = row, steps.time, steps.length, value, tamed
         lags = seasons.absorb(columns["seasons"], self._calendar, timed, distances, cues, expected)
         recall.absorb(columns["recall"], (row, steps.step, steps.length, value, level, lags), distances, cues, expected)

@@ -4,12 +4,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from statecast_models.core.arrays import Ints, Singles
+from statecast_models.core.arrays import Ints, Singles, Weights
+from statecast_models.kinds.layers import Layer
 from statecast_models.kinds.pretrained.cues import AHEAD, GUESSES, TOTAL
 
 KNOTS = (1, 2, 4, 8, 16, 32, 128, 1024)  # the distances at which the head sets its gates
 LEVELS = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)  # the quantiles that it learned
 WIDTHS = len(LEVELS) - 1
+_BY_KNOT = ("gates/", "widths/", "linear/", "outlook/")
 GATES = GUESSES + TOTAL.terms
 
 
@@ -29,6 +31,20 @@ def weight_shapes(units: int, context: int, hidden: int) -> dict[str, tuple[int,
     for name, shape in dense.items():
         shapes |= {f"{name}/kernel": shape, f"{name}/bias": shape[1:]}
     return shapes | {"lstm_0/recurrent_kernel": (units, 4 * units), "ahead/kernel": (AHEAD, hidden)}
+
+
+def layers_of(weights: Weights) -> list[Layer]:
+    dense = [name.removesuffix("/kernel") for name in weights if name.endswith("/kernel") and name != "lstm_0/kernel"]
+    lstm = Layer("lstm_0", "lstm", len(weights["lstm_0/recurrent_kernel"]), ("h", "c"))
+    return [lstm, *(Layer(name, "dense", weights[f"{name}/kernel"].shape[1]) for name in dense)]
+
+
+def up_to(knots: int, weights: Weights) -> Weights:
+    """Without the outputs for later knots, which a short horizon does not need."""
+    return {
+        name: weight[..., : weight.shape[-1] // len(KNOTS) * knots] if name.startswith(_BY_KNOT) else weight
+        for name, weight in weights.items()
+    }
 
 
 def between_knots(distances: Ints) -> Singles:

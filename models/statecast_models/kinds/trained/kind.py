@@ -12,15 +12,13 @@ from statecast_models.core.spec import Spec
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
+from statecast_models.kinds import calibrated
 from statecast_models.kinds.layers import Layer
-from statecast_models.kinds.trained import bands
 from statecast_models.kinds.trained.layout import layouts
-from statecast_models.kinds.trained.statistics import LEVEL, Features, Statistics, input_count, profile_count
+from statecast_models.kinds.trained.statistics import LEVEL, Statistics, input_count, profile_count
 from statecast_models.kinds.trained.weights import layers_of, state_width, weight_shapes
-from statecast_models.series import anomaly, grid
+from statecast_models.series import bands, grid
 from statecast_models.series.states import States, StateTable
-
-_FLOOR = 1e-3  # of the scale: far above float32's rounding of a forecast, and below any real error
 
 
 class Trained:
@@ -32,6 +30,7 @@ class Trained:
         self._spec, self.layouts = spec, layouts(spec)
         self.values_per_step = len(spec.levels) * spec.horizon + spec.units
         self.statistics_key = spec.grid.fingerprint
+        self.rate = min(0.06, 1.2 / spec.horizon)  # of the bands' calibration, whose tests come up to a horizon late
 
     @cached_property
     def _statistics(self) -> Statistics:
@@ -61,9 +60,7 @@ class Trained:
         return Network(partial(network.every_state, backend, spec), weights, width, ((input_count(spec),),), (width,))
 
     def describe(self, table: StateTable, rows: Ints, fields: list[str]) -> None:
-        table.columns["counter"][rows] = [field in self._spec.grid.counters for field in fields]
-        bounds = np.array([self._spec.bounds.get(field, (None, None)) for field in fields], float).reshape(-1, 2)
-        table.columns["bounds"][rows] = np.where(np.isnan(bounds), [-np.inf, np.inf], bounds)
+        calibrated.describe(table, rows, fields, self._spec.grid.counters, self._spec.bounds)
 
     def place(
         self, table: StateTable, row: Ints, lane: Ints | int, time: Ints, value: Floats, fold: Ints | None
@@ -78,16 +75,9 @@ class Trained:
         quantiles = engine.start(steps.row, steps.restart, features.inputs, features.shapes)
 
         def finish() -> tuple[Forecasts, int]:
-            finished = bands.finish(self._spec, table.columns, steps, features, quantiles.result())
-            made = _made(steps, features, finished)
-            scores, tally = anomaly.judge(table.columns, self._spec.median, made, placed.position)
-            good = finished.finite[placed.position]
-            resets = 0 if good.all() else self._reset(table, engine, np.unique(placed.row[~good]))
-            good &= placed.due(every)
-            at = slice(None) if good.all() and len(placed) == len(steps.row) else placed.position[good]
-            given = placed.source[good], placed.row[good], placed.time[good], placed.value[good]
-            results = finished.values[at], features.scale[at], finished.warm[at], scores[good, 0]
-            return Forecasts(*given, *results, tally=tally, step=self._spec.grid.step_us), resets
+            raw = bands.Raw(features.level, features.scale, quantiles.result(), self.rate)
+            forecasts, failed = calibrated.conclude(self._spec, table, placed, steps, raw, every)
+            return forecasts, calibrated.reset(table, engine, failed)
 
         return finish
 
@@ -101,36 +91,10 @@ class Trained:
 
     def facts(self, states: States) -> dict[str, Any]:
         averages = states.statistics["averages"]
-        lstm = states.network["lstm"].reshape(len(averages), self._spec.layers, 2, self._spec.units)
         return {
             "readings": averages["count"].astype(np.int64),
-            "warm": states.network["trust"]["warmth"] > grid.WARM_AFTER,
             "last_value": averages["reading"],
             "level": averages["levels"][:, LEVEL],
             "scale": averages["scale"],
-            "h": lstm[:, :, 0],
-            "c": lstm[:, :, 1],
+            **calibrated.network_facts(states, self._spec.layers),
         }
-
-    def _reset(self, table: StateTable, engine: Engine, rows: Ints) -> int:
-        """Forgets all but the place on the grid, so that no step is forecast twice."""
-        states = States.blank(self.layouts, len(rows))
-        states.statistics["position"] = table.columns["position"][rows]
-        table.write(rows, states)
-        engine.write(rows, states.network["lstm"])
-        return len(rows)
-
-
-def _made(steps: grid.Steps, features: Features, finished: bands.Finished) -> anomaly.Made:
-    return anomaly.Made(
-        row=steps.row,
-        step=steps.step,
-        restart=steps.restart,
-        warm=finished.warm,
-        finite=finished.finite,
-        fallback=finished.doubt,
-        reading=steps.value[:, None],
-        held=np.zeros((len(steps.row), 1), np.bool_),
-        floor=_FLOOR * features.scale[:, None],
-        values=finished.values[:, None],
-    )

@@ -3,16 +3,15 @@
 import numpy as np
 
 from statecast_models.core.spec import Grid, Spec
-from statecast_models.kinds.trained.bands import DUE, TRUST
+from statecast_models.kinds.calibrated import network_layout
 from statecast_models.kinds.trained.statistics import AVERAGES, profile_layout
 from statecast_models.kinds.trained.weights import state_width
-from statecast_models.series import anomaly
 from statecast_models.series.grid import POSITION
 from statecast_models.series.states import Layouts
 
 
 def layouts(spec: Spec) -> Layouts:
-    return Layouts(_statistics(spec.grid), _network(spec))
+    return Layouts(_statistics(spec.grid), network_layout(spec, spec.horizon, state_width(spec)))
 
 
 def _statistics(grid: Grid) -> np.dtype[np.void]:
@@ -23,19 +22,5 @@ def _statistics(grid: Grid) -> np.dtype[np.void]:
             ("averages", AVERAGES),
             ("profiles", "<f4", (bins,)),
             ("visits", "<u2", (bins,)),
-        ]
-    )
-
-
-def _network(spec: Spec) -> np.dtype[np.void]:
-    quantiles = len(spec.quantiles)
-    return np.dtype(
-        [
-            ("trust", TRUST),
-            ("stretch", "<f8", (quantiles,)),  # the logarithm of each quantile's calibration
-            ("due", DUE, (spec.horizon,)),
-            ("due_widths", "<f4", (spec.horizon, quantiles)),
-            *anomaly.layout(1, spec.horizon),
-            ("lstm", "<f4", (state_width(spec),)),
         ]
     )

@@ -14,8 +14,7 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Singles
 from statecast_models.core.kernels import kernel
-from statecast_models.core.spec import Spec
-from statecast_models.kinds.trained.statistics import Features
+from statecast_models.core.spec import Outlook
 from statecast_models.series.grid import WARM_AFTER, Steps
 
 # A miss counts in part within this share of the band's width, or of the scale. With a sharp edge, a rounding
@@ -46,6 +45,22 @@ DUE = np.dtype(
 )
 
 
+def layout(quantiles: int, slots: int) -> list[tuple[Any, ...]]:
+    """What a state holds for this. With fewer slots than steps in the horizon, only some steps test a forecast."""
+    stretch = "stretch", "<f8", (quantiles,)  # the logarithm of each quantile's calibration
+    return [("trust", TRUST), stretch, ("due", DUE, (slots,)), ("due_widths", "<f4", (slots, quantiles))]
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A network's forecasts."""
+
+    level: Floats  # [n]
+    scale: Floats  # [n]
+    quantiles: Singles  # [n, levels, horizon] as distances from the level over the scale
+    rate: float  # at which they are to be corrected
+
+
 @dataclass(frozen=True)
 class Finished:
     values: Floats  # [n, levels, horizon], set at observed steps
@@ -54,14 +69,13 @@ class Finished:
     doubt: Floats  # [n] the share of the way to the reading that the median was moved
 
 
-def finish(spec: Spec, columns: dict[str, Any], steps: Steps, features: Features, quantiles: Singles) -> Finished:
+def finish(spec: Outlook, columns: dict[str, Any], steps: Steps, raw: Raw) -> Finished:
     n = len(steps.row)
-    out = np.empty(quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_), np.zeros(n)
+    out = np.empty(raw.quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_), np.zeros(n)
     state = tuple(columns[name] for name in ("trust", "stretch", "due", "due_widths", "bounds"))
-    rate = min(0.06, 1.2 / spec.horizon)  # the test of a forecast comes up to a horizon late
-    made = features.level, features.scale, quantiles
+    made = raw.level, raw.scale, raw.quantiles
     given = steps.row, steps.step, steps.value, steps.restart
-    _finish(state, np.array(spec.levels), spec.median, rate, given, made, out)
+    _finish(state, np.array(spec.levels), spec.median, raw.rate, given, made, out)
     return Finished(*out)
 
 
@@ -71,7 +85,8 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
     rows, step, readings, restart = steps
     level, scale, quantiles = made
     values, warm, finite, doubts = out
-    horizon = quantiles.shape[2]
+    horizon, slots = quantiles.shape[2], due.shape[1]
+    stride = -(-horizon // slots)
     for i in range(len(rows)):
         row, trust = rows[i], trusts[rows[i]]
         if restart[i]:
@@ -81,7 +96,7 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
         trust["warmth"] = min(trust["warmth"] + 1, WARM_AFTER + 1)
         warm[i] = trust["warmth"] > WARM_AFTER
 
-        slot = step[i] % horizon
+        slot = (step[i] if stride == 1 else step[i] // stride) % slots
         tests = due[row, slot]["tag"] == _tag(step[i])
         if warm[i]:
             trust["untested"] += (1 - tests - trust["untested"]) / 100
@@ -98,7 +113,7 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
         finite[i] = _widen(quantiles[i], stretch[row], median, scale[i], values[i])
         if warm[i] and scale[i] > 0:
             reading = (readings[i] - level[i]) / scale[i]
-            _remember(due[row], due_widths[row], step[i], median, values[i], reading, quantiles[i, median])
+            _remember(due[row], due_widths[row], step[i], stride, median, values[i], reading, quantiles[i, median])
         low, high = bounds[row]
         if low > -np.inf or high < np.inf:
             np.clip(values[i], low, high, values[i])
@@ -112,19 +127,20 @@ def _tag(step: int) -> int:
 
 @kernel
 def _remember(
-    due: Any, widths: Singles, step: int, median: int, values: Floats, reading: float, networks: Singles
+    due: Any, widths: Singles, step: int, stride: int, median: int, values: Floats, reading: float, networks: Singles
 ) -> None:
     """`reading` and `networks`, the network's own median, are distances from the level over the scale."""
-    horizon = len(due)
+    horizon = len(networks)
     for k in range(horizon):
         target = step + 1 + k
         # Multiples of the golden ratio spread evenly, and keep step with no season.
-        if (((target & 0x7FFFFFFF) * 0x9E3779B9) & 0xFFFFFFFF) * horizon >> 32 == k:
-            slot = due[target % horizon]
+        if (((target & 0x7FFFFFFF) * 0x9E3779B9) & 0xFFFFFFFF) * horizon >> 32 == k and target % stride == 0:
+            place = target // stride % len(due)
+            slot = due[place]
             slot["tag"], slot["median"] = _tag(target), values[median, k]
             slot["pull"] = min(max(reading - networks[k], -1.0), 1.0)
             for j in range(widths.shape[1]):
-                widths[target % horizon, j] = abs(values[j + (j >= median), k] - values[median, k])
+                widths[place, j] = abs(values[j + (j >= median), k] - values[median, k])
 
 
 @kernel

@@ -31,7 +31,7 @@ Progress = Callable[[int, float | None], None]  # hears of each update, with the
 class Fit:
     weights: Weights
     updates: int
-    best_update: int
+    best_update: int  # zero if none did better than the weights that it started from
 
 
 def fit(
@@ -50,6 +50,8 @@ def fit(
         tally = resume.tally
         loop.restore(resume.arrays(like=loop.arrays()))
         random.bit_generator.state = tally.random
+    elif plan.start.kept and not plan.start.fresh:
+        tally.best_loss = _finite(loop.validation_loss())  # a whole network is only replaced by a better one
     if log:
         log.begin(tally.update)
         if not tally.update:
@@ -74,11 +76,15 @@ def fit(
                 tally.random = dict(random.bit_generator.state)
                 resume.save(tally, loop.arrays())
         progress(update, tally.best_loss)
-    if not tally.best_update:
+    if not tally.best_update and tally.best_loss is None:
         if resume:
             resume.remove()
         raise StatecastError("training diverged: lower learning_rate in the recipe, or keep to a bounded activation")
     return Fit(loop.whole(loop.best), tally.update, tally.best_update)
+
+
+def _finite(loss: float | None) -> float | None:
+    return loss if loss is not None and np.isfinite(loss) else None
 
 
 class _Loop:

@@ -45,7 +45,7 @@ def train(
     fitted = Fit(plan.start.kept, 0, 0)
     if plan.start.learns:
         fitted = fit(plan, _objective(plan, backend, random), backend, random, progress, resume, log)
-        if isinstance(spec, ImportedSpec) and plan.start.derived:
+        if isinstance(spec, ImportedSpec) and plan.start.derived and fitted.best_update:
             fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 
     model, deviations = _model(plan, fitted.weights), history.deviations(plan.training)

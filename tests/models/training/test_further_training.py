@@ -154,6 +154,14 @@ def test_frozen_variables_stay_bit_for_bit_and_only_those_named_start_afresh(pla
     assert model._model.trained.states.statistics["averages"]["count"].tolist() == [670, 700]
 
 
+def test_further_training_that_only_harms_keeps_the_starting_weights(place, tmp_path):
+    (tmp_path / "rough.yaml").write_text("{updates: 10, learning_rate: 1}")
+    further = "--init-from", place / "whole", "--recipe", tmp_path / "rough.yaml", "--out", tmp_path / "model"
+    code, out, _ = command("train", place / "plant.csv", *further)
+    assert (code, "None of 10 updates did better than the starting weights" in out) == (0, True)
+    assert folder.load(tmp_path / "model").fingerprint == folder.load(place / "whole").fingerprint
+
+
 def test_freezing_everything_moves_the_saved_states_on(place, frame, tmp_path):
     frame[600:].to_csv(tmp_path / "plant.csv")
     shutil.copytree(place / "whole", tmp_path / "model")

@@ -76,6 +76,8 @@ def train(
     else:
         say("Nothing was left to validate on, so this model's accuracy is unknown.")
     best = f"Update {trained.best_update} of {trained.updates} was the best."
+    if not trained.best_update:
+        best = f"None of {trained.updates} updates did better than the starting weights, so those are kept."
     print(
         f"Saved model {trained.model.fingerprint} to {out} with the states of {len(trained.model.trained.series):,}"
         f" series, after {time.monotonic() - began:.0f} s. {best if trained.updates else 'Every variable was frozen.'}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
 
-# What is summed over the readings that had a warm forecast from the step before.
+# What is summed over the readings that had a warm forecast.
 TALLY = ("scored", "error", "scaled_error", "last_value_error", "band_readings", "band_hits", "fallback", "anomalies")
 
 

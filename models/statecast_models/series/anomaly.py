@@ -94,8 +94,10 @@ def _judge(tracks: Any, courses: Any, median: int, observed: Ints, made: Any, ou
                 discount = 1.0 if ahead == 1 else 1 / math.sqrt(ahead)
                 scores[n, target] = _score(track, reading, error * discount, change * discount)
                 tally[ANOMALIES] += scores[n, target] >= THRESHOLD
-                if track["warm"] and ahead == 1:
-                    _add(tally, track, reading, error, change, banded)
+                if track["warm"]:
+                    # Of the band, only the first step is kept.
+                    _add(tally, track, reading, error * discount, change * discount, banded and ahead == 1)
+                    tally[ERROR] += error
                     tally[FALLBACK] += fallback[i]
 
             track["waiting"], track["warm"], track["origin"] = finite[i] and not np.isnan(reading), warm[i], steps[i]
@@ -147,7 +149,6 @@ def _add(tally: Floats, track: Any, reading: float, error: float, change: float,
     # The second term keeps a series that hardly moves from outweighing all the others.
     unit = max(track["change"], _usual(track["errors"], track["floor"]) / 2)
     tally[SCORED] += 1
-    tally[ERROR] += error
     tally[SCALED_ERROR] += _ratio(error, unit, _REACH)
     tally[LAST_VALUE_ERROR] += _ratio(change, unit, _REACH)
     tally[BAND_READINGS] += banded

@@ -79,7 +79,16 @@ def test_the_score_is_as_documented_also_after_a_gap(own, waves):
     errors[:25], errors[103] = np.nan, abs(values[103] - medians[99, 0, 3]) / 2
     np.testing.assert_allclose(scores[:, 0], as_documented(errors, values), atol=1e-5)
     assert np.flatnonzero(np.isnan(scores[:, 0]) & ~np.isnan(values)).tolist() == [*range(33), 212]
-    assert tally["scored"] == np.isfinite(errors).sum() - 1
+    assert (tally["scored"], tally["band_readings"]) == (np.isfinite(errors).sum(), np.isfinite(errors).sum() - 1)
+    assert tally["error"] == pytest.approx(np.nansum(errors) + errors[103])
+
+
+def test_a_series_that_skips_every_other_step_is_scored_all_the_same(own, waves):
+    values = waves[:600, 0].copy()
+    values[1::2] = np.nan
+    tally = run(own, values)[2]
+    assert tally["scored"] == 300 - 25
+    assert skill(tally) > 0
 
 
 def test_an_imported_target_is_scored_on_its_own_readings_alone(imported, waves):

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -16,13 +17,14 @@ from statecast_models.core.readings import Readings
 from statecast_models.core.spec import Aggregate
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
-from statecast_models.device.backends import Device, open_backend
+from statecast_models.device.backends import Backend, Device, open_backend
 from statecast_models.evaluation import inspection, tracing
 from statecast_models.evaluation.backtest import backtest
 from statecast_models.importers.plan import make_plan as make_import_plan
 from statecast_models.importers.run import run_import
 from statecast_models.importers.settings import settings_from
 from statecast_models.serving import folder
+from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model as ServedModel
 from statecast_models.serving.offline import OfflineRun
 from statecast_models.training import run
@@ -78,6 +80,10 @@ class Model:
 
     def __init__(self, model: ServedModel, device: Device) -> None:
         self._model, self._device = model, device
+        self._idle: list[Forecaster] = []  # compiled by earlier calls, and holding no series
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_idle": []}
 
     def __repr__(self) -> str:
         return f"<statecast.Model {self.fingerprint}: {self._model.spec.grid}, horizon {self.horizon}>"
@@ -133,14 +139,17 @@ class Model:
         parts: list[tuple[Any, ...]] = [
             (empty, empty, empty, empty > 0, np.zeros(0), np.zeros((0, len(spec.levels), spec.horizon)))
         ]
-        offline = OfflineRun(self._model, open_backend(self._device), readings)
-        for index, made in offline:
-            parts.append(
-                (index, made.origin, np.broadcast_to(made.step, len(made)), made.warm, made.anomaly, made.values)
-            )
-            # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
-            if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
-                parts = [_joined(parts, last_only=True)]
+        with self._forecaster(readings) as (backend, forecaster):
+            offline = OfflineRun(self._model, backend, readings, forecaster=forecaster)
+            for index, made in offline:
+                step = np.broadcast_to(made.step, len(made))
+                parts.append((index, made.origin, step, made.warm, made.anomaly, made.values))
+                # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
+                if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
+                    parts = [_joined(parts, last_only=True)]
+            forecaster.release(offline.rows)
+        for warning in offline.warnings():
+            logger.warning(warning)
         index, origin, step, warm, anomaly, values = _joined(parts, last_only=origins == "last")
 
         def times(microseconds: Any) -> pd.DatetimeIndex:
@@ -162,7 +171,12 @@ class Model:
     ) -> dict[str, Any]:
         """What `statecast backtest --json` prints. `since` is inclusive and `until` exclusive."""
         ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
-        return backtest(self._model, open_backend(self._device), self._read(data, columns), *ends).as_json()
+        readings = self._read(data, columns)
+        with self._forecaster(readings) as (backend, forecaster):
+            result = backtest(self._model, backend, readings, ends[0], ends[1], forecaster)
+        for warning in result.warnings:
+            logger.warning(warning)
+        return result.as_json()
 
     def trace(
         self, data: Data, *, since: Time = None, until: Time = None, only: Names = (), **columns: Unpack[Columns]
@@ -171,6 +185,17 @@ class Model:
         ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
         readings = tracing.of_sensors(self._read(data, columns), _texts(only))
         return tracing.trace(self._model, open_backend(self._device), readings, *ends).arrays()
+
+    @contextmanager
+    def _forecaster(self, readings: Readings) -> Iterator[tuple[Backend, Forecaster]]:
+        """It is out of the list while in use, so that no two threads share one, and a failed call leaves none."""
+        backend = open_backend(self._device)
+        try:
+            forecaster = self._idle.pop()
+        except IndexError:
+            forecaster = Forecaster(self._model, backend, len(readings.series))
+        yield backend, forecaster
+        self._idle.append(forecaster)
 
     def _read(self, data: Data, columns: Columns) -> Readings:
         grid = self._model.spec.grid

@@ -24,6 +24,13 @@ SHAPES = (Shape(16, 1), Shape(256, 1), Shape(1024, 1), Shape(4096, 1), Shape(8, 
 CALL_COST = {"cpu": 250, "gpu": 4000}  # of calling the compiled step at all, in padded steps
 
 
+def within(shapes: tuple[Shape, ...], steps: int) -> tuple[Shape, ...]:
+    """With each cut down to at most so many steps: across the batch first, and then in time."""
+    most = 1 << max(steps, 1).bit_length() - 1
+    cut = (Shape(min(batch, max(most // time, 1)), min(time, most)) for batch, time in shapes)
+    return tuple(dict.fromkeys(cut))
+
+
 @dataclass(frozen=True)
 class Call:
     shape: Shape

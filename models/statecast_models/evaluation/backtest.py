@@ -13,6 +13,7 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores, band
 from statecast_models.series.history import History
+from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 from statecast_models.serving.offline import OfflineRun
 
@@ -36,6 +37,8 @@ class Backtest:
     examples: list[Example]
     outcomes: Ints
     includes_training: bool
+    unscored: dict[Series, str]  # with the reason
+    warnings: list[str]
 
     def as_json(self) -> dict[str, Any]:
         scores = self.scores
@@ -43,6 +46,8 @@ class Backtest:
         return scores.figures() | {
             "band": list(levels) if levels else None,
             "forecasts": scores.forecasts,
+            "mixed_units": scores.mixed_units,
+            "unscored": [series._asdict() | {"reason": reason} for series, reason in self.unscored.items()],
             "by_series": [
                 series._asdict() | scores.figures(scores.by_series[i : i + 1])
                 for i, series in enumerate(self.series)
@@ -54,12 +59,20 @@ class Backtest:
         }
 
 
-def backtest(model: Model, backend: Backend, readings: Readings, start: int | None, until: int | None) -> Backtest:
+def backtest(
+    model: Model,
+    backend: Backend,
+    readings: Readings,
+    start: int | None,
+    until: int | None,
+    forecaster: Forecaster | None = None,
+) -> Backtest:
     """`readings` must be in time order. `start` is inclusive and `until` exclusive."""
     spec = model.spec
     first = -NEVER if start is None else spec.grid.step_at(start)
     end = NEVER if until is None else spec.grid.step_at(until)
-    run = OfflineRun(model, backend, readings if until is None else readings[: np.searchsorted(readings.time, until)])
+    streamed = readings if until is None else readings[: np.searchsorted(readings.time, until)]
+    run = OfflineRun(model, backend, streamed, forecaster=forecaster)
     if lacking := set(spec.wiring.targets) - {series.field for series in readings.series}:
         raise InputError(f"the model forecasts {min(lacking)!r}, but the data has no such field to compare with")
     readings = replace(readings, series=run.series)
@@ -74,15 +87,29 @@ def backtest(model: Model, backend: Backend, readings: Readings, start: int | No
         scorer.add(series, forecasts)
         examples += _examples(wanted, series, forecasts, spec.grid.step_us)
 
-    scores = scorer.scores()
+    run.forecaster.release(run.rows)
+    scores, warnings = scorer.scores(), run.warnings()
     if not scores.by_horizon["count"].any():
         raise InputError(
             f"nothing to score: no forecast has all of its {spec.horizon} steps in the range, and a reading at one;"
             f" the data runs from {format_time(readings.time[0])} to {format_time(readings.time[-1])}"
+            + "".join(f". {warning}" for warning in warnings[:1])
         )
     seen = model.seen_until is not None and max(readings.time[0], start or -NEVER) < model.seen_until
     seen = seen and bool(model.has_state(readings.series).any())
-    return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen)
+    left_out = np.flatnonzero((scores.by_series["count"] == 0) & targets).tolist()
+    unscored = {run.series[i]: _why_unscored(history, i, spec.horizon, first, end) for i in left_out}
+    return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen, unscored, warnings)
+
+
+def _why_unscored(history: History, series: int, horizon: int, first: int, end: int) -> str:
+    steps = history.placed.step[history.starts[series] : history.starts[series + 1]]
+    inside = steps[(first <= steps) & (steps < end)]
+    if not len(inside):
+        return "no usable reading in the range"
+    if len(inside) > 1 and np.diff(inside).min() > horizon:
+        return "its readings are further apart than the horizon"
+    return "no forecast within the range met a reading"
 
 
 def _deviations(model: Model, readings: Readings, history: History, first: int) -> Floats:

@@ -13,6 +13,7 @@ from statecast_models.series.history import History
 
 METHODS = ("model", "last_value", "seasonal_naive")
 NEVER = np.iinfo(np.int64).max // 2  # a step beyond any range
+_UNLIKE = 100  # times, that the deviations of two series in one unit rarely differ by
 
 # Sums over pairs of a forecast and an observed step. The scaled ones leave out series with no deviation.
 SUMS = np.dtype(
@@ -42,6 +43,7 @@ class Scores:
     forecasts: int
     by_series: Any  # [series] of SUMS
     by_horizon: Any  # [horizon] of SUMS
+    mixed_units: bool  # as far as one can tell. Only the scaled figures then mean anything over all series
 
     def figures(self, sums: Any = None) -> dict[str, dict[str, float | None]]:
         """The figures of each method, over a slice of `by_series` or `by_horizon`, or over everything."""
@@ -69,6 +71,7 @@ class Scorer:
 
     def __init__(self, spec: Outlook, history: History, deviations: Floats, first: Ints, end: Ints) -> None:
         self._spec, self._first, self._end = spec, first, end
+        self._series, self._deviations = history.series, deviations
         with np.errstate(divide="ignore"):
             weight = np.where(deviations > 0, 1 / deviations, 0)
         period = round(spec.grid.seasons[0] / spec.grid.step) if spec.grid.seasons else 1
@@ -88,7 +91,10 @@ class Scorer:
         self._forecasts += len(inside)
 
     def scores(self) -> Scores:
-        return Scores(self._spec, self._forecasts, *self._sums)
+        scored = np.flatnonzero(self._sums[0]["count"])
+        fields, sizes = {self._series[i].field for i in scored.tolist()}, self._deviations[scored]
+        mixed = len(fields) > 1 or sizes[sizes > 0].max(initial=0) > _UNLIKE * sizes[sizes > 0].min(initial=np.inf)
+        return Scores(self._spec, self._forecasts, *self._sums, bool(mixed))
 
 
 def _same_phase(row: Ints, phase: Ints) -> Ints:

@@ -75,6 +75,7 @@ def _with_sample(plan: Plan, model: Model, backend: Backend, sample: Readings) -
     trained = _final_states(run, model.trained, deviations)
     warm = int(model.kind.facts(trained.states)["warm"][: len(run.holders)].sum())
     notes = [describe_outcomes(run.outcomes), f"The sample leaves {warm:,} of {len(run.holders):,} series warm."]
+    notes += run.warnings()
     model = replace(model, trained=trained, seen_until=int(sample.time[-1]))
     quantiles = Outlook(grid=spec.grid).quantiles if plan.settings.quantiles is None else plan.settings.quantiles
     if quantiles and not spec.outputs_quantiles:

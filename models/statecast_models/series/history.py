@@ -1,12 +1,13 @@
 """Whole series on the grid, one after another: what training samples from and backtests compare with."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
-from statecast_models.core.readings import Readings
+from statecast_models.core.readings import Readings, Series
 from statecast_models.core.spec import Grid
 from statecast_models.series import grid
 
@@ -16,6 +17,7 @@ class History:
     placed: grid.Placed  # by series, then in time; a row is a series' index
     starts: Ints  # [series + 1] where each series begins in `placed`
     outcomes: Ints
+    series: Sequence[Series]
 
     @staticmethod
     def of(readings: Readings, on: Grid) -> "History":
@@ -24,7 +26,7 @@ class History:
         counter = np.array([series.field in on.counters for series in readings.series], np.bool_)
         placed, outcomes = grid.place(on, positions, counter, readings.index, readings.time, readings.value)
         placed = placed[np.argsort(placed.row, kind="stable")]
-        return History(placed, np.searchsorted(placed.row, np.arange(len(positions) + 1)), outcomes)
+        return History(placed, np.searchsorted(placed.row, np.arange(len(positions) + 1)), outcomes, readings.series)
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -9,14 +9,15 @@ from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import Backend
-from statecast_models.device.batching import SCRATCH, Shape
+from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
 from statecast_models.kinds import kind_of
 from statecast_models.series import grid
 from statecast_models.series.states import States, StateTable
+from statecast_models.series.suitability import PaceWatch
 from statecast_models.serving.model import Model
 
-_CHUNK_VALUES = 1_500_000  # forecast values computed at once, which bounds the memory of any input
+_CHUNK_VALUES = 1_500_000  # computed at once and in one call, which bounds the memory of any input and any model
 
 
 class Forecaster:
@@ -24,7 +25,10 @@ class Forecaster:
 
     def __init__(self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = ()) -> None:
         self.model, self._kind = model, model.kind
-        self.engine = Engine(model.kind.network(model.weights, backend), backend, rows + 1, shapes or model.kind.shapes)
+        self._chunk_steps = max(_CHUNK_VALUES // model.kind.values_per_step, 1)
+        shapes = within(shapes or model.kind.shapes, self._chunk_steps)
+        self.engine = Engine(model.kind.network(model.weights, backend), backend, rows + 1, shapes)
+        self.paces = PaceWatch(model.spec.grid, rows + 1)
         self.resets = 0  # of series whose forecast was not finite
         self._table = StateTable(model.kind.layouts, rows + 1)
         self._free = list(range(rows, SCRATCH, -1))
@@ -85,11 +89,14 @@ class Forecaster:
 
     def release(self, rows: Ints) -> None:
         self._free.extend(rows.tolist())
+        self.paces.forget(rows)
 
     def place(
         self, row: Ints, time: Ints, value: Floats, fold: Ints | None = None, lane: Ints | int = 0
     ) -> tuple[grid.Placed, Ints]:
         """Puts readings on the grid. The result must go through `advance`, to its end. For `lane`, see `Wiring`."""
+        first = slice(None) if isinstance(lane, int) or self.model.spec.wiring.width == 1 else lane == 0
+        self.paces.add(row[first], time[first])
         return self._kind.place(self._table, row, lane, time, value, fold)
 
     def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
@@ -104,8 +111,7 @@ class Forecaster:
 
     def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
         widest = max(self.engine.shapes).batch
-        size = max(_CHUNK_VALUES // self._kind.values_per_step, 4 * grid.MAX_GAP)
-        size = size // widest * widest or size
+        size = self._chunk_steps // widest * widest
         start = 0
         while start < len(placed):
             end = int(np.searchsorted(placed.position, placed.position[start] + size))
@@ -120,6 +126,7 @@ class Forecaster:
         old = len(self._table)
         new = max(4 * old, needed + 1)  # in big strides, because each one recompiles
         self._table.grow(new)
+        self.paces.grow(new)
         self.engine.grow(new)
         self._free[:0] = range(new - 1, old - 1, -1)
         if self._stay_warm:

@@ -12,6 +12,7 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import Shape
 from statecast_models.series import grid
+from statecast_models.series.suitability import explain, misfits
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 
@@ -22,8 +23,15 @@ class OfflineRun:
     _CHUNK = 1 << 18
 
     def __init__(
-        self, model: Model, backend: Backend, readings: Readings, shapes: tuple[Shape, ...] = (), every: int = 1
+        self,
+        model: Model,
+        backend: Backend,
+        readings: Readings,
+        shapes: tuple[Shape, ...] = (),
+        every: int = 1,
+        forecaster: Forecaster | None = None,
     ) -> None:
+        """A `forecaster` of this model saves compiling another. The caller then releases `rows`."""
         wiring, present = model.spec.wiring, {series.field for series in readings.series}
         if lacking := [field for field in wiring.fields if field not in present]:
             raise InputError(f"the model takes the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")
@@ -42,7 +50,7 @@ class OfflineRun:
 
         first = np.zeros(len(holders) + 1, np.int64)  # the last place takes the unused fields
         first[self.owners[readings.index[::-1]]] = readings.time[::-1]
-        self.forecaster = Forecaster(model, backend, len(holders), shapes)
+        self.forecaster = Forecaster(model, backend, len(holders), shapes) if forecaster is None else forecaster
         self.rows = self.forecaster.create(self.holders, first[:-1])  # by holder
 
     def __iter__(self) -> Iterator[tuple[Ints, Forecasts]]:
@@ -51,6 +59,11 @@ class OfflineRun:
             part = self._readings[start : start + self._CHUNK]
             for forecasts in self.forecaster.advance(self.place(part), self._every):
                 yield self._outputs[self.owners[part.index[forecasts.source]], forecasts.target], forecasts
+
+    def warnings(self) -> list[str]:
+        """Of series that the model's step does not suit."""
+        taken, on = self._readings[self._lanes[self._readings.index] >= 0], self.forecaster.model.spec.grid
+        return explain(misfits(taken, on), on)
 
     def place(self, part: Readings) -> grid.Placed:
         """Puts the next readings on the grid, and counts their outcomes."""

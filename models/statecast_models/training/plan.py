@@ -14,8 +14,9 @@ from statecast_models.core.settings import explained
 from statecast_models.core.spec import Grid, Spec, usual_seasons
 from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
-from statecast_models.series.grid import REPEATED, describe_outcomes
+from statecast_models.series.grid import MAX_GAP, REPEATED, describe_outcomes
 from statecast_models.series.history import History
+from statecast_models.series.suitability import explain, misfits
 from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
@@ -23,6 +24,7 @@ from statecast_models.training.step import infer_phase, infer_step
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
+_MOST_STRAYS = 20  # at each end of a series
 
 
 @dataclass(frozen=True)
@@ -65,11 +67,7 @@ class Plan:
                 f"{share:.0%} of readings fall on a step that already has one. Unless they are copies, choose a"
                 " shorter step, or set `aggregate` in a recipe."
             )
-        if len(slow := np.flatnonzero(history.count(history.placed.restart) > history.lengths / 2 + 1)):
-            warnings.append(
-                f"{len(slow):,} series, such as {tuple(self.readings.series[int(slow[0])])}, are too slow for this"
-                " step and will never be warm: give them a model of their own."
-            )
+        warnings += explain(misfits(self.readings, self.spec.grid), self.spec.grid)
         if self.strays:
             warnings.append(f"Left out {self.strays:,} readings whose time is far beyond the rest of their series.")
         return warnings
@@ -109,10 +107,9 @@ def make_plan(
         seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
         settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
         grid = Grid(step=step, seasons=seasons, phase=None if recipe.aggregate else phase, **settings)
-    history = History.of(readings, grid)
-    if len(strays := _strays(history)):
+    if len(strays := _strays(readings, grid)):
         readings = readings[np.delete(np.arange(len(readings)), strays)]
-        history = History.of(readings, grid)
+    history = History.of(readings, grid)
     placed = history.placed
     if train_until is None:
         rank = np.arange(len(placed)) - history.starts[placed.row]
@@ -151,12 +148,23 @@ def _wired(readings: Readings, wiring: Wiring) -> Readings:
     return replace(readings, series=list(dict.fromkeys([*readings.series, *outputs])))
 
 
-def _strays(history: History) -> Ints:
-    """Last readings that lie further from their series than it is long.
+def _strays(readings: Readings, grid: Grid) -> Ints:
+    """The few first and last readings of a series that lie further from the rest of it than that is long.
 
-    Sorting puts a wild timestamp last, where no reading follows to expose it, and the saved state would stay there.
+    Sorting puts wild timestamps at the ends, where no reading exposes them, and the saved state would stay there.
     """
-    step, long = history.placed.step, history.lengths > _MIN_STEPS
-    first, last = history.starts[:-1][long], history.starts[1:][long] - 1
-    wild = history.placed.restart[last] & (step[last] - step[last - 1] > step[last - 1] - step[first])
-    return history.placed.source[last[wild]]
+    order, counts = np.argsort(readings.index, kind="stable"), np.bincount(readings.index)
+    time, ends = readings.time[order], np.cumsum(counts)[counts > _MIN_STEPS]
+    counts = counts[counts > _MIN_STEPS]
+    few = np.minimum(counts // 4, _MOST_STRAYS)
+    first, last = ends - counts, ends - 1
+    # The length of the rest is judged by its middle, so that a stray at one end does not hide one at the other.
+    span = (time[last - few] - time[first + few]) * (counts / (counts - 2 * few))
+    far, strays = np.maximum(span, (MAX_GAP + 1) * grid.step_us), [np.zeros(0, np.int64)]
+    for end, inward in ((first, 1), (last, -1)):
+        beyond = np.zeros(len(end), np.bool_)
+        for depth in reversed(range(_MOST_STRAYS)):
+            at = end + inward * np.minimum(depth, few)
+            beyond |= (depth < few) & (np.abs(time[at + inward] - time[at]) > far)
+            strays.append(order[at[beyond]])
+    return np.concatenate(strays)

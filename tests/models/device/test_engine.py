@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from statecast_models.device.backends import open_backend
-from statecast_models.device.batching import CALL_COST, SHAPES, Shape, plan
+from statecast_models.device.batching import CALL_COST, SHAPES, Shape, plan, within
 from statecast_models.device.engine import Engine
 from statecast_models.kinds.trained.statistics import input_count, profile_count
 from tests.support.models import random_model
@@ -93,6 +93,13 @@ def test_growing_the_table_keeps_its_states(model):
     engine.write(np.array([1, 2]), states)
     engine.grow(50)
     np.testing.assert_array_equal(engine.read(np.array([1, 2, 49])), [*states, np.zeros(32)])
+
+
+def test_shapes_are_cut_down_to_what_a_call_may_hold():
+    assert within(SHAPES, 11_000) == SHAPES
+    assert within(SHAPES, 300) == (Shape(16, 1), Shape(256, 1), Shape(4, 64), Shape(1, 128))
+    assert within(SHAPES, 41) == (Shape(16, 1), Shape(32, 1), Shape(1, 32))
+    assert within(SHAPES, 0) == (Shape(1, 1),)
 
 
 def test_one_busy_series_does_not_inflate_the_batch_of_the_quiet_ones():

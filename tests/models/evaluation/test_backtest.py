@@ -3,10 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from statecast.cli.scores import print_overall
 from statecast_models.core.errors import InputError
+from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.readings import Series
 from statecast_models.device.backends import open_backend
 from statecast_models.evaluation import plotting
 from statecast_models.evaluation.backtest import backtest
+from statecast_models.evaluation.scoring import NEVER, Scorer
+from statecast_models.series.history import History
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
 FIRST, END = 100, 180
@@ -55,6 +60,31 @@ def test_scores_equal_a_plain_loop(model, values, result):
     assert report["model"]["pinball"] == pytest.approx(np.mean(losses), rel=1e-5)
     assert report["by_series"][2]["model"]["scaled_mae"] is None
     assert [row["steps"] for row in report["by_horizon"]] == list(range(1, 31))
+
+
+def test_what_cannot_be_scored_is_listed_with_the_reason(model, values):
+    values = values.copy()
+    values[np.arange(200) % 40 > 0, 1], values[::40, 1], values[FIRST:, 2] = np.nan, 1, np.nan
+    result = backtest(model, open_backend(), table(values, names=["a", "slow", "gone"]), START + FIRST * HOUR, None)
+    assert result.as_json()["unscored"] == [
+        {"sensor": "slow", "field": "value", "reason": "its readings are further apart than the horizon"},
+        {"sensor": "gone", "field": "value", "reason": "no usable reading in the range"},
+    ]
+    assert "('slow', 'value') every 40h" in result.warnings[0]
+
+
+@pytest.mark.parametrize(("field", "factor", "mixed"), [("value", 3, False), ("value", 1e4, True), ("power", 1, True)])
+def test_the_headline_is_scaled_where_units_differ(model, values, field, factor, mixed, capsys):
+    readings = table(values[:, :2] * [1, factor])
+    history = History.of(replace(readings, series=[Series("a", "value"), Series("b", field)]), model.spec.grid)
+    ends = np.full(2, -NEVER), np.full(2, NEVER)
+    scorer = Scorer(model.spec, history, history.deviations(history.placed.row >= 0), *ends)
+    both, ones = np.arange(2), np.ones(2)
+    scorer.add(
+        both, Forecasts(both, both, START + 0 * both, ones, np.ones((2, 3, 30)), ones, ones > 0, ones, step=HOUR)
+    )
+    print_overall("Overall", scorer.scores())
+    assert (scorer.scores().mixed_units, capsys.readouterr().out.count("MAE")) == (mixed, 1 if mixed else 2)
 
 
 def test_a_range_shorter_than_the_horizon_is_refused(model, values):

@@ -11,9 +11,11 @@ from statecast_models.device.backends import open_backend
 from statecast_models.device.batching import Shape
 from statecast_models.kinds import kind_of
 from statecast_models.kinds.trained.statistics import Statistics
+from statecast_models.kinds.trained.weights import initial_weights
 from statecast_models.series.grid import WARM_AFTER, Steps
 from statecast_models.series.states import States, StateTable
 from statecast_models.serving.forecaster import Flow, Forecaster
+from statecast_models.serving.model import Model, TrainingSeries
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
 
@@ -176,3 +178,14 @@ def test_profiles_follow_the_local_clock_through_a_change():
 def test_a_fast_step_keeps_the_state_small():
     step = timedelta(milliseconds=100)
     assert kind_of(Spec(grid=Grid(step=step, seasons=usual_seasons(step)))).layouts.statistics.itemsize < 16_000
+
+
+def test_the_widest_forecasts_go_in_small_batches_and_small_chunks():
+    spec = Spec(grid=Grid(step="1h"), horizon=1024, quantiles=np.linspace(0.01, 0.98, 33).tolist(), units=4)
+    wide = Model(spec, initial_weights(spec, np.random.default_rng(0)), "", TrainingSeries.none(spec))
+    forecaster = Forecaster(wide, open_backend("cpu"), 1)
+    largest = max(batch * time for batch, time in forecaster.engine.shapes)
+    row = np.ones(1000, np.int64)
+    chunks = list(forecaster._chunks(forecaster.place(row, np.arange(1000) * HOUR, np.ones(1000))[0]))
+    assert (max(map(len, chunks)), sum(map(len, chunks))) == (largest, 1000)
+    assert largest * 34 * 1024 * 8 < 12e6

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -164,6 +165,31 @@ def test_a_bad_recipe_names_the_key_and_the_mend(tmp_path, text, message):
 def test_a_range_of_dates_ends_before_its_last_date_in_any_zone(offset_hours):
     readings = table(np.arange(60.0), step=24 * HOUR, start=START + offset_hours * HOUR)
     assert make_plan(readings, Recipe(), int(readings.time[40]), None).training.sum() == 40
+
+
+@pytest.mark.parametrize("aggregate", [None, "mean"])
+@pytest.mark.parametrize(("early", "late"), [(1, 1), (0, 20), (3, 0), (5, 7)])
+def test_strays_at_either_end_of_a_series_are_left_out(early, late, aggregate):
+    hours = np.r_[np.arange(early) * 900 - START // HOUR, :300, 87_660 + np.arange(late) * 3]
+    readings = replace(table(np.arange(len(hours))), time=START + hours * HOUR)
+    plan = make_plan(readings, Recipe(aggregate=aggregate), None, None)
+    assert (plan.strays, plan.readings.time.tolist()) == (early + late, (START + np.arange(300) * HOUR).tolist())
+
+
+def test_a_plan_names_each_series_that_the_step_does_not_suit():
+    values = np.full((3000, 3), np.nan)
+    values[:, 0], values[::30, 1], values[::2, 2] = 1, 2, 3
+    plan = make_plan(table(values, step=10_000_000, names=["pump", "tank", "fan"]), Recipe(), None, None)
+    (warning,) = plan.warnings()
+    assert "10s is too short for 2 series" in warning
+    assert "('tank', 'value') every 5min, ('fan', 'value') every 20s." in warning
+
+
+def test_a_plan_finds_the_phase_of_readings_at_half_past():
+    readings = table(np.arange(100.0), start=START + HOUR // 2)
+    readings.time[:] += np.random.default_rng(0).integers(-2_000_000, 2_000_000, 100)
+    plan = make_plan(readings, Recipe(), None, None)
+    assert (str(plan.spec.grid).split(", ")[:2], plan.warnings()) == (["step 1h", "phase 30min"], [])
 
 
 def test_a_plan_warns_of_a_wild_last_time_a_slow_series_and_shared_steps():

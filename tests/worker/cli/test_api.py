@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,22 @@ def test_a_forecast_has_a_row_for_each_series_and_step_ahead(model, frame, tmp_p
     assert last["time"][:4].tolist() == [frame.index[-1] + pd.Timedelta(hours=k) for k in range(1, 5)]
     assert len(every) == 400 * 2 * 4
     np.testing.assert_allclose(last["forecast"], every["forecast"][every["origin"] == frame.index[-1]], atol=1e-4)
+
+
+def test_forecasts_in_a_loop_compile_once_and_leave_nothing_behind(model, frame):
+    first = model.forecast(frame[:350])
+    (forecaster,) = model._idle
+    compilations = forecaster.engine.compilations
+    for end in range(351, 355):
+        model.forecast(frame[:end])
+    pd.testing.assert_frame_equal(model.forecast(frame[:350]), first)
+    assert (model._idle, forecaster.engine.compilations, len(forecaster)) == ([forecaster], compilations, 0)
+    assert pickle.loads(pickle.dumps(model)).fingerprint == model.fingerprint
+
+
+def test_a_forecast_warns_of_a_series_that_the_step_does_not_suit(model, frame, caplog):
+    model.forecast(frame[::6][["temp"]], sensor="tank")
+    assert "('tank', 'temp') every 6h" in caplog.text
 
 
 def test_a_backtest_reports_the_band_that_the_model_has(model, frame):

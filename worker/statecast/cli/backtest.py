@@ -37,12 +37,13 @@ def backtest(
 
     loaded = folder.load(model)
     timezone = flags.timezone or loaded.spec.grid.timezone
-    ends = [parse_time(text, timezone) if text else None for text in (since, until)]
+    start, end = [parse_time(text, timezone) if text else None for text in (since, until)]
     if plot:
         plotting.check_destination(plot)
     readings = flags.read_for(loaded, data)
-    result = backtest.backtest(loaded, open_backend(device), readings, *ends)
-    say(describe_outcomes(result.outcomes))
+    result = backtest.backtest(loaded, open_backend(device), readings, start, end)
+    for line in (describe_outcomes(result.outcomes), *result.warnings):
+        say(line)
     if result.includes_training and loaded.seen_until is not None:
         say(f"Training saw readings up to {format_time(loaded.seen_until)}: for a fair test, pass a later --from.")
 
@@ -51,6 +52,7 @@ def backtest(
     else:
         scores.print_overall("Overall", result.scores)
         scores.print_by_series(result.series, result.scores)
+        scores.print_unscored(result.unscored)
         scores.print_by_horizon(result.scores)
     if plot:
         plotting.draw(result, plot)

@@ -38,4 +38,5 @@ def forecast(
         messages = encoder.encode([prefixes[i] for i in series.tolist()], forecasts)
         sys.stdout.buffer.write(b"\n".join([*messages, b""]))
     sys.stdout.flush()
-    say(describe_outcomes(run.outcomes))
+    for line in (describe_outcomes(run.outcomes), *run.warnings()):
+        say(line)

@@ -1,7 +1,7 @@
 """Scores as tables for a person."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -15,16 +15,26 @@ _MOST_SERIES, _MOST_HORIZONS = 40, 8
 
 def print_overall(title: str, scores: Scores) -> None:
     figures = scores.figures()
+    names = {"mae": "MAE", "scaled_mae": "scaled MAE", "scaled_mse": "scaled MSE", "scaled_pinball": "scaled pinball"}
+    if scores.mixed_units:
+        del names["mae"]
     rows = [
         [
             method.replace("_", " "),
-            *(_number(figures[method].get(name)) for name in ("mae", "scaled_mae", "scaled_mse", "scaled_pinball")),
+            *(_number(figures[method].get(name)) for name in names),
             _share(figures[method].get("coverage")),
         ]
         for method in METHODS
     ]
-    header = ["", "MAE", "scaled MAE", "scaled MSE", "scaled pinball", _band_name(scores)]
+    header = ["", *names.values(), _band_name(scores)]
     print_table(f"{title}: {scores.forecasts:,} forecasts of {scores.spec.horizon} steps", header, rows)
+
+
+def print_unscored(unscored: Mapping[Series, str]) -> None:
+    if unscored:
+        rows = [[*series, reason] for series, reason in islice(unscored.items(), _MOST_SERIES)]
+        rest = f", of which these are the first {_MOST_SERIES} (--json has all)" if len(unscored) > len(rows) else ""
+        print_table(f"Not scored: {len(unscored):,} series{rest}", ["sensor", "field", "reason"], rows, names=3)
 
 
 def print_by_series(series: Sequence[Series], scores: Scores) -> None:

@@ -58,6 +58,7 @@ class Metrics:
         self._state_bytes = counter("state_written_bytes", "Bytes of states and markers committed.")
         self._expired = counter("series_expired", "Series forgotten after being idle.")
         self._spread = counter("series_spread", "Series begun on one partition while another held them too.")
+        self._returns = counter("clock_jumps_undone", "Times that a series went back after its clock had jumped ahead.")
         self._resets = counter("series_resets", "Series restarted because a forecast was not finite.")
         self._compilations = counter("compilations", "Shapes of the step that XLA compiled.")
         self._padding = counter("inference_padding", "Steps computed only to fill a batch's shape.")
@@ -140,6 +141,7 @@ class Metrics:
         self._state_bytes.inc(transaction.state_bytes)
         self._expired.inc(transaction.expired)
         self._spread.inc(transaction.spread)
+        self._returns.inc(transaction.returns)
         for reason, count in zip(OUTCOMES[APPLIED + 1 :], transaction.outcomes[APPLIED + 1 :].tolist(), strict=True):
             if count:
                 self._skipped.labels(reason).inc(count)

@@ -23,6 +23,7 @@ class Committed:
     dead_letters: Counter[str] = field(default_factory=Counter)
     state_bytes: int = 0
     expired: int = 0
+    returns: int = 0  # series that went back after their clock had jumped
     spread: int = 0  # new series that another partition holds too
 
 

@@ -1,5 +1,6 @@
 """A reading's way through one model: decode, admit, forecast, publish. A replay leaves out the last."""
 
+import logging
 from collections import deque
 from collections.abc import Iterable
 
@@ -21,7 +22,10 @@ from statecast.runtime.spread_watch import SpreadWatch
 from statecast.runtime.store import StateStore
 from statecast.runtime.transaction import Transaction
 from statecast_models.core.forecasts import Forecasts
+from statecast_models.series.suitability import explain
 from statecast_models.serving.forecaster import Forecaster
+
+logger = logging.getLogger(__name__)
 
 _MAX_REPLAYED = 20_000  # readings at once
 _HARDLY_EVER = 1 << 62  # as `every`, so that a replay gathers no forecasts
@@ -69,6 +73,8 @@ class Absorber:
         self._enter("forecast")
         self._publish(forecasting.finish(), transaction)
         transaction.counts.outcomes += forecasting.outcomes
+        transaction.counts.returns += forecasting.returns
+        self._warn_of_misfits()
         return transaction, [batch for _, batch in backlog]
 
     def replay(self, batch: Batch, wall_ms: int) -> None:
@@ -84,6 +90,11 @@ class Absorber:
         self._enter("decode")
         self._encoder.prepare()
         return self._decoder.decode(batch, max(room // self._encoder.typical_size, 1)).wired(self._wiring)
+
+    def _warn_of_misfits(self) -> None:
+        found = [(self.index.series[row], interval) for row, interval in self._forecaster.paces.take().items()]
+        for warning in explain(found, self.grid) if found else ():
+            logger.warning("%s", warning)
 
     def _record(self, admitted: Admitted, transaction: Transaction) -> None:
         batch, counts = admitted.batch, transaction.counts

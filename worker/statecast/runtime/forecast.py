@@ -17,6 +17,7 @@ class Forecasting:
 
     def __init__(self, forecaster: Forecaster, every: int) -> None:
         self.outcomes = np.zeros(len(OUTCOMES), np.int64)
+        self.returns = 0  # of series, after their clock had jumped
         self._forecaster, self._flow = forecaster, Flow(forecaster, every)
         self._gathered: list[Accepted] = []
         self._count = 0
@@ -34,5 +35,6 @@ class Forecasting:
     def _send(self) -> Iterator[Forecasts]:
         placed, outcomes = self._forecaster.place(*map(np.concatenate, zip(*self._gathered, strict=True)))
         self.outcomes += outcomes
+        self.returns += placed.returns
         self._gathered, self._count = [], 0
         return self._flow.push(placed)

@@ -2,21 +2,26 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+PYTEST := $(BIN)/python -m pytest --dist loadfile --no-loadscope-reorder
+IMPORTS := from statecast_models.device.backends import open_backend; open_backend(); import keras, numba, pandas
 
-# The install compiles nothing, so without a cache every process would compile TensorFlow's sources again.
+# Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint docs fuzz chaos soak bench bench-scale accuracy anomalies
+.PHONY: demo test test-slow test-all lint docs fuzz chaos soak bench bench-scale accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) --numprocesses 2 -m "not slow" $(ARGS)
+
+# More processes than cores, since these spend half of their time waiting for Kafka.
+test-slow: $(VENV)/.installed-dev
+	$(PYTEST) --numprocesses 4 -m slow $(ARGS)
 
 test-all: $(VENV)/.installed-dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --numprocesses 4 $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -57,11 +62,12 @@ anomalies: $(VENV)/.installed-dev
 
 # The target is pip, because a venv that failed for want of Debian's python3-venv still has a python.
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Statecast needs Python 3.11 or later: name one, as in PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("Statecast needs Python 3.11 to 3.14: name one, as in PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-# One stamp for each extra.
+# One stamp for each extra. The import compiles the few modules in use, where pip would take minutes over all.
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV). The first time takes a few minutes."
 	$(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt -e ".[$*]"
+	@KERAS_BACKEND=tensorflow $(BIN)/python -c "$(IMPORTS)"
 	@touch $@

@@ -1,4 +1,6 @@
+import ast
 import os
+import threading
 from typing import get_args
 
 import pytest
@@ -10,6 +12,8 @@ from statecast.config import KafkaConfig
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
+pytest_plugins = ["tests.tiers"]
+
 CLIENTS = get_args(KafkaConfig.model_fields["client"].annotation)
 
 # A timed-out transaction is aborted, and a closed segment compacted, within a moment.
@@ -18,6 +22,19 @@ QUICK_BROKER = {
     "log.cleaner.backoff.ms": "250",
     "log.retention.ms": "-1",  # or messages with old timestamps would vanish in the middle of a test
 }
+
+
+_parse, _parsing = ast.parse, threading.RLock()
+
+
+def _parse_in_turn(*arguments, **options):
+    with _parsing:
+        return _parse(*arguments, **options)
+
+
+# NumPy parses an array's header with it, and two workers in threads may load their model at once. Early releases of
+# Python 3.11 then raise a SystemError: https://github.com/python/cpython/issues/106905
+ast.parse = _parse_in_turn
 
 
 def pytest_addoption(parser):

@@ -43,6 +43,7 @@ def promtool_test(alert, samples, firing, unit):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("alert", "unit"), [(alert, "m") for alert in RULES] + [(alert, "h") for alert in CASES if "hourly" in CASES[alert]]
 )

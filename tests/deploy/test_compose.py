@@ -104,21 +104,18 @@ def test_every_mounted_file_exists_and_every_port_is_on_loopback():
     assert "SUCCESS" in run("promtool", "check", "config", "--syntax-only", DEPLOY / "compose/prometheus.yaml")
 
 
-@pytest.mark.slow
 def test_a_second_start_keeps_the_model(stack):
     before = (stack.data / "model").stat().st_ino
     stack.start("train").succeeds()
     assert (stack.data / "model").stat().st_ino == before
 
 
-@pytest.mark.slow
 def test_promtool_finds_no_fault_in_the_metrics(stack):
     status, text = stack.endpoints.get("/metrics")
     done = attempt("promtool", "check", "metrics", input=text + "\n")
     assert (status, done.returncode, done.stdout + done.stderr) == (200, 0, "")
 
 
-@pytest.mark.slow
 def test_every_query_of_the_dashboard_returns_numbers(stack):
     variables = {"$namespace": ".*", "$job": "statecast", "$window": "1h", "$span": "15m", "$__rate_interval": "10m"}
     queries = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]
@@ -130,7 +127,6 @@ def test_every_query_of_the_dashboard_returns_numbers(stack):
         assert all(math.isfinite(value) for _, value in results), query
 
 
-@pytest.mark.slow
 def test_every_selector_of_the_alerts_finds_a_series(stack):
     rules = [rule for group in RULES["groups"] for rule in group["rules"]]
     selectors = {one for rule in rules for one in re.findall(r"\w+\{.*?}", rule["expr"])}
@@ -138,7 +134,6 @@ def test_every_selector_of_the_alerts_finds_a_series(stack):
     assert [selector for selector in selectors if not stack.query(selector)] == []
 
 
-@pytest.mark.slow
 def test_the_accuracy_alert_fires_once_the_plant_has_left_the_model_behind(stack):
     alert = 'ALERTS{alertname="StatecastModelStale", alertstate="firing"}'
     stack.sensors.inner.terminate()

@@ -104,7 +104,6 @@ def test_a_pod_serves_forecasts_as_its_user_on_a_read_only_root(plane, kafka, tm
     assert list(volumes["tmp"].rglob("*.nbi")), "the kernels would be compiled again after a crash"
 
 
-@pytest.mark.slow
 def test_a_model_arrives_from_an_image(plane, tmp_path):
     namespace = plane.restricted_namespace("image")
     values = {
@@ -121,7 +120,6 @@ def test_a_model_arrives_from_an_image(plane, tmp_path):
     assert_the_worker_finds_the_model(pod, volumes)
 
 
-@pytest.mark.slow
 def test_a_model_arrives_from_an_object_store(plane, tmp_path):
     shutil.copytree(MODEL, tmp_path / "store/bucket/v7")
     namespace, port = plane.restricted_namespace("store"), free_port()

@@ -11,6 +11,7 @@ from statecast import cli
 from statecast.cli import record, run, tail
 from statecast.runtime import start
 from statecast_models.serving import folder
+from tests.conftest import CLIENTS
 from tests.support.models import random_model
 from tests.support.pipeline import Pipeline
 from tests.support.threads import ThreadWorker, Undisturbed
@@ -22,13 +23,23 @@ def pytest_itemcollected(item):
     item.add_marker(pytest.mark.timeout(900))
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_clients"):
+        metafunc.parametrize("worker_client", CLIENTS)
+
+
+@pytest.fixture
+def worker_client(pytestconfig):
+    return pytestconfig.getoption("client")
+
+
 @pytest.fixture(scope="session")
 def model():
     return random_model()
 
 
 @pytest.fixture
-def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog, pytestconfig):
+def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog, worker_client):
     """Makes pipelines with no input topic yet, and ends their workers after the test."""
     monkeypatch.setattr(start, "Forecaster", ThreadWorker.lend)
     monkeypatch.setattr(start, "Health", ThreadWorker.new_health)
@@ -43,7 +54,7 @@ def new_pipeline(kafka, model, tmp_path, monkeypatch, caplog, pytestconfig):
                     workers.callback(worker.crash)
 
         def new(broker=kafka, **settings):
-            settings["kafka"] = {"client": pytestconfig.getoption("client")} | settings.get("kafka", {})
+            settings["kafka"] = {"client": worker_client} | settings.get("kafka", {})
             pipeline = stack.enter_context(closing(Pipeline(broker.bootstrap_servers, tmp_path, **settings)))
             stack.callback(end_workers, pipeline)
             return pipeline

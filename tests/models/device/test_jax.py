@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from statecast_models.serving import folder
 from tests.support.models import random_model
 
@@ -26,6 +28,7 @@ sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *(f"tests/models/{name}.py
 """
 
 
+@pytest.mark.slow
 def test_jax_passes_the_same_suite_without_tensorflow(tmp_path):
     folder.save(random_model(), tmp_path / "model")
     result = subprocess.run(

@@ -18,6 +18,8 @@ from tests.support.models import daily_waves
 
 RECIPE = {"updates": 50, "units": 4, "layers": 2, "horizon": 3, "peepholes": True, "activation": "leaky_relu"}
 
+pytestmark = pytest.mark.slow  # whole runs of the command
+
 # The third save has written its bytes and is about to take the second one's place. Update 30 is logged already.
 KILLED_WHILE_SAVING = """
 import itertools, os, signal
@@ -68,7 +70,6 @@ def logged(logs):
     return scalars, {tag: [(one.step, one.histogram_value) for one in events.Histograms(tag)] for tag in tags}
 
 
-@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_weights_and_logs_of_an_uninterrupted_one(place, killed, tmp_path):
     shutil.copytree(killed, tmp_path, dirs_exist_ok=True)
     code, _, notes = command(*training(place, tmp_path / "model"), "--logdir", tmp_path / "logs", "--resume")

@@ -47,6 +47,7 @@ def test_a_million_steps_of_carried_state_neither_drift_nor_blow_up(trained):
     assert widths[-20:].mean() == pytest.approx(widths[20:40].mean(), rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_ramp_shows_no_off_by_one_and_the_same_seed_gives_the_same_model():
     readings = table(np.arange(1500.0))
     plan = make_plan(readings, Recipe(horizon=4, units=8, updates=200, seasons=(), quantiles=()), None, None)

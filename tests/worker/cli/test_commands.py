@@ -11,6 +11,8 @@ from statecast_models.serving import folder
 from tests.support.models import HOUR, START, daily_waves, forecast_all, table
 from tests.support.processes import run_fresh
 
+pytestmark = pytest.mark.slow
+
 HOURS, SEEN = 700, 500
 SENSORS = ["[bold]boiler", "pump 7", "tank"]
 

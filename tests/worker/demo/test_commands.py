@@ -67,7 +67,7 @@ def command(tmp_path):
         command.process.communicate()
 
 
-@pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_the_demo_forecasts_every_series_whatever_the_environment_says_and_leaves_nothing(command):
     variables = {"STATECAST_KAFKA__BOOTSTRAP_SERVERS": f"127.0.0.1:{free_port()}", "STATECAST_NO__SUCH": "1"}
     demo = command.start("demo", "--seconds", 3, **variables)
@@ -85,6 +85,7 @@ def test_the_demo_forecasts_every_series_whatever_the_environment_says_and_leave
     assert command.left_nothing()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 0), (signal.SIGKILL, -signal.SIGKILL)])
 def test_a_demo_stopped_while_it_starts_leaves_nothing(command, number, status):
     demo = command.start("demo")
@@ -114,6 +115,7 @@ def test_a_child_that_dies_has_the_end_of_its_log_shown(tmp_path, capsys):
     assert "worker: error: cannot read absent.yaml" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_the_broker_serves_at_the_address_it_prints_and_leaves_nothing(command):
     port = free_port()
     broker = command.start("broker", "--port", port)

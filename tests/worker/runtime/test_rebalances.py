@@ -4,6 +4,7 @@ import threading
 import time
 from functools import partialmethod
 
+import pytest
 from kafka.errors import KafkaTimeoutError
 
 from statecast.kafka.kafka_python import cluster
@@ -13,6 +14,8 @@ from statecast.runtime import restore
 from statecast.runtime.loop import Worker
 from tests.support.threads import ThreadWorker
 from tests.support.verdict import EXACT
+
+pytestmark = pytest.mark.both_clients
 
 
 def live(*workers):

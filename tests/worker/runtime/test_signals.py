@@ -27,6 +27,8 @@ def kill_between_checkpoints(pipeline, *patches):
     return second
 
 
+@pytest.mark.smoke
+@pytest.mark.both_clients
 def test_a_worker_killed_between_checkpoints_publishes_what_forecast_prints(pipeline):
     second = kill_between_checkpoints(pipeline)
     assert second.metric("replayed_messages_total") >= 60
@@ -39,7 +41,7 @@ def test_a_worker_killed_between_checkpoints_publishes_what_forecast_prints(pipe
     ("patch", "harm"),
     [(sabotage.no_restore, "altered"), (sabotage.no_replay, "altered"), (sabotage.loud_replay, "repeated")],
 )
-@pytest.mark.slow
+@pytest.mark.both_clients
 def test_a_kill_does_harm_without_restore_or_silent_replay(pipeline, verdict, patch, harm):
     kill_between_checkpoints(pipeline, patch)
     assert getattr(verdict(pipeline), harm) >= 60
@@ -61,6 +63,7 @@ def wake_a_zombie(pipeline, *patches, **kafka):
     return zombie
 
 
+@pytest.mark.both_clients
 def test_a_worker_stopped_past_the_session_timeout_is_fenced_and_then_rejoins(pipeline, verdict):
     zombie = wake_a_zombie(pipeline)
     assert zombie.probe.fenced
@@ -69,7 +72,6 @@ def test_a_worker_stopped_past_the_session_timeout_is_fenced_and_then_rejoins(pi
     assert verdict(pipeline) == EXACT
 
 
-@pytest.mark.slow
 def test_a_zombie_repeats_forecasts_without_fencing(pipeline, verdict):
     wake_a_zombie(pipeline, sabotage.no_fencing, **KAFKA_PYTHON)
     assert verdict(pipeline).repeated
@@ -82,7 +84,6 @@ def test_a_failed_send_aborts_the_transaction_and_loses_nothing(pipeline, verdic
     assert worker.probe.aborts
 
 
-@pytest.mark.slow
 def test_a_failed_send_loses_forecasts_without_the_check(pipeline, verdict):
     pipeline.feed(10)
     WorkerProcess(pipeline, sabotage.first_forecasts_expire, sabotage.no_check_of_sends, kafka=KAFKA_PYTHON)

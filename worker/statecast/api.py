@@ -94,7 +94,8 @@ class Model:
         return self._model.fingerprint
 
     @property
-    def step(self) -> timedelta:
+    def step(self) -> timedelta | None:
+        """None where each series has its own."""
         return self._model.spec.grid.step
 
     @property
@@ -184,7 +185,10 @@ class Model:
         """The arrays that `statecast trace` writes: `[series, time, units]` under names such as `lstm_0/h`."""
         ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
         readings = tracing.of_sensors(self._read(data, columns), _texts(only))
-        return tracing.trace(self._model, open_backend(self._device), readings, *ends).arrays()
+        result = tracing.trace(self._model, open_backend(self._device), readings, *ends)
+        for warning in result.warnings:
+            logger.warning(warning)
+        return result.arrays()
 
     @contextmanager
     def _forecaster(self, readings: Readings) -> Iterator[tuple[Backend, Forecaster]]:

@@ -14,6 +14,7 @@ from statecast_models.core.fields import Wiring
 from statecast_models.core.settings import Section
 
 MAX_SEASONS = 3
+USUAL_SEASONS = timedelta(days=1), timedelta(weeks=1), timedelta(days=365, hours=6)
 
 
 def _without_median(levels: tuple[float, ...]) -> tuple[float, ...]:
@@ -87,6 +88,10 @@ class Grid(Section):
         time -= self.phase_us
         return (time + (self.step_us // 2 if self.counts_dates else self.step_us - 1)) // self.step_us
 
+    def edge(self, time: int) -> int:
+        """`time` as the bound of a range, to compare the times of steps with."""
+        return self.step_at(time) * self.step_us + self.phase_us
+
     @property
     def fingerprint(self) -> str:
         parts = (self.step_us, self.timezone, self.aggregate, self.counters, *([self.phase_us] if self.phase else []))
@@ -97,19 +102,68 @@ class Grid(Section):
         parts = [f"step {format_duration(self.step)}", self.timezone]
         if self.phase:
             parts.insert(1, f"phase {format_duration(self.phase)}")
-        if self.aggregate:
-            parts.append(f"{self.aggregate} of each step")
-        if self.seasons:
-            parts.append(f"seasons {' and '.join(map(format_duration, self.seasons))}")
-        if self.counters:
-            parts.append(f"counters {list(self.counters)}")
-        return ", ".join(parts)
+        return ", ".join([*parts, *_treatment(self)])
+
+
+class OpenGrid(Section):
+    """A grid that leaves each series its own phase, and its own step unless one is given."""
+
+    step: Duration | None = None
+    timezone: Timezone = "UTC"
+    aggregate: Aggregate | None = None
+    seasons: Seasons | None = None  # None: `USUAL_SEASONS`. A series takes the two shortest that suit its step
+    counters: Counters = ()
+
+    @model_validator(mode="after")
+    def _has_a_step_to_aggregate(self) -> Self:
+        if self.aggregate and not self.step:
+            raise ValueError(f"an aggregate needs a step to take the {self.aggregate} of: set step too")
+        if self.step and not timedelta(milliseconds=100) <= self.step <= timedelta(weeks=1):
+            raise ValueError(f"the pretrained network serves steps from 100ms to 7d, not {format_duration(self.step)}")
+        return self
+
+    @property
+    def step_us(self) -> int | None:
+        return self.step // MICROSECOND if self.step else None
+
+    @property
+    def counts_dates(self) -> bool:
+        """Never, since a daily series' phase is the time of day of its readings."""
+        return False
+
+    def edge(self, time: int) -> int:
+        return time
+
+    @property
+    def fingerprint(self) -> str:
+        """A state names its own step and seasons, and follows a change of them."""
+        return hashlib.sha256(repr(("open", self.timezone, self.aggregate, self.counters)).encode()).hexdigest()[:8]
+
+    def __str__(self) -> str:
+        step = f"step {format_duration(self.step)}" if self.step else "each series on its own step"
+        return ", ".join([step, self.timezone, *_treatment(self)])
+
+
+AnyGrid = Grid | OpenGrid
+
+
+def _treatment(grid: AnyGrid) -> list[str]:
+    parts = [f"{grid.aggregate} of each step"] if grid.aggregate else []
+    if grid.seasons:
+        parts.append(f"seasons {' and '.join(map(format_duration, grid.seasons))}")
+    if grid.counters:
+        parts.append(f"counters {list(grid.counters)}")
+    return parts
+
+
+def periods_of(grid: AnyGrid) -> tuple[int, ...]:
+    """The seasons that a series may have, in microseconds and shortest first."""
+    return tuple(season // MICROSECOND for season in (USUAL_SEASONS if grid.seasons is None else grid.seasons))
 
 
 class Outlook(Section):
-    """What any model forecasts, whether it was trained here or imported."""
+    """What any model forecasts. Each kind adds its `grid`."""
 
-    grid: Grid
     horizon: Horizon = 24
     quantiles: Quantiles = (0.1, 0.9)  # beside the median, which is always forecast
 
@@ -128,6 +182,7 @@ class Outlook(Section):
 
 
 class Spec(Outlook):
+    grid: Grid
     layers: Layers = 1
     units: Units = 64
     peepholes: bool = _unwritten_at(False)
@@ -140,5 +195,4 @@ class Spec(Outlook):
 
 def usual_seasons(step: timedelta) -> tuple[timedelta, ...]:
     """The two shortest of a day, a week and a year that span several steps."""
-    year = timedelta(days=365, hours=6)
-    return tuple(season for season in (timedelta(days=1), timedelta(weeks=1), year) if season >= 2 * step)[:2]
+    return tuple(season for season in USUAL_SEASONS if season >= 2 * step)[:2]

@@ -1,6 +1,7 @@
 """Streaming past readings through a model, and scoring what it would have published."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores, band
+from statecast_models.series.grid import Placed
 from statecast_models.series.history import History
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
@@ -26,6 +28,7 @@ class Example:
 
     series: int
     origin: int
+    step: int
     values: Floats  # [levels, horizon]
 
 
@@ -69,8 +72,8 @@ def backtest(
 ) -> Backtest:
     """`readings` must be in time order. `start` is inclusive and `until` exclusive."""
     spec = model.spec
-    first = -NEVER if start is None else spec.grid.step_at(start)
-    end = NEVER if until is None else spec.grid.step_at(until)
+    first = -NEVER if start is None else spec.grid.edge(start)
+    end = NEVER if until is None else spec.grid.edge(until)
     streamed = readings if until is None else readings[: np.searchsorted(readings.time, until)]
     run = OfflineRun(model, backend, streamed, forecaster=forecaster)
     if lacking := set(spec.wiring.targets) - {series.field for series in readings.series}:
@@ -85,7 +88,7 @@ def backtest(
     examples: list[Example] = []
     for series, forecasts in run:
         scorer.add(series, forecasts)
-        examples += _examples(wanted, series, forecasts, spec.grid.step_us)
+        examples += _examples(wanted, series, forecasts)
 
     run.forecaster.release(run.rows)
     scores, warnings = scorer.scores(), run.warnings()
@@ -98,16 +101,21 @@ def backtest(
     seen = model.seen_until is not None and max(readings.time[0], start or -NEVER) < model.seen_until
     seen = seen and bool(model.has_state(readings.series).any())
     left_out = np.flatnonzero((scores.by_series["count"] == 0) & targets).tolist()
-    unscored = {run.series[i]: _why_unscored(history, i, spec.horizon, first, end) for i in left_out}
+    waiting = set(compress(run.holders, run.waiting))
+    unscored = {
+        run.series[i]: "too few readings to show its step"
+        if run.series[i] in waiting
+        else _why_unscored(history.one(i), spec.horizon, first, end)
+        for i in left_out
+    }
     return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen, unscored, warnings)
 
 
-def _why_unscored(history: History, series: int, horizon: int, first: int, end: int) -> str:
-    steps = history.placed.step[history.starts[series] : history.starts[series + 1]]
-    inside = steps[(first <= steps) & (steps < end)]
+def _why_unscored(placed: Placed, horizon: int, first: int, end: int) -> str:
+    inside = placed[(first <= placed.time) & (placed.time < end)]
     if not len(inside):
         return "no usable reading in the range"
-    if len(inside) > 1 and np.diff(inside).min() > horizon:
+    if len(inside) > 1 and (np.diff(inside.time) > horizon * inside[:-1].length).all():
         return "its readings are further apart than the horizon"
     return "no forecast within the range met a reading"
 
@@ -120,10 +128,10 @@ def _deviations(model: Model, readings: Readings, history: History, first: int) 
     """
     saved = np.array([model.trained.index.get(series, -1) for series in readings.series])
     deviations: Floats = np.append(model.trained.deviations, np.nan)[saved]
-    trained = -NEVER if model.trained_until is None else model.spec.grid.step_at(model.trained_until)
+    trained = -NEVER if model.trained_until is None else model.spec.grid.edge(model.trained_until)
     for end in (trained, first, NEVER):
         if np.isnan(deviations).any():
-            deviations = np.where(np.isnan(deviations), history.deviations(history.placed.step < end), deviations)
+            deviations = np.where(np.isnan(deviations), history.deviations(history.placed.time < end), deviations)
     return deviations
 
 
@@ -131,21 +139,24 @@ def _example_origins(history: History, chosen: Flags, horizon: int, first: int, 
     """The last few origins in the range whose horizons do not overlap, for the first few chosen series."""
     wanted: dict[int, list[int]] = {}
     for series in np.flatnonzero(history.lengths * chosen).tolist():
-        steps = history.placed.step[history.starts[series] : history.starts[series + 1]]
-        latest = min(end - 1, steps[-1])
+        placed = history.one(series)
+        times = placed.time
+        begins, ends = times + placed.length, times + horizon * placed.length
+        latest = min(end - 1, times[-1])
         for _ in range(_EXAMPLES_EACH):
-            at = np.searchsorted(steps, latest - horizon, side="right") - 1
-            if at >= 0 and steps[at] + 1 >= first:
-                latest = int(steps[at])
+            fitting = np.flatnonzero((ends <= latest) & (begins >= first))
+            if len(fitting):
+                latest = int(times[fitting[-1]])
                 wanted.setdefault(series, []).append(latest)
         if len(wanted) == EXAMPLE_SERIES:
             break
     return wanted
 
 
-def _examples(wanted: dict[int, list[int]], series: Ints, forecasts: Forecasts, step: int) -> list[Example]:
+def _examples(wanted: dict[int, list[int]], series: Ints, forecasts: Forecasts) -> list[Example]:
+    step = np.broadcast_to(forecasts.step, len(forecasts))
     return [
-        Example(one, int(forecasts.origin[i]), forecasts.values[i].copy())
+        Example(one, int(forecasts.origin[i]), int(step[i]), forecasts.values[i].copy())
         for one, origins in wanted.items()
-        for i in np.flatnonzero((series == one) & np.isin(forecasts.origin // step, origins))
+        for i in np.flatnonzero((series == one) & np.isin(forecasts.origin, origins))
     ]

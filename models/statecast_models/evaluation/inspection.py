@@ -8,6 +8,7 @@ from statecast_models.core.arrays import Singles
 from statecast_models.core.clock import format_time, format_times
 from statecast_models.kinds.imported.spec import BAND_OFFSETS
 from statecast_models.kinds.layers import split_states
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.serving.model import Model
 
 _OF_IMPORTS = ("targets", "window", "scaler", "target_scaler")
@@ -16,13 +17,14 @@ _OF_IMPORTS = ("targets", "window", "scaler", "target_scaler")
 def describe(model: Model) -> dict[str, Any]:
     """What `inspect --json` prints."""
     spec, trained = model.spec, model.trained
-    begun, steps = model.kind.progress(trained.states)
-    origins = format_times(spec.grid.time_of(steps))
+    begun, times = model.kind.progress(trained.states)
+    origins = format_times(times)
     ends = {"trained_until": model.trained_until, "seen_until": model.seen_until}
     return {
         "model": model.fingerprint,
-        "grid": spec.grid.model_dump(mode="json") | {"step_seconds": spec.grid.step.total_seconds()},
+        "grid": spec.grid.model_dump(mode="json") | {"step_seconds": spec.grid.step and spec.grid.step.total_seconds()},
         **spec.model_dump(mode="json", include={"horizon", "quantiles", "bounds", *_OF_IMPORTS}),
+        **({"pretrained": spec.version} if isinstance(spec, PretrainedSpec) else {}),
         "fields": list(spec.wiring.fields) or sorted(model.fields),
         **{name: None if time is None else format_time(time) for name, time in ends.items()},
         "parameters": sum(weight.size for name, weight in model.weights.items() if name != BAND_OFFSETS),
@@ -50,8 +52,8 @@ def describe(model: Model) -> dict[str, Any]:
 def saved_states(model: Model) -> dict[str, Any]:
     """A row for each series: `sensor`, `field`, `origin`, and `[series, units]` under names such as `lstm_0/h`."""
     trained = model.trained
-    begun, steps = model.kind.progress(trained.states)
-    origin = model.spec.grid.time_of(steps).astype("datetime64[us]")
+    begun, times = model.kind.progress(trained.states)
+    origin = times.astype("datetime64[us]")
     origin[~begun] = np.datetime64("NaT", "us")
     return {
         "sensor": np.array([series.sensor for series in trained.series], str),

@@ -2,7 +2,7 @@
 
 import importlib.util
 import warnings
-from datetime import UTC, timedelta
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from statecast_models.core.arrays import Floats
 from statecast_models.core.clock import zone_info
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Series
-from statecast_models.core.spec import Grid
+from statecast_models.core.spec import AnyGrid
 from statecast_models.evaluation.backtest import Backtest, Example
 from statecast_models.evaluation.scoring import band
 from statecast_models.evaluation.tracing import Trace
@@ -49,25 +49,20 @@ def draw(backtest: Backtest, path: Path) -> None:
 def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Example]) -> None:
     from matplotlib import dates
 
-    spec, history = backtest.scores.spec, backtest.history
-    origins = [example.origin // spec.grid.step_us for example in examples]
-    placed = history.placed[history.starts[series] : history.starts[series + 1]]
-    placed = placed[
-        (min(origins) - max(2 * spec.horizon, 48) <= placed.step) & (placed.step <= max(origins) + spec.horizon)
-    ]
+    spec, placed = backtest.scores.spec, backtest.history.one(series)
+    first = min(example.origin - max(2 * spec.horizon, 48) * example.step for example in examples)
+    last = max(example.origin + spec.horizon * example.step for example in examples)
+    placed = placed[(first <= placed.time) & (placed.time <= last)]
 
-    def times(steps: Any) -> Any:
-        return spec.grid.time_of(steps).astype("datetime64[us]")
+    def times(microseconds: Any) -> Any:
+        return microseconds.astype("datetime64[us]")
 
-    breaks = np.flatnonzero(np.diff(placed.step) > 3) + 1  # no line across a gap
-    steps, values = (
-        np.insert(placed.step, breaks, placed.step[breaks]),
-        np.insert(placed.value, breaks, np.nan),
-    )
-    axes.plot(times(steps), values, ".-", color="0.25", linewidth=0.9, markersize=2, label="readings")
-    for origin, example in zip(origins, examples, strict=True):
-        ahead = times(origin + 1 + np.arange(spec.horizon))
-        axes.axvline(times(np.int64(origin)), color="0.6", linewidth=0.7, linestyle=":", label="origin")
+    breaks = np.flatnonzero(np.diff(placed.time) > 3 * placed[1:].length) + 1  # no line across a gap
+    moments, values = np.insert(placed.time, breaks, placed.time[breaks]), np.insert(placed.value, breaks, np.nan)
+    axes.plot(times(moments), values, ".-", color="0.25", linewidth=0.9, markersize=2, label="readings")
+    for example in examples:
+        ahead = times(example.origin + example.step * np.arange(1, spec.horizon + 1))
+        axes.axvline(times(np.int64(example.origin)), color="0.6", linewidth=0.7, linestyle=":", label="origin")
         axes.plot(ahead, example.values[spec.median], ".-", color="C0", linewidth=1.6, markersize=2, label="median")
         if levels := band(spec):
             low, high = (example.values[spec.levels.index(level)] for level in levels)
@@ -88,7 +83,7 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def draw_trace(trace: Trace, grid: Grid, path: Path) -> int:
+def draw_trace(trace: Trace, grid: AnyGrid, path: Path) -> int:
     """Draws the first series that have steps, as many as fit. Returns how many."""
     from matplotlib.figure import Figure
 
@@ -101,7 +96,7 @@ def draw_trace(trace: Trace, grid: Grid, path: Path) -> int:
     return len(shown)
 
 
-def _draw_states(figure: Any, trace: Trace, series: int, grid: Grid) -> None:
+def _draw_states(figure: Any, trace: Trace, series: int, grid: AnyGrid) -> None:
     """The axis counts steps, so a long gap takes no room. A dashed line marks the restart that follows it."""
     length = int(trace.length[series])
     at = series, slice(max(length - _MAX_STEPS, 0), length)
@@ -126,7 +121,8 @@ def _draw_states(figure: Any, trace: Trace, series: int, grid: Grid) -> None:
     times = trace.time[at]
     ticks = np.unique(np.linspace(0, len(times) - 1, 7).astype(int))
     labels = [time.replace(tzinfo=UTC).astimezone(zone_info(zone)) for time in times[ticks].tolist()]
-    clock = "" if grid.counts_dates else "\n%H:%M" if grid.step >= timedelta(minutes=1) else "\n%H:%M:%S"
+    is_quick = (np.diff(times) < np.timedelta64(1, "m")).any()
+    clock = "" if grid.counts_dates else "\n%H:%M:%S" if is_quick else "\n%H:%M"
     panels[-1].set_xticks(ticks, [label.strftime(f"%Y-%m-%d{clock}") for label in labels])
 
 

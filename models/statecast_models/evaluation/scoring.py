@@ -8,11 +8,13 @@ import numpy as np
 from statecast_models.core.arrays import Floats, Ints
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.kernels import kernel
-from statecast_models.core.spec import Outlook
+from statecast_models.core.spec import Outlook, periods_of
+from statecast_models.kinds import AnySpec
+from statecast_models.series.grid import Placed
 from statecast_models.series.history import History
 
 METHODS = ("model", "last_value", "seasonal_naive")
-NEVER = np.iinfo(np.int64).max // 2  # a step beyond any range
+NEVER = np.iinfo(np.int64).max // 2  # a time beyond any range
 _UNLIKE = 100  # times, that the deviations of two series in one unit rarely differ by
 
 # Sums over pairs of a forecast and an observed step. The scaled ones leave out series with no deviation.
@@ -39,7 +41,7 @@ def band(spec: Outlook) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class Scores:
-    spec: Outlook
+    spec: AnySpec
     forecasts: int
     by_series: Any  # [series] of SUMS
     by_horizon: Any  # [horizon] of SUMS
@@ -67,26 +69,31 @@ class Scores:
 
 
 class Scorer:
-    """Scores each forecast whose whole horizon lies in its series' range of steps, on observed steps only."""
+    """Scores each forecast whose whole horizon lies in its series' range of times, on observed steps only."""
 
-    def __init__(self, spec: Outlook, history: History, deviations: Floats, first: Ints, end: Ints) -> None:
+    def __init__(self, spec: AnySpec, history: History, deviations: Floats, first: Ints, end: Ints) -> None:
         self._spec, self._first, self._end = spec, first, end
         self._series, self._deviations = history.series, deviations
         with np.errstate(divide="ignore"):
             weight = np.where(deviations > 0, 1 / deviations, 0)
-        period = round(spec.grid.seasons[0] / spec.grid.step) if spec.grid.seasons else 1
         placed = history.placed
-        earlier = _same_phase(placed.row, placed.step % period)
-        self._truth = history.starts, placed.step, placed.value, earlier, weight
+        self._truth = (
+            history.starts,
+            placed.time,
+            placed.value,
+            _a_season_earlier(placed, periods_of(spec.grid)),
+            weight,
+        )
         self._sums = np.zeros(len(history), SUMS), np.zeros(spec.horizon, SUMS)
         self._forecasts = 0
 
     def add(self, series: Ints, forecasts: Forecasts) -> None:
         spec = self._spec
-        origin = forecasts.origin // spec.grid.step_us
-        inside = np.flatnonzero((origin + 1 >= self._first[series]) & (origin + spec.horizon < self._end[series]))
+        origin, step = forecasts.origin, np.zeros(len(forecasts), np.int64) + forecasts.step
+        begins, ends = origin + step, origin + spec.horizon * step
+        inside = np.flatnonzero((begins >= self._first[series]) & (ends < self._end[series]))
         low, high = (spec.levels.index(level) for level in band(spec) or (0.5, 0.5))
-        made = series, origin, forecasts.observed, forecasts.values
+        made = series, origin, step, forecasts.observed, forecasts.values
         _score(inside, made, self._truth, np.array(spec.levels), (low, spec.median, high), self._sums)
         self._forecasts += len(inside)
 
@@ -97,34 +104,41 @@ class Scorer:
         return Scores(self._spec, self._forecasts, *self._sums, bool(mixed))
 
 
-def _same_phase(row: Ints, phase: Ints) -> Ints:
-    """For each step, the latest earlier one of its series at the same point of the season, or -1."""
-    order = np.lexsort((phase, row))
-    same = (np.diff(row[order]) == 0) & (np.diff(phase[order]) == 0)
-    earlier = np.full(len(row), -1)
+def _a_season_earlier(placed: Placed, periods: tuple[int, ...]) -> Ints:
+    """For each step, the latest earlier one of its series at the same point of its shortest season, or -1."""
+    length = np.zeros_like(placed.step) + placed.length
+    season = length
+    for period in reversed(periods):
+        season = np.where(period >= 2 * length, period, season)
+    keys = np.stack([placed.step % np.rint(season / length).astype(np.int64), length, placed.row])
+    order = np.lexsort(keys)
+    same = ~np.diff(keys[:, order]).any(axis=0)
+    earlier = np.full(len(order), -1)
     earlier[order[1:][same]] = order[:-1][same]
     return earlier
 
 
 @kernel
 def _score(chosen: Ints, made: Any, truth: Any, levels: Floats, marks: tuple[int, int, int], sums: Any) -> None:
-    series, origins, observed, values = made
-    starts, steps, actual, earlier, weights = truth
+    series, origins, lengths, observed, values = made
+    starts, times, actual, earlier, weights = truth
     low, median, high = marks
     for i in chosen:
         first, end, weight = starts[series[i]], starts[series[i] + 1], weights[series[i]]
-        after = first + np.searchsorted(steps[first:end], origins[i], side="right")
+        after = first + np.searchsorted(times[first:end], origins[i], side="right")
         last = observed[i]
         if np.isnan(last):  # a target that the network does not take
             if after == first:
                 continue
             last = actual[after - 1]
         for at in range(after, end):
-            k = steps[at] - origins[i] - 1
+            k, off = divmod(times[at] - origins[i] - lengths[i], lengths[i])
             if k >= values.shape[2]:
                 break
+            if off:  # the series has moved to another step
+                continue
             seasonal = at
-            while seasonal >= 0 and steps[seasonal] > origins[i]:
+            while seasonal >= 0 and times[seasonal] > origins[i]:
                 seasonal = earlier[seasonal]
             guesses = values[i, median, k], last, actual[seasonal] if seasonal >= 0 else last
             pinball = 0.0

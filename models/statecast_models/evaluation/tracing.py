@@ -38,6 +38,7 @@ class Trace:
     states: dict[str, Singles]  # [series, time, units] under names such as `lstm_0/h`
     outcomes: Ints
     fields: tuple[str, ...]  # those that the model names as its inputs
+    warnings: list[str]
 
     def arrays(self) -> dict[str, Any]:
         return {
@@ -69,12 +70,17 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
     placed = run.place(readings)
     owner = run.owners[readings.index[placed.source]]
 
+    def step_at(time: int) -> Ints | int:
+        return -((placed.phase - on.edge(time)) // placed.length)
+
     # Of each observed step and the gap before it, `kept` steps from `first` on are in the range.
-    first = placed.step - placed.gap if since is None else np.maximum(placed.step - placed.gap, on.step_at(since))
-    end = placed.step + 1 if until is None else np.minimum(placed.step + 1, on.step_at(until))
+    first = placed.step - placed.gap if since is None else np.maximum(placed.step - placed.gap, step_at(since))
+    end = placed.step + 1 if until is None else np.minimum(placed.step + 1, step_at(until))
     kept = np.maximum(end - first, 0)
     length = np.bincount(owner, kept, count).astype(np.int64)
     shape, width = (count, int(length.max(initial=0))), sum(layer.units * len(layer.state) for layer in layers)
+    if not shape[1] and run.waiting.any():
+        raise InputError(f"nothing to trace. {run.warnings()[-1]}")
     _check_size(shape, width + 2 * (model.spec.wiring.width - 1))
     order, slot = np.argsort(owner, kind="stable"), np.empty_like(kept)
     slot[order] = np.cumsum(kept[order]) - kept[order] - (np.cumsum(length) - length)[owner[order]]
@@ -95,9 +101,8 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
         time[where] = steps.time[inside].astype(time.dtype)
         value[where], restart[where] = steps.value.reshape(len(inside), -1)[inside], steps.restart[inside]
     value = value[..., 0] if value.shape[-1] == 1 else value
-    return Trace(
-        run.holders, length, time, value, restart, split_states(layers, states), run.outcomes, model.spec.wiring.fields
-    )
+    parts, fields = split_states(layers, states), model.spec.wiring.fields
+    return Trace(run.holders, length, time, value, restart, parts, run.outcomes, fields, run.warnings())
 
 
 def _check_size(shape: tuple[int, int], width: int) -> None:

@@ -77,7 +77,7 @@ def _with_sample(plan: Plan, model: Model, backend: Backend, sample: Readings) -
     notes = [describe_outcomes(run.outcomes), f"The sample leaves {warm:,} of {len(run.holders):,} series warm."]
     notes += run.warnings()
     model = replace(model, trained=trained, seen_until=int(sample.time[-1]))
-    quantiles = Outlook(grid=spec.grid).quantiles if plan.settings.quantiles is None else plan.settings.quantiles
+    quantiles = Outlook().quantiles if plan.settings.quantiles is None else plan.settings.quantiles
     if quantiles and not spec.outputs_quantiles:
         if residuals.fewest >= FEWEST:
             spec = spec.model_copy(update={"quantiles": quantiles})

@@ -47,7 +47,7 @@ class Kind(Protocol):
         """Absorbs the steps with an engine on the tracing network, and gives the state after each."""
 
     def progress(self, states: States) -> tuple[Flags, Ints]:
-        """Whether each has absorbed a step, and the last one."""
+        """Whether each has absorbed a step, and the time of the last one."""
 
     def facts(self, states: States) -> dict[str, Any]:
         """What a person may want to know of each state. `readings` and `warm` are always among them."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.readings import Readings, Series
-from statecast_models.core.spec import Grid
-from statecast_models.series import grid
+from statecast_models.core.spec import AnyGrid, Grid
+from statecast_models.series import cadence, grid
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,16 @@ class History:
     series: Sequence[Series]
 
     @staticmethod
-    def of(readings: Readings, on: Grid) -> "History":
+    def of(readings: Readings, on: AnyGrid) -> "History":
         """`readings` must be in time order."""
         positions = np.zeros(len(readings.series), grid.POSITION)
         counter = np.array([series.field in on.counters for series in readings.series], np.bool_)
-        placed, outcomes = grid.place(on, positions, counter, readings.index, readings.time, readings.value)
+        columns = positions, counter, readings.index, readings.time, readings.value
+        if isinstance(on, Grid):
+            placed, outcomes = grid.place(on, *columns)
+        else:
+            cadences = np.zeros(len(positions), cadence.CADENCE)
+            placed, outcomes = cadence.place(cadences, *columns, step=on.step_us, aggregate=on.aggregate)
         placed = placed[np.argsort(placed.row, kind="stable")]
         return History(placed, np.searchsorted(placed.row, np.arange(len(positions) + 1)), outcomes, readings.series)
 
@@ -34,6 +39,9 @@ class History:
     @cached_property
     def lengths(self) -> Ints:
         return np.diff(self.starts)
+
+    def one(self, series: int) -> grid.Placed:
+        return self.placed[self.starts[series] : self.starts[series + 1]]
 
     def count(self, chosen: Flags) -> Ints:
         """How many steps of each series are chosen."""

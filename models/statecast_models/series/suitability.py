@@ -6,10 +6,11 @@ from datetime import timedelta
 import numpy as np
 
 from statecast_models.core.arrays import Ints, Records
-from statecast_models.core.durations import format_duration
+from statecast_models.core.durations import MICROSECOND, format_duration
 from statecast_models.core.kernels import kernel
 from statecast_models.core.readings import Readings, Series
-from statecast_models.core.spec import Grid
+from statecast_models.core.spec import AnyGrid
+from statecast_models.series.cadence import WAITING
 from statecast_models.series.pace import SHORTEST, round_step
 
 _SLOW, _FAST = 1.75, 0.6  # intervals, in steps
@@ -22,7 +23,7 @@ _PACE = np.dtype([("time", "i8"), ("interval", "f4"), ("slow", "i1"), ("fast", "
 Misfit = tuple[Series, int]  # with its usual interval, in microseconds
 
 
-def misfits(readings: Readings, grid: Grid) -> list[Misfit]:
+def misfits(readings: Readings, grid: AnyGrid) -> list[Misfit]:
     """By each series' median interval. `readings` must be in time order."""
     order = np.argsort(readings.index, kind="stable")
     index, intervals = readings.index[order], np.diff(readings.time[order])
@@ -39,14 +40,16 @@ def misfits(readings: Readings, grid: Grid) -> list[Misfit]:
     ]
 
 
-def explain(found: Sequence[Misfit], grid: Grid) -> list[str]:
+def explain(found: Sequence[Misfit], grid: AnyGrid) -> list[str]:
     """A warning for those that are too slow, and one for those that are too fast."""
-    step, warnings = format_duration(grid.step), []
+    if not grid.step:
+        return []
+    step, length, warnings = format_duration(grid.step), grid.step // MICROSECOND, []
     for slow, harm, mend in (
         (True, "their forecasts reach few of their readings, and may be far off", "a model of their own"),
         (False, "all but the first reading of each step are skipped", "a shorter step, or set `aggregate` in a recipe"),
     ):
-        if own := [(series, interval) for series, interval in found if (interval > grid.step_us) == slow]:
+        if own := [(series, interval) for series, interval in found if (interval > length) == slow]:
             names = ", ".join(f"{tuple(series)} every {_rounded(interval)}" for series, interval in own[:_MOST_NAMES])
             more = f" and {len(own) - _MOST_NAMES:,} more" if len(own) > _MOST_NAMES else ""
             warnings.append(
@@ -56,10 +59,21 @@ def explain(found: Sequence[Misfit], grid: Grid) -> list[str]:
     return warnings
 
 
+def explain_waiting(found: Sequence[Series]) -> list[str]:
+    """A note of series that are to show their own step, and have not."""
+    names = ", ".join(str(tuple(series)) for series in found[:_MOST_NAMES])
+    more = f" and {len(found) - _MOST_NAMES:,} more" if len(found) > _MOST_NAMES else ""
+    note = (
+        f"No forecast for {len(found):,} series with fewer than the {WAITING + 1} readings that show a step:"
+        f" {names}{more}. Give them more readings, or set the step."
+    )
+    return [note] if found else []
+
+
 class PaceWatch:
     """The same for rows whose readings come a few at a time. It is no part of a state, and tells of each row once."""
 
-    def __init__(self, grid: Grid, rows: int) -> None:
+    def __init__(self, grid: AnyGrid, rows: int) -> None:
         self._limits, self._paces = _limits(grid), np.zeros(rows, _PACE)
         self._found: dict[int, int] = {}
 
@@ -81,8 +95,10 @@ class PaceWatch:
         return found
 
 
-def _limits(grid: Grid) -> tuple[int, int]:
+def _limits(grid: AnyGrid) -> tuple[int, int]:
     """The longest interval that is too short, and the shortest that is too long."""
+    if not grid.step_us:
+        return 0, 2**62
     return 0 if grid.aggregate else int(_FAST * grid.step_us), int(_SLOW * grid.step_us)
 
 

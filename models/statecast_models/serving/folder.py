@@ -16,14 +16,17 @@ from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.core.readings import Series
 from statecast_models.core.settings import Section, explained
 from statecast_models.core.spec import Spec
-from statecast_models.kinds import kind_of
+from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States, first_layout, upgraded
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
 VERSIONS = {"format_version": 1, "statistics_version": STATISTICS_VERSION, "network_version": NETWORK_VERSION}
 _MANIFEST = "manifest.json"
 _FILES = ("weights.npz", "states.npz", "series.json", "probe.npz")
+_KindName = Literal["trained", "imported", "pretrained"]
+_SPECS: dict[_KindName, type[AnySpec]] = {"trained": Spec, "imported": ImportedSpec, "pretrained": PretrainedSpec}
 
 
 class _Manifest(Section):
@@ -31,7 +34,7 @@ class _Manifest(Section):
     statistics_version: int
     network_version: int
     fingerprint: str
-    kind: Literal["trained", "imported"] = "trained"
+    kind: _KindName = "trained"
     spec: dict[str, Any]
     trained_until: int | None
     seen_until: int | None
@@ -71,7 +74,7 @@ def save(model: Model, path: Path) -> None:
     manifest = _Manifest(
         **VERSIONS,
         fingerprint=model.fingerprint,
-        kind="trained" if isinstance(model.spec, Spec) else "imported",
+        kind=next(name for name, spec in _SPECS.items() if isinstance(model.spec, spec)),
         spec=model.spec.model_dump(mode="json"),
         trained_until=model.trained_until,
         seen_until=model.seen_until,
@@ -106,7 +109,7 @@ def _load(path: Path) -> Model:
             raise InputError(f"the model at {path} has {key} {stored[key]}, newer than {known}: upgrade Statecast")
     with explained(f"the model at {path} is damaged: {_MANIFEST}"):
         manifest = _Manifest.model_validate(stored)
-        spec = (Spec if manifest.kind == "trained" else ImportedSpec).model_validate(manifest.spec)
+        spec = _SPECS[manifest.kind].model_validate(manifest.spec)
     files = {name: (path / name).read_bytes() for name in _FILES}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
@@ -117,7 +120,8 @@ def _load(path: Path) -> Model:
         raise _damaged(path, f"{_MANIFEST} does not describe these weights")
     series = [Series(*pair) for pair in json.loads(files["series.json"])]
     layouts = kind_of(spec).layouts
-    if manifest.statistics_version == 1 and states["statistics"].dtype == first_layout(layouts.statistics):
+    is_first = manifest.statistics_version == 1 and states["statistics"].dtype == first_layout(layouts.statistics)
+    if is_first and spec.grid.step_us:
         states["statistics"] = upgraded(states["statistics"], layouts.statistics, spec.grid.step_us)
     if (
         {name: array.shape for name, array in weights.items()} != kind_of(spec).weight_shapes()

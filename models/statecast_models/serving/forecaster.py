@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
@@ -12,6 +12,8 @@ from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
 from statecast_models.kinds import kind_of
+from statecast_models.kinds.pretrained.kind import Pretrained
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series import grid
 from statecast_models.series.states import States, StateTable
 from statecast_models.series.suitability import PaceWatch
@@ -53,6 +55,9 @@ class Forecaster:
         """The last forecast for a new series with these readings, on consecutive steps."""
         spec, wiring = self.model.spec, self.model.spec.wiring
         rows = self.restore([Series("", "")], States.blank(kind_of(spec).layouts, 1))
+        if isinstance(spec, PretrainedSpec):
+            self.release(rows)
+            return Pretrained(spec).probe(self.engine, int(rows[0]), readings)
         step, lane = np.divmod(np.arange(readings.size), wiring.width)
         placed, _ = self.place(rows.repeat(readings.size), spec.grid.time_of(step), readings.ravel(), lane=lane)
         values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
@@ -86,6 +91,11 @@ class Forecaster:
         states = self._table.read(rows)
         states.network["lstm"] = self.engine.read(rows)
         return states
+
+    def waiting(self, rows: Ints) -> Flags:
+        """Whether each has had readings, but too few to show its step."""
+        cadences = self._table.columns.get("cadence")
+        return np.zeros(len(rows), np.bool_) if cadences is None else cadences["waiting"][rows] > 0
 
     def release(self, rows: Ints) -> None:
         self._free.extend(rows.tolist())

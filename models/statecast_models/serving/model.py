@@ -12,9 +12,7 @@ import numpy as np
 from statecast_models.core.arrays import Flags, Floats, Ints, Weights
 from statecast_models.core.fields import WHOLE_SENSOR
 from statecast_models.core.readings import Series
-from statecast_models.core.spec import Spec
-from statecast_models.kinds import kind_of
-from statecast_models.kinds.imported.spec import ImportedSpec
+from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.interface import Kind
 from statecast_models.series.states import States
 
@@ -28,7 +26,7 @@ class TrainingSeries:
     deviations: Floats  # the standard deviation of each in the training range; NaN if it had no step there
 
     @staticmethod
-    def none(spec: Spec | ImportedSpec) -> "TrainingSeries":
+    def none(spec: AnySpec) -> "TrainingSeries":
         return TrainingSeries([], States.blank(kind_of(spec).layouts, 0), np.zeros(0))
 
     @cached_property
@@ -46,15 +44,16 @@ class Probe:
     """Readings on consecutive steps from the epoch, and the last forecast that they must give."""
 
     readings: Floats  # [steps], or [steps, width]
-    expected: Floats  # [levels, horizon], for one target after another
+    expected: Floats  # [levels, horizon], for one target after another. NaN where any value will do
 
     def matches(self, forecast: Floats) -> bool:
-        return np.allclose(forecast, self.expected, 1e-3, 1e-3 * max(self.readings.std(axis=0).max(), 1))
+        close = np.isclose(forecast, self.expected, 1e-3, 1e-3 * max(self.readings.std(axis=0).max(), 1))
+        return bool(close.any() and (close | np.isnan(self.expected)).all())
 
 
 @dataclass(frozen=True)
 class Model:
-    spec: Spec | ImportedSpec
+    spec: AnySpec
     weights: Weights
     fingerprint: str  # names the model in its forecasts, and tells whose LSTM state a checkpoint holds
     trained: TrainingSeries

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import Shape
 from statecast_models.series import grid
-from statecast_models.series.suitability import explain, misfits
+from statecast_models.series.suitability import explain, explain_waiting, misfits
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 
@@ -52,6 +53,7 @@ class OfflineRun:
         first[self.owners[readings.index[::-1]]] = readings.time[::-1]
         self.forecaster = Forecaster(model, backend, len(holders), shapes) if forecaster is None else forecaster
         self.rows = self.forecaster.create(self.holders, first[:-1])  # by holder
+        self.waiting = np.zeros(len(holders), np.bool_)  # for more readings to show its step
 
     def __iter__(self) -> Iterator[tuple[Ints, Forecasts]]:
         """Forecasts in the order of the readings, with each one's place in `series`."""
@@ -61,9 +63,9 @@ class OfflineRun:
                 yield self._outputs[self.owners[part.index[forecasts.source]], forecasts.target], forecasts
 
     def warnings(self) -> list[str]:
-        """Of series that the model's step does not suit."""
+        """Of series that the model's step does not suit, or that have not shown their own."""
         taken, on = self._readings[self._lanes[self._readings.index] >= 0], self.forecaster.model.spec.grid
-        return explain(misfits(taken, on), on)
+        return explain(misfits(taken, on), on) + explain_waiting(list(compress(self.holders, self.waiting)))
 
     def place(self, part: Readings) -> grid.Placed:
         """Puts the next readings on the grid, and counts their outcomes."""
@@ -73,4 +75,5 @@ class OfflineRun:
         rows, lanes = self.rows[self.owners[part.index]], self._lanes[part.index]
         placed, outcomes = self.forecaster.place(rows, part.time, part.value, lane=lanes)
         self.outcomes += outcomes
+        self.waiting = self.forecaster.waiting(self.rows)
         return replace(placed, source=taken[placed.source])

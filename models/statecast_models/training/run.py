@@ -49,7 +49,8 @@ def train(
             fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 
     model, deviations = _model(plan, fitted.weights), history.deviations(plan.training)
-    scorer = Scorer(spec, history, deviations, plan.first_validation_steps, np.full(len(history), NEVER))
+    first = spec.grid.time_of(plan.first_validation_steps)
+    scorer = Scorer(spec, history, deviations, first, np.full(len(history), NEVER))
     run = OfflineRun(model, backend, plan.readings)
     for series, forecasts in run:
         scorer.add(series, forecasts)

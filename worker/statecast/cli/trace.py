@@ -41,7 +41,8 @@ def trace(
         plotting.check_destination(plot)
     readings = tracing.of_sensors(flags.read_for(loaded, data), only or ())
     result = tracing.trace(loaded, open_backend(device), readings, *ends)
-    say(describe_outcomes(result.outcomes))
+    for line in (describe_outcomes(result.outcomes), *result.warnings):
+        say(line)
 
     if out:
         arrayfile.write(out, result.arrays())

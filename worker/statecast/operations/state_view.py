@@ -13,12 +13,12 @@ from statecast_models.serving.model import Model
 
 def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
     """One array per fact, with a row per series. What this model cannot read of a state is NaN or empty."""
-    spec, codec, headers = model.spec, StateCodec(model), [one.record.header for one in saved]
+    codec, headers = StateCodec(model), [one.record.header for one in saved]
     try:
         states, _, same_model = codec.states([codec.checked(one.record) for one in saved])
     except Damaged as fault:
         raise StatecastError(f"a state record cannot be shown, because {fault}") from None
-    started, steps = model.kind.progress(states)
+    started, times = model.kind.progress(states)
     facts = model.kind.facts(states)
     for name, column in facts.items():
         if column.dtype.kind == "f":
@@ -30,6 +30,6 @@ def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
         "partition": np.array([one.source.partition for one in saved], np.int64),
         "offset": np.array([header.offset for header in headers], np.int64),
         "model": np.array([header.model.decode(errors="replace") for header in headers], str),
-        "origin": np.where(started, np.array(format_times(spec.grid.time_of(steps)), str), ""),
+        "origin": np.where(started, np.array(format_times(times), str), ""),
         **facts,
     }

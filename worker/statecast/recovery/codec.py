@@ -139,7 +139,7 @@ class StateCodec:
 
         statistics, network = self._layouts
         states.statistics[same_grid & ~first] = read(same_grid & ~first, slice(self._statistics), statistics)
-        if (old := same_grid & first).any():
+        if (old := same_grid & first).any() and self._spec.grid.step_us:
             stored = read(old, slice(self._first.itemsize), self._first)
             states.statistics[old] = upgraded(stored, statistics, self._spec.grid.step_us)
         states.network[same_model] = read(same_model, slice(-self._network, None), network)

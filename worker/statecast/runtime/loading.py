@@ -9,7 +9,7 @@ from statecast.runtime.partition import Loading
 from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
 from statecast_models.core.readings import Series
-from statecast_models.core.spec import Grid
+from statecast_models.core.spec import AnyGrid
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def _replace_states(
         unusable.update(series for series, fits in zip(kept, usable, strict=True) if not fits)
 
 
-def report(partition: Loading, state: TopicPartition, grid: Grid) -> None:
+def report(partition: Loading, state: TopicPartition, grid: AnyGrid) -> None:
     """Says what could not be used, once all of the partition `state` is loaded."""
     for fault in partition.faults.values():
         if isinstance(fault, TooNew):

@@ -100,7 +100,7 @@ class Imported:
 
     def progress(self, states: States) -> tuple[Flags, Ints]:
         cursor = states.statistics["cursor"]
-        return cursor["taken"] > 0, cursor["last"]
+        return cursor["taken"] > 0, self._spec.grid.time_of(cursor["last"])
 
     def facts(self, states: States) -> dict[str, Any]:
         spec, statistics, length = self._spec, states.statistics, self._input[0]

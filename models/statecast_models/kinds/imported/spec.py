@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from statecast_models.core.activations import Activation
 from statecast_models.core.fields import Wiring
 from statecast_models.core.settings import Section
-from statecast_models.core.spec import Outlook
+from statecast_models.core.spec import Grid, Outlook
 
 MAX_LAYERS = 64
 MAX_STATE_VALUES = 65_536  # in a window, or in h and c, so that a state record fits a Kafka message
@@ -61,6 +61,7 @@ class Scaler(Section):
 
 
 class ImportedSpec(Outlook):
+    grid: Grid
     fields: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     window: Annotated[int, Field(ge=1)] | None = None  # None for a network that carries its state

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Singles, Weights
-from statecast_models.core.durations import MICROSECOND
+from statecast_models.core.clock import SECOND
 from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.spec import periods_of
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
@@ -17,7 +18,7 @@ from statecast_models.kinds.layers import Layer
 from statecast_models.kinds.pretrained.averages import LEVEL
 from statecast_models.kinds.pretrained.cues import AHEAD, TOTAL
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
-from statecast_models.kinds.pretrained.statistics import COLUMNS, USUAL_SEASONS, Observed, Statistics
+from statecast_models.kinds.pretrained.statistics import COLUMNS, Observed, Statistics
 from statecast_models.kinds.pretrained.weights import between_knots, between_levels, layers_of, up_to, weight_shapes
 from statecast_models.series import bands, cadence, grid
 from statecast_models.series.states import Layouts, States, StateTable
@@ -42,9 +43,7 @@ class Pretrained:
 
     @cached_property
     def _statistics(self) -> Statistics:
-        seasons = self._spec.grid.seasons
-        periods = USUAL_SEASONS if seasons is None else tuple(season // MICROSECOND for season in seasons)
-        return Statistics(self._spec.grid.timezone, periods)
+        return Statistics(self._spec.grid.timezone, periods_of(self._spec.grid))
 
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
         return weight_shapes(self._spec.units, self._spec.context, self._spec.hidden)
@@ -56,7 +55,7 @@ class Pretrained:
         from statecast_models.kinds.pretrained import network  # imports Keras, which must follow `open_backend`
 
         spec, knot_shares = self._spec, between_knots(self._distances)
-        knots = np.count_nonzero(knot_shares.any(axis=0))
+        knots = int(np.count_nonzero(knot_shares.any(axis=0)))
         forward = partial(network.forward, backend, knot_shares[:, :knots], between_levels(spec.levels))
         inputs, output = ((sum(TOTAL),), (spec.horizon, AHEAD)), (len(spec.levels), spec.horizon)
         return Network(forward, up_to(knots, weights), 2 * spec.units, inputs, output)
@@ -103,13 +102,29 @@ class Pretrained:
         ).inputs
         return engine.start(steps.row, steps.restart, inputs, observed.astype(np.float32)).result()
 
+    def probe(self, engine: Engine, row: int, readings: Floats) -> Floats:
+        """The network's last forecast for a new hourly series in UTC, before any calibration.
+
+        So it depends on the weights alone, and the horizon and quantiles only choose a part of it.
+        """
+        hours, length = np.arange(len(readings)), np.full(len(readings), 3600 * SECOND)
+        columns = StateTable(self.layouts, 1).columns
+        cues = Statistics().absorb(
+            columns, Observed(0 * hours, hours, length, hours * length, readings), self._distances
+        )
+        quantiles = engine.start(0 * hours + row, hours == 0, cues.inputs, cues.ahead).result()
+        forecast: Floats = readings[-1] + cues.unit[-1] * quantiles[-1].astype(np.float64)
+        return forecast
+
     def progress(self, states: States) -> tuple[Flags, Ints]:
-        position = states.statistics["position"]
-        return position["started"] > 0, position["step"]
+        position, own = states.statistics["position"], states.statistics["cadence"]
+        return position["started"] > 0, position["step"] * own["length"] + own["phase"]
 
     def facts(self, states: States) -> dict[str, Any]:
         running = states.statistics["running"]
+        length = states.statistics["cadence"]["length"]
         return {
+            "step_seconds": np.where(length > 0, length / SECOND, np.nan),
             "readings": running["count"].astype(np.int64),
             "last_value": running["reading"],
             "level": running["levels"][:, LEVEL],

@@ -87,7 +87,7 @@ class Trained:
 
     def progress(self, states: States) -> tuple[Flags, Ints]:
         position = states.statistics["position"]
-        return position["started"] > 0, position["step"]
+        return position["started"] > 0, self._spec.grid.time_of(position["step"])
 
     def facts(self, states: States) -> dict[str, Any]:
         averages = states.statistics["averages"]

@@ -120,6 +120,8 @@ def _fit(topic: Topic, sample: _Sample, model: Model) -> Iterator[Finding]:
         known = model.trained.series[0].sensor
         yield Finding("warning", f"the model knows none of those series, so each starts cold; it has {known!r}")
 
+    if not grid.step:
+        return
     numbers = {one: number for number, one in enumerate(series)}
     times, names, values = zip(*sample.readings, strict=True)
     with suppress(InputError):  # no series has two readings

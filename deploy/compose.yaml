@@ -11,7 +11,7 @@ x-statecast: &statecast
   security_opt: ["no-new-privileges:true"]
   tmpfs: [/tmp]
   environment:
-    # The worker finds the kernels that training compiled.
+    # So that a worker that starts again finds its compiled kernels.
     NUMBA_CACHE_DIR: /data/cache
   volumes:
     - data:/data
@@ -44,31 +44,23 @@ services:
       timeout: 30s
       retries: 10
 
-  # Every other service with this image waits for this one, so it is built once.
-  train:
-    <<: *statecast
-    build: {context: .., dockerfile: deploy/Dockerfile}
-    entrypoint: [sh, -ec]
-    command:
-      - |
-        test -d model && exit
-        python /etc/statecast/sensors.py history history.csv
-        statecast train history.csv --out model --recipe /etc/statecast/recipe.yaml
-
   sensors:
     <<: *statecast
     restart: unless-stopped
     entrypoint: [python, /etc/statecast/sensors.py]
-    command: [stream, --config, /etc/statecast/statecast.yaml, --plant, "${PLANT:-usual}"]
-    depends_on: &after-training
+    command: [--config, /etc/statecast/statecast.yaml, --plant, "${PLANT:-usual}"]
+    # The worker's service builds the image.
+    depends_on:
       kafka: {condition: service_healthy}
-      train: {condition: service_completed_successfully}
+      worker: {condition: service_started}
 
   worker:
     <<: *statecast
+    build: {context: .., dockerfile: deploy/Dockerfile}
     restart: unless-stopped
     stop_grace_period: 30s
-    depends_on: *after-training
+    depends_on:
+      kafka: {condition: service_healthy}
     healthcheck:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/readyz')"]
       interval: 10s

@@ -1,7 +1,7 @@
 # statecast run --config deploy/statecast.yaml
 # The values are the defaults, apart from model.path. docs/configuration.md lists every key.
 model:
-  path: ../model   # relative to this file
+  path: ../model   # relative to this file. Without it, the pretrained network
   device: auto
 kafka:
   bootstrap_servers: 127.0.0.1:9092

@@ -1,4 +1,4 @@
-"""The demo's simulated plant for Compose: its past as a file to train on, and its future as a stream."""
+"""The demo's simulated plant for Compose: its last weeks at once, and then its future as a stream."""
 
 import time
 from collections.abc import Iterator
@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-import pandas as pd
 import typer
 
 from statecast.config import load_config
-from statecast.demo.plant import STEP, Plant
+from statecast.demo.plant import PAST_STEPS, STEP, Plant
 from statecast.kafka import connect
 from statecast.operations.send import send_readings
 from statecast.terminal import stop_event
-from statecast_models.core.clock import format_times
 from statecast_models.core.readings import Readings
 
-HISTORY_HOURS = 8 * 7 * 24
 PARTITIONS = 4
 # The plant runs ahead of the clock, and a worker drops readings that go back in time. So a restart goes on from here.
 NEXT_HOUR = Path("next-hour")
@@ -27,29 +24,22 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-def history(out: Path) -> None:
-    """Write eight weeks up to now as CSV."""
-    now = int(time.time() / STEP.total_seconds())
-    readings = Plant(now - HISTORY_HOURS).advance(HISTORY_HOURS)
-    table = pd.DataFrame([readings.series[index] for index in readings.index])
-    table = table.assign(time=format_times(readings.time), value=readings.value)
-    table.pivot(index=["time", "sensor"], columns="field", values="value").to_csv(out)
-    note_next_hour(now)
-
-
-@app.command()
 def stream(
     config: Annotated[Path, typer.Option()],
     plant: Literal["usual", "adrift"] = "usual",
     hours_per_second: int = 1,
 ) -> None:
-    """Send the hours that follow, until SIGTERM."""
-    stop, settings, hour = stop_event(), load_config(config), int(NEXT_HOUR.read_text())
+    """Send the past, on a first start, and then the hours that follow, until SIGTERM."""
+    stop, settings, is_first = stop_event(), load_config(config), not NEXT_HOUR.exists()
+    hour = int(time.time() / STEP.total_seconds()) if is_first else int(NEXT_HOUR.read_text())
     (topic,) = settings.input.topics
     ticks = (usual if plant == "usual" else adrift)(hour, hours_per_second)
     with closing(connect(settings.kafka)) as cluster, closing(cluster.writer()) as writer:
         if cluster.topic(topic) is None:
             cluster.create_topic(topic, PARTITIONS, {})
+        if is_first:
+            note_next_hour(hour)
+            send_readings(writer, topic, settings, Plant(hour - PAST_STEPS).advance(PAST_STEPS))
         while not stop.wait(1):
             hour += hours_per_second
             note_next_hour(hour)

@@ -1,5 +1,4 @@
-model:
-  path: /data/model
+model: {}  # the pretrained network
 kafka:
   bootstrap_servers: kafka:19092
 metrics:

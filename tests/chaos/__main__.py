@@ -17,13 +17,14 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--brokers", type=int, choices=(1, 3), default=3)
     parser.add_argument("--clients", nargs="+", choices=CLIENTS, default=CLIENTS, help="new workers take them in turn")
+    parser.add_argument("--pretrained", action="store_true", help="in place of a small trained model")
     options = parser.parse_args()
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     logging.getLogger("statecast").setLevel(logging.ERROR)
 
     directory = Path(tempfile.mkdtemp(prefix="statecast-chaos-"))
     print(f"Logs are in {directory}, which stays if the run fails.", flush=True)
-    report = run(directory, options.seed, options.faults, options.brokers, options.clients)
+    report = run(directory, options.seed, options.faults, options.brokers, options.clients, options.pretrained)
     print(report)
     if not report.passed:
         return 1

@@ -70,15 +70,16 @@ def deck(seed, count):
     return faults
 
 
-def run(directory, seed, faults, brokers, clients):
+def run(directory, seed, faults, brokers, clients, pretrained=False):
     with LocalKafka(directory / "kafka", nodes=brokers, settings=QUICK_BROKER) as kafka:
-        return run_on(kafka, brokers, directory, seed, deck(seed, faults), clients)
+        return run_on(kafka, brokers, directory, seed, deck(seed, faults), clients, pretrained)
 
 
-def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS):
+def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS, pretrained=False):
     began = time.monotonic()
     Process(directory, _save_model, directory / "model", seed).output()
     settings = {
+        "model": {"path": None} if pretrained else {},
         "kafka": {"session_timeout": f"{SESSION_SECONDS}s", "transaction_timeout": "5s"},
         "output": {"commit_interval": "300ms"},
         "checkpoint": {"interval": "6s"},

@@ -53,6 +53,20 @@ def test_large_numbers_lists_and_any_volume_reach_the_worker(tmp_path):
     assert {"name": "model", "csi": {"driver": "x"}} in objects["StatefulSet"]["spec"]["template"]["spec"]["volumes"]
 
 
+def test_the_pretrained_network_needs_no_volume_and_takes_its_settings(tmp_path):
+    settings = {"config": {"model": {"pretrained": 1, "step": "5min", "bounds": {"level": [0, 100]}}}}
+    objects = render({"model": {"from": "pretrained"}} | settings)
+    (tmp_path / "statecast.yaml").write_text(objects["ConfigMap"]["data"]["statecast.yaml"])
+    model = load_config(tmp_path / "statecast.yaml").model
+    assert (model.path, model.pretrained, model.step.seconds, model.bounds) == (None, 1, 300, {"level": (0, 100)})
+    pod = objects["StatefulSet"]["spec"]["template"]["spec"]
+    assert "initContainers" not in pod
+    for part in (pod["volumes"], pod["containers"][0]["volumeMounts"]):
+        assert [one["name"] for one in part] == ["config", "tmp"]
+    refused = attempt("helm", "template", CHART, "--set", "config.model.step=5min")
+    assert "config.model.step is for the pretrained network" in refused.stderr
+
+
 def test_a_new_model_revision_restarts_the_workers_and_scaling_does_not():
     first, revised, scaled = (
         render(values)["StatefulSet"]["spec"]["template"]

@@ -1,4 +1,4 @@
-"""Compose's services as processes: training, sensors and a worker, and a real Prometheus that watches it."""
+"""Compose's services as processes: sensors and a worker, and a real Prometheus that watches it."""
 
 import json
 import math
@@ -14,11 +14,13 @@ import pytest
 import yaml
 
 from statecast.broker.ports import free_port
+from statecast_models.serving import folder
+from tests.support.models import random_model
 from tests.deploy import container
 from tests.deploy.tools import CHART, DEPLOY, attempt, run, serving, tool
 from tests.support.threads import Endpoints
 
-# The first test to use the stack waits for training and for a cold worker.
+# The first test to use the stack waits for a cold worker.
 pytestmark = pytest.mark.timeout(900)
 
 DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
@@ -77,16 +79,15 @@ def stack(kafka, tmp_path_factory):
     }
     with ExitStack() as running:
 
-        def start(name, *more, plant="usual"):
+        def start(name, *more, plant="usual", **variables):
             service, own = services(plant)[name], directory / f"{name}-{uuid.uuid4().hex[:8]}"
             mounts = {path: (container.folder(own), False) for path in service["tmpfs"]}
             for one in service["volumes"]:
                 mounts[one["target"]] = ({"data": data}.get(one["source"], one["source"]), one.get("read_only"))
             arguments = [*(service["command"] or ()), *more]
-            line = container.command(mounts, service["environment"] | here, service["entrypoint"], arguments)
+            line = container.command(mounts, service["environment"] | here | variables, service["entrypoint"], arguments)
             return running.enter_context(serving(line, own.with_suffix(".log")))
 
-        start("train").succeeds()
         worker = start("worker")
         server = running.enter_context(serving(prometheus.command, directory / "prometheus.log"))
         sensors = start("sensors", "--hours-per-second=24")
@@ -102,12 +103,6 @@ def test_every_mounted_file_exists_and_every_port_is_on_loopback():
         assert all(Path(one["source"]).exists() for one in service["volumes"] if one["type"] == "bind")
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ()))
     assert "SUCCESS" in run("promtool", "check", "config", "--syntax-only", DEPLOY / "compose/prometheus.yaml")
-
-
-def test_a_second_start_keeps_the_model(stack):
-    before = (stack.data / "model").stat().st_ino
-    stack.start("train").succeeds()
-    assert (stack.data / "model").stat().st_ino == before
 
 
 def test_promtool_finds_no_fault_in_the_metrics(stack):
@@ -134,13 +129,18 @@ def test_every_selector_of_the_alerts_finds_a_series(stack):
     assert [selector for selector in selectors if not stack.query(selector)] == []
 
 
-def test_the_accuracy_alert_fires_once_the_plant_has_left_the_model_behind(stack):
+def test_the_accuracy_alert_is_quiet_on_the_pretrained_network_and_fires_on_a_model_that_does_not_fit(stack):
     alert = 'ALERTS{alertname="StatecastModelStale", alertstate="firing"}'
     stack.sensors.inner.terminate()
     stack.sensors.succeeds()
     assert stack.query(f"max_over_time({alert}[1h])") == []
 
+    stack.worker.inner.terminate()
+    stack.worker.succeeds()
+    model = random_model()
+    folder.save(model, stack.data / "model")
+    worker = stack.start("worker", STATECAST_MODEL__PATH="/data/model")
     stack.start("sensors", "--hours-per-second=1000", plant="adrift")
-    ((labels, _),) = stack.worker.wait_until(lambda: stack.query(alert))
-    assert labels["model"] == json.loads((stack.data / "model/manifest.json").read_text())["fingerprint"]
+    ((labels, _),) = worker.wait_until(lambda: stack.query(alert))
+    assert labels["model"] == model.fingerprint
     assert stack.endpoints.metric("readings_skipped_total") == 0, "the sensors went back in time when they restarted"

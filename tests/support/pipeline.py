@@ -47,7 +47,7 @@ class Message(NamedTuple):
 
     @property
     def time(self):
-        return START + self.step * HOUR
+        return START + round(self.step * HOUR)
 
     def encode(self):
         return json.dumps({"sensor": self.sensor, "time": self.time // 1_000_000, "values": self.values}).encode()
@@ -199,4 +199,6 @@ class Pipeline:
 
 
 def _merged(settings, changes):
-    return {section: settings.get(section, {}) | changes.get(section, {}) for section in settings | changes}
+    """A model's `path` of None takes the key out."""
+    merged = {section: settings.get(section, {}) | changes.get(section, {}) for section in settings | changes}
+    return merged | {"model": {key: value for key, value in merged["model"].items() if value is not None}}

@@ -117,7 +117,7 @@ def statecast_forecast(pipeline):
     """What `statecast forecast` prints for the messages that were sent."""
     readings = pipeline.directory / "readings.jsonl"
     readings.write_bytes(b"\n".join(message.encode() for message in pipeline.sent))
-    process = Process(pipeline.directory, _statecast, "forecast", pipeline.config.model.path, readings)
+    process = Process(pipeline.directory, _statecast, "forecast", pipeline.config.model.path or "pretrained", readings)
     return [json.loads(line) for line in process.output().splitlines()]
 
 

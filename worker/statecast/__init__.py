@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from statecast_models.core.errors import InputError, StatecastError
 
 if TYPE_CHECKING:
-    from statecast.api import Model, import_model, load, train
+    from statecast.api import Model, import_model, load, pretrained, train
 
-__all__ = ["InputError", "Model", "StatecastError", "import_model", "load", "train"]
+__all__ = ["InputError", "Model", "StatecastError", "import_model", "load", "pretrained", "train"]
 
 
 def __getattr__(name: str) -> object:

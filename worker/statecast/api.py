@@ -23,7 +23,7 @@ from statecast_models.evaluation.backtest import backtest
 from statecast_models.importers.plan import make_plan as make_import_plan
 from statecast_models.importers.run import run_import
 from statecast_models.importers.settings import settings_from
-from statecast_models.serving import folder
+from statecast_models.serving import folder, shipped
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model as ServedModel
 from statecast_models.serving.offline import OfflineRun
@@ -76,7 +76,7 @@ class Network(Columns, total=False):
 
 
 class Model:
-    """Get one from `train`, `import_model` or `load`."""
+    """Get one from `pretrained`, `train`, `import_model` or `load`."""
 
     def __init__(self, model: ServedModel, device: Device) -> None:
         self._model, self._device = model, device
@@ -283,6 +283,27 @@ def import_model(
     for note in result.notes:
         logger.info(note)
     return Model(result.model, device)
+
+
+def pretrained(
+    step: str | timedelta | None = None,
+    horizon: int = 24,
+    quantiles: Sequence[float] = (0.1, 0.9),
+    *,
+    timezone: str = "UTC",
+    aggregate: Aggregate | None = None,
+    seasons: Sequence[str | timedelta] | None = None,
+    counters: Names = (),
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    version: int | None = None,
+    device: Device = "auto",
+) -> Model:
+    """The network that ships with Statecast, which needs no training. The settings are a recipe's.
+
+    Without `step`, each series is on its own, which its first five readings show. `version` pins the weights.
+    """
+    grid = {"step": step, "timezone": timezone, "aggregate": aggregate, "seasons": seasons, "counters": _texts(counters)}
+    return Model(shipped.pretrained(version, horizon=horizon, quantiles=quantiles, bounds=bounds, **grid), device)
 
 
 def load(path: str | os.PathLike[str], *, device: Device = "auto") -> Model:

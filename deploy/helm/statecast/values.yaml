@@ -11,7 +11,8 @@ image:
 imagePullSecrets: []
 
 model:
-  # Which of the three sections below applies: volume, image or objectStore.
+  # Which of the three sections below applies: volume, image or objectStore. Or else `pretrained`, for the network in
+  # the worker's image, with any settings under config.model.
   from: volume
   # Any text. A change restarts the workers, for a model that was replaced where it lies.
   revision: ""

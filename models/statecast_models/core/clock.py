@@ -42,6 +42,9 @@ class Zone:
         first = local - np.where(fits_after & ~fits_before, after, before)
         return first, np.where(fits_before & fits_after, before - after, 0)
 
+    def offset_at(self, time: int) -> int:
+        return int(self._offset(np.array(time)))
+
     def _offset(self, time: Ints) -> Ints:
         return self.offsets[np.searchsorted(self.changes, time, side="right") - 1]
 

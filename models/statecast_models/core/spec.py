@@ -94,7 +94,10 @@ class Grid(Section):
 
     @property
     def fingerprint(self) -> str:
-        parts = (self.step_us, self.timezone, self.aggregate, self.counters, *([self.phase_us] if self.phase else []))
+        return self.fingerprint_in(self.timezone)
+
+    def fingerprint_in(self, timezone: str) -> str:
+        parts = (self.step_us, timezone, self.aggregate, self.counters, *([self.phase_us] if self.phase else []))
         seasons = tuple(season // MICROSECOND for season in self.seasons)
         return hashlib.sha256(repr((parts, seasons)).encode()).hexdigest()[:8]
 

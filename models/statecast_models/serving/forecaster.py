@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.clock import SECOND
+from statecast_models.series.cadence import WAITING
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
@@ -50,19 +52,21 @@ class Forecaster:
         """Compiles everything now, and again whenever the table grows."""
         self._stay_warm = True
         self.engine.warm()
+        spec = self.model.spec
+        if isinstance(spec, PretrainedSpec):  # whose probe leaves out the kernels of the grid and the bands
+            steps = np.arange(2 * WAITING)
+            self._last_forecast(steps * (spec.grid.step_us or SECOND), np.sin(steps), 0)
 
     def probe(self, readings: Floats) -> Floats:
         """The last forecast for a new series with these readings, on consecutive steps."""
-        spec, wiring = self.model.spec, self.model.spec.wiring
-        rows = self.restore([Series("", "")], States.blank(kind_of(spec).layouts, 1))
+        spec = self.model.spec
         if isinstance(spec, PretrainedSpec):
+            rows = self._blank_row()
+            forecast = Pretrained(spec).probe(self.engine, int(rows[0]), readings)
             self.release(rows)
-            return Pretrained(spec).probe(self.engine, int(rows[0]), readings)
-        step, lane = np.divmod(np.arange(readings.size), wiring.width)
-        placed, _ = self.place(rows.repeat(readings.size), spec.grid.time_of(step), readings.ravel(), lane=lane)
-        values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
-        self.release(rows)
-        return values[-wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
+            return forecast
+        step, lane = np.divmod(np.arange(readings.size), spec.wiring.width)
+        return self._last_forecast(spec.grid.time_of(step), readings.ravel(), lane)
 
     def create(self, series: Sequence[Series], first_times: Ints) -> Ints:
         """Rows for series with no checkpoint.
@@ -118,6 +122,16 @@ class Forecaster:
     def start(self, placed: grid.Placed, every: int) -> Iterator[Callable[[], tuple[Forecasts, int]]]:
         """Hands the steps to the device a chunk at a time, as `Kind.start` does. `Flow` collects the results."""
         return (self._kind.start(self._table, self.engine, chunk, every) for chunk in self._chunks(placed))
+
+    def _blank_row(self) -> Ints:
+        return self.restore([Series("", "")], States.blank(self._kind.layouts, 1))
+
+    def _last_forecast(self, time: Ints, value: Floats, lane: Ints | int) -> Floats:
+        spec, rows = self.model.spec, self._blank_row()
+        placed, _ = self.place(rows.repeat(len(time)), time, value, lane=lane)
+        values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
+        self.release(rows)
+        return values[-spec.wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
 
     def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
         widest = max(self.engine.shapes).batch

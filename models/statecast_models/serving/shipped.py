@@ -12,6 +12,7 @@ from statecast_models.core.errors import InputError
 from statecast_models.core.settings import explained
 from statecast_models.core.spec import OpenGrid
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
+from statecast_models.serving import folder
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
 VERSIONS = (1,)
@@ -27,6 +28,15 @@ def pretrained(version: int | None = None, **settings: Any) -> Model:
     weights, probe = read(file_of(version))
     model = model_of(weights, version, **settings)
     return replace(model, probe=_probe_for(model, **probe)) if probe else model
+
+
+def is_named_by(path: Path) -> bool:
+    """Where a command takes a model, the word `pretrained` means the shipped one, unless a folder has that name."""
+    return path == Path("pretrained") and not path.is_dir()
+
+
+def named(path: Path) -> Model:
+    return pretrained() if is_named_by(path) else folder.load(path)
 
 
 def model_of(weights: Weights, version: int, **settings: Any) -> Model:

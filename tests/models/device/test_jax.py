@@ -16,12 +16,13 @@ from pathlib import Path
 sys.modules["tensorflow"] = None  # as on a machine without it
 
 import pytest
-from statecast_models.serving import folder
+from statecast_models.serving import folder, shipped
 from statecast_models.device.backends import open_backend
 from statecast_models.serving.forecaster import Forecaster
 
 assert open_backend().name == "jax"
 Forecaster(folder.load(Path(sys.argv[1])), open_backend(), 1)  # checks the probe, which TensorFlow computed
+Forecaster(shipped.pretrained(), open_backend(), 1)
 training = "tests/models/training/test_training.py::test_training_learns_a_daily_rhythm_and_calibrates_its_band"
 suites = ["device/test_engine", "device/test_cells", "training/test_training_device", "kinds/test_stored"]
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *(f"tests/models/{name}.py" for name in suites), training]))

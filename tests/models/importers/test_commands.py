@@ -11,6 +11,7 @@ from statecast.recovery.codec import StateCodec, decode_state
 from statecast_models.device.backends import open_backend
 from statecast_models.importers.run import run_import
 from statecast_models.serving import folder
+from statecast_models.serving.moving import Kept
 from tests.models.importers import networks
 from tests.models.importers.networks import FIELDS
 from tests.models.importers.references import waves
@@ -141,8 +142,8 @@ def test_a_window_outlives_its_weights_but_not_its_fields_or_length(place):
 
     def kept(other):
         codec = StateCodec(other)
-        _, statistics, network = codec.states([codec.checked(decode_state(record))])
-        return statistics[0], network[0]
+        _, (part,) = codec.states([codec.checked(decode_state(record))], model.trained.series)
+        return part >= Kept.STATISTICS, part == Kept.EVERYTHING
 
     def again(**settings):
         return model_of(planned(place / "m.keras", **{"fields": FIELDS, "targets": "rpm,load"} | settings))

@@ -11,6 +11,7 @@ from statecast.recovery import codec
 from statecast_models.device.backends import open_backend
 from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.moving import Kept
 from tests.models.importers.serving import ONE_SHAPE, readings_of
 
 STORED = Path(__file__).parents[2] / "fixtures" / "imported-v1"
@@ -25,8 +26,8 @@ def test_a_stored_model_continues_from_its_own_state_and_from_a_record(name):
     readings = readings_of(
         np.array(content["readings"], float), model.spec.fields or ("value",), first=content["first"]
     )
-    states, *usable = state_codec.states([state_codec.checked(codec.decode_state(base64.b64decode(content["record"])))])
-    assert np.all(usable)
+    states, kept = state_codec.states([state_codec.checked(codec.decode_state(base64.b64decode(content["record"])))], [series])
+    assert kept.tolist() == [Kept.EVERYTHING]
     for row in (forecaster.create([series], readings.time[:1]), forecaster.restore([series], states)):
         placed, _ = forecaster.place(row.repeat(len(readings)), readings.time, readings.value, lane=readings.index)
         (made,) = forecaster.advance(placed)

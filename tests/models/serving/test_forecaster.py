@@ -14,14 +14,18 @@ from statecast_models.kinds.trained.statistics import Statistics
 from statecast_models.kinds.trained.weights import initial_weights
 from statecast_models.series.grid import WARM_AFTER, Steps
 from statecast_models.series.states import States, StateTable
+from statecast_models.serving import shipped
 from statecast_models.serving.forecaster import Flow, Forecaster
 from statecast_models.serving.model import Model, TrainingSeries
 from tests.support.models import HOUR, START, daily_waves, forecast_all, random_model, table
 
 
-@pytest.fixture(scope="module")
-def forecaster():
-    return Forecaster(random_model(bounds={"share": (0, 1)}), open_backend("cpu"), 16)
+@pytest.fixture(scope="module", params=["trained", "pretrained"])
+def forecaster(request):
+    bounds = {"share": (0, 1)}
+    if request.param == "trained":
+        return Forecaster(random_model(bounds=bounds), open_backend("cpu"), 16)
+    return Forecaster(shipped.pretrained(horizon=6, bounds=bounds), open_backend("cpu"), 16, (Shape(16, 1), Shape(8, 64)))
 
 
 def run(forecaster, values, polls=1, field="value", rows=None, start=START):
@@ -87,7 +91,7 @@ def test_a_lone_spike_leaves_the_statistics_nearly_as_they_were(forecaster):
     values[300, 1] = 1e20
     rows = forecaster.restore([Series("s", "value")] * 2, States.blank(forecaster.model.kind.layouts, 2))
     assert np.isfinite(run(forecaster, values, rows=rows)[0]).all()
-    clean, spiked = forecaster.export(rows).statistics["averages"]
+    clean, spiked = forecaster.export(rows).statistics["averages" if isinstance(forecaster.model.spec, Spec) else "running"]
     forecaster.release(rows)
     assert spiked["scale"] == pytest.approx(clean["scale"], rel=0.1)
     assert spiked["roughness"] == pytest.approx(clean["roughness"], rel=0.5)
@@ -102,13 +106,13 @@ def test_a_series_is_warm_after_the_stated_readings_and_cold_again_after_a_long_
 
 
 def test_bounds_hold_for_their_field_alone(forecaster):
-    values = np.clip(daily_waves(200, 1) - daily_waves(200, 1).mean(), 0, 1)
+    values = daily_waves(200, 1) - daily_waves(200, 1).mean()
     bounded, free = run(forecaster, values, field="share")[0], run(forecaster, values)[0]
     assert free.min() < 0 < 1 < free.max()
     np.testing.assert_allclose(bounded, free.clip(0, 1), atol=1e-4)
 
 
-def test_bands_calibrate_themselves_around_an_untrained_network(forecaster):
+def test_bands_calibrate_themselves(forecaster):
     values = np.random.default_rng(0).normal(size=(4000, 4)) * [1, 1, 1, 1] + [0, 5, 50, 500]
     made = run(forecaster, values)[0]
     actual = np.lib.stride_tricks.sliding_window_view(values[1:], 6, axis=0)[1000:]

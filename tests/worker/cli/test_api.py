@@ -21,7 +21,7 @@ def model(frame):
 
 
 def test_the_public_names_are_these():
-    assert dir(statecast) == ["InputError", "Model", "StatecastError", "import_model", "load", "train"]
+    assert dir(statecast) == ["InputError", "Model", "StatecastError", "import_model", "load", "pretrained", "train"]
 
 
 def test_a_forecast_has_a_row_for_each_series_and_step_ahead(model, frame, tmp_path):

@@ -8,6 +8,8 @@ from prometheus_client import generate_latest
 from statecast.config import load_config
 from statecast.monitoring.metrics import Metrics
 from statecast_models.core.errors import InputError
+from statecast_models.serving import shipped
+from statecast.models import model_for
 from tests.worker.config import config_reference
 
 ROOT = Path(__file__).parents[3]
@@ -42,6 +44,26 @@ def test_the_environment_overrides_single_keys_and_ignores_what_kubernetes_injec
     assert (config.kafka.bootstrap_servers, config.state_topic, config.metrics.port) == ("a:1,b:2", "42-state", 9000)
 
 
+@pytest.mark.parametrize("text", ["", "model:", "model: {}", "model: {pretrained: 1, device: cpu}"])
+def test_without_a_path_the_model_is_the_pretrained_one(load, text):
+    assert model_for(load(text).model).fingerprint == shipped.pretrained(1).fingerprint
+
+
+def test_the_pretrained_networks_keys_come_from_the_file_or_the_environment(load, monkeypatch):
+    for key, value in {"QUANTILES": "0.05, 0.95", "COUNTERS": "kwh", "BOUNDS": '{"level": [0, null]}'}.items():
+        monkeypatch.setenv(f"STATECAST_MODEL__{key}", value)
+    spec = model_for(load("model: {step: 5min, horizon: 7, timezone: CET, aggregate: max, seasons: [8h]}").model).spec
+    assert str(spec.grid) == "step 5min, CET, max of each step, seasons 8h, counters ['kwh']"
+    assert (spec.horizon, spec.quantiles, spec.bounds) == (7, (0.05, 0.95), {"level": (0, None)})
+
+
+@pytest.mark.parametrize("text", ["", "model: {}", "model: {device: cpu}"])
+def test_a_path_in_the_environment_alone_still_names_the_model(load, monkeypatch, text):
+    monkeypatch.setenv("STATECAST_MODEL__PATH", "/nowhere")
+    with pytest.raises(InputError, match="no model at /nowhere"):
+        model_for(load(text).model)
+
+
 def test_an_unknown_variable_is_an_error(load, monkeypatch):
     monkeypatch.setenv("STATECAST_KAFKA__GROUP", "plant")
     with pytest.raises(InputError, match="STATECAST_KAFKA__GROUP "):
@@ -51,7 +73,13 @@ def test_an_unknown_variable_is_an_error(load, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "model.path: is required"),
+        ("model: {path: }", "model: path is empty"),
+        ("model: {path: m, horizon: 24}", "model: horizon is for the pretrained network, and the model at path"),
+        ("model: {path: m, pretrained: 1}", "model: pretrained is for the pretrained network"),
+        ("model: {pretrained: false}", "model.pretrained: write a version"),
+        ("model: {aggregate: mean}", "model: an aggregate needs a step"),
+        ("model: {step: 8d}", "model: the pretrained network serves steps from 100ms to 7d, not 8d"),
+        ("model: {quantiles: [10, 90]}", "model.quantiles: each must lie between 0 and 1"),
         ("model: {path: m}\nkafak: {}", "kafak: unknown key"),
         ("model: {path: m, devise: cpu}", "model.devise: unknown key"),
         ("model:\n\tpath: m", "line 2: .* found a tab"),

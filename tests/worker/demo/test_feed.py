@@ -16,27 +16,33 @@ def feed_of(*hours_by_series):
     return recorded("file", readings[np.argsort(hours, kind="stable")], None, "UTC")
 
 
-def test_the_plant_streams_on_from_the_end_of_training():
+def test_the_plant_streams_on_from_the_end_of_its_past():
     feed = simulated()
     for steps in (1, 2):
-        assert set(next(feed.ticks).time) == {feed.plan.readings.time[-1] + steps * HOUR}
+        assert set(next(feed.ticks).time) == {feed.past.time[-1] + steps * HOUR}
 
 
 def test_every_series_streams_from_the_first_tick_whatever_times_it_covers():
     feed = feed_of(np.arange(100), np.arange(500, 540), np.array([7]))
     first = next(feed.ticks)
-    assert dict(zip(first.index, first.time // HOUR, strict=True)) == {0: 70, 1: 528, 2: 7}
+    assert dict(zip(first.index, first.time // HOUR, strict=True)) == {0: 70, 1: 528}
+    assert feed.left_out == 1
 
 
-def test_each_step_is_either_trained_on_or_streamed_once():
+def test_each_series_keeps_its_own_step():
+    feed = feed_of(np.arange(20), np.arange(20) * 6 + 1)
+    assert [(next(feed.ticks).time // HOUR).tolist() for _ in range(2)] == [[14, 85], [15, 91]]
+
+
+def test_each_step_is_either_past_or_streamed_once():
     feed = feed_of(np.arange(100).repeat(2))
-    times = np.concatenate([feed.plan.readings.time, *(tick.time for tick in feed.ticks)])
+    times = np.concatenate([feed.past.time, *(tick.time for tick in feed.ticks)])
     assert np.array_equal(times, np.arange(100) * HOUR)
 
 
-def test_a_long_file_trains_on_a_bounded_part():
+def test_a_long_file_has_a_bounded_past():
     feed = feed_of(np.arange(200_000))
-    assert len(feed.plan.readings) == next(feed.ticks).time[0] // HOUR == 5_000
+    assert len(feed.past) == next(feed.ticks).time[0] // HOUR == 5_000
 
 
 def test_of_very_many_series_the_shortest_are_left_out():
@@ -45,5 +51,5 @@ def test_of_very_many_series_the_shortest_are_left_out():
 
 
 def test_too_few_readings_are_the_users_mistake():
-    with pytest.raises(InputError, match="too little to train on"):
-        feed_of(np.arange(10))
+    with pytest.raises(InputError, match="too little to forecast"):
+        feed_of(np.arange(4))

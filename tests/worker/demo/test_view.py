@@ -29,7 +29,7 @@ def forecast(series, hour, value):
 
 def board_of(sensors, field="temp", level=40.0):
     series = [Series(sensor, field) for sensor in sensors]
-    board = Board(readings(series, np.arange(100), level), HOUR)
+    board = Board(readings(series, np.arange(100), level))
     board.sent(readings(series, [100], level + 2))
     for one in series:
         board.received(forecast(one, 100, level + 4))
@@ -75,7 +75,7 @@ def test_a_large_meter_keeps_the_digits_that_move():
 
 
 def test_a_series_without_a_forecast_says_that_it_waits():
-    board = Board(readings([Series("a", "temp")], [0], 1.0), HOUR)
+    board = Board(readings([Series("a", "temp")], [0], 1.0))
     assert not board.has_every_series
     assert any("a temp" in line and "waiting" in line for line in drawn(board))
 

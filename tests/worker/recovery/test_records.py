@@ -11,6 +11,7 @@ from statecast.recovery import codec
 from statecast.recovery.codec import Damaged, Marker, StateCodec, TooNew
 from statecast_models.core.readings import Series
 from statecast_models.series.states import States
+from statecast_models.serving.moving import Kept
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 
@@ -27,32 +28,32 @@ def written(model, states):
 
 def read(model, values):
     state_codec = StateCodec(model)
-    return state_codec.states([state_codec.checked(codec.decode_state(value)) for value in values])
+    return state_codec.states([state_codec.checked(codec.decode_state(value)) for value in values], [Series("s", "v")] * 2)
 
 
 def test_a_state_comes_back_bit_for_bit(model, states):
     values = written(model, states)
-    back, same_grid, same_model = read(model, values)
+    back, kept = read(model, values)
     assert (back.statistics.tobytes(), back.network.tobytes()) == (
         states.statistics.tobytes(),
         states.network.tobytes(),
     )
-    assert (same_grid & same_model).all()
+    assert (kept == Kept.EVERYTHING).all()
     assert [codec.decode_state(value).header.offset for value in values] == [7, 2**40]
     assert {len(value) for value in values} == {StateCodec(model).size}
 
 
 def test_another_model_gets_the_statistics_and_another_grid_nothing(model, states):
     retrained = replace(model, fingerprint="0badcafe", spec=model.spec.model_copy(update={"units": 3}))
-    back, same_grid, same_model = read(retrained, written(model, states))
+    back, kept = read(retrained, written(model, states))
     assert (back.statistics.tobytes(), any(back.network.tobytes())) == (states.statistics.tobytes(), False)
-    assert (same_grid.all(), same_model.any()) == (True, False)
+    assert (kept == Kept.STATISTICS).all()
 
     grid = model.spec.grid.model_copy(update={"step": timedelta(minutes=5)})
     regridded = replace(retrained, spec=model.spec.model_copy(update={"grid": grid}))
-    back, same_grid, _ = read(regridded, written(model, states))
+    back, kept = read(regridded, written(model, states))
     assert not any(back.statistics.tobytes() + back.network.tobytes())
-    assert not same_grid.any()
+    assert (kept == Kept.NOTHING).all()
 
 
 def test_any_flipped_bit_or_cut_is_damage_and_never_a_newer_version(model, states):

@@ -44,7 +44,7 @@ def test_a_stored_state_topic_is_restored_whole(stored):
     store = StateStore(forecaster, index)
     states = {series: store.checked(codec.decode_state(value)) for (_, series), value in values.items()}
     source = TopicPartition("readings", 0)
-    rows, _, _ = store.restore(source, states)
+    rows, _ = store.restore(source, states)
     assert index.entries["offset"][rows].tolist() == [838, 839]
     readings, expected = continuation(stored)
     placed, _ = forecaster.place(index.find(source, readings.series)[readings.index], readings.time, readings.value)

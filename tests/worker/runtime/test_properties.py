@@ -20,6 +20,7 @@ from statecast.runtime.loop import MAX_TRANSACTION_BYTES
 from statecast.runtime.partition import Live
 from statecast_models.core import clock
 from statecast_models.series.grid import MAX_VALUE
+from statecast_models.serving import shipped
 from tests.support import arbitrary
 from tests.support.arbitrary import batch_of
 from tests.support.models import random_model
@@ -36,7 +37,7 @@ STEADY = [Message.of("steady0", step) for step in range(12)]
 @cache
 def model_for(kind):
     grids = {"plain": {}, "aggregating": {"aggregate": "sum", "timezone": "Europe/Berlin", "counters": ("a",)}}
-    model = random_model(grid=grids[kind])
+    model = shipped.pretrained() if kind == "pretrained" else random_model(grid=grids[kind])
     return model, Undisturbed(model).forecast(STEADY)
 
 
@@ -84,7 +85,7 @@ def test_every_message_is_either_read_or_rejected(records, zone):
     assert all(sensor.encode() and field.encode() for sensor, field in decoded.series)
 
 
-@pytest.mark.parametrize("kind", ["plain", "aggregating"])
+@pytest.mark.parametrize("kind", ["plain", "aggregating", "pretrained"])
 @settings(seeded, max_examples=60)
 @given(st.lists(arbitrary.records, min_size=8, max_size=30), st.randoms(), st.sampled_from([1, 5000, 10**7]))
 def test_arbitrary_messages_leave_a_steady_series_as_it_would_be_alone(kind, records, random, budget):
@@ -98,19 +99,22 @@ def test_arbitrary_messages_leave_a_steady_series_as_it_would_be_alone(kind, rec
     assert compare([one for one in forecasts if one["sensor"] == "steady0"], alone) == EXACT
 
 
+@pytest.mark.parametrize("kind", ["plain", "pretrained"])
 @settings(seeded, max_examples=40)
 @given(st.lists(st.floats(-MAX_VALUE, MAX_VALUE), min_size=1, max_size=8), st.integers(1, 26))
-def test_any_values_in_range_get_one_finite_forecast_each(model, levels, repeats):
-    values = np.repeat(levels, repeats).tolist()
+def test_any_values_in_range_get_one_finite_forecast_each(kind, levels, repeats):
+    model, values = model_for(kind)[0], np.resize(np.repeat(levels, repeats), max(len(levels) * repeats, 5)).tolist()
     with borrowed(model) as forecaster:
         forecasts = Bench(forecaster).absorb(as_records(Message("wild", i, {"v": one}) for i, one in enumerate(values)))
     assert len(forecasts) == len(values)
     assert_sound(forecasts)
 
 
+@pytest.mark.parametrize("kind", ["plain", "pretrained"])
 @settings(seeded, max_examples=40)
 @given(st.lists(arbitrary.records, min_size=8, max_size=30), st.integers(0, 30))
-def test_a_replay_from_any_earlier_offset_reaches_the_states_of_the_live_run(model, records, checkpoint):
+def test_a_replay_from_any_earlier_offset_reaches_the_states_of_the_live_run(kind, records, checkpoint):
+    model = model_for(kind)[0]
     records = [*as_records(STEADY[:6]), *records, *as_records(STEADY[6:])]
     with borrowed(model) as one, borrowed(model) as other:
         live, restored = Bench(one), Bench(other)

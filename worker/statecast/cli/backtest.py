@@ -13,6 +13,7 @@ from statecast.cli.options import (
     ModelFolder,
     with_data_flags,
 )
+from statecast.cli.options import PretrainedFlags
 from statecast.terminal import say
 
 
@@ -21,6 +22,7 @@ def backtest(
     model: ModelFolder,
     data: DataFiles,
     flags: DataFlags,
+    settings: PretrainedFlags,
     since: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Score steps from this time on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Score steps before this time.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
@@ -33,9 +35,8 @@ def backtest(
     from statecast_models.device.backends import open_backend
     from statecast_models.evaluation import backtest, plotting
     from statecast_models.series.grid import describe_outcomes
-    from statecast_models.serving import folder
 
-    loaded = folder.load(model)
+    loaded = settings.open(model, flags)
     timezone = flags.timezone or loaded.spec.grid.timezone
     start, end = [parse_time(text, timezone) if text else None for text in (since, until)]
     if plot:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def demo(
     flags: DataFlags,
     data: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Train on the first part of this file, and stream the rest.")
+        Path | None, typer.Option(metavar="FILE", help="Send the first part of this file at once, and stream the rest.")
     ] = None,
     seconds: Annotated[
         float | None, typer.Option(min=0, metavar="N", help="Stop this long after the first forecast.")
@@ -47,5 +47,5 @@ def _read(data: Path, flags: DataFlags) -> "Feed":
         feed = recorded(data.absolute().name, flags.read([data], timezone, step), step, timezone)
     sys.stderr.write(report.getvalue())
     if feed.left_out:
-        say(f"The demo leaves out the {feed.left_out:,} shortest series. `statecast train` and `send` take them all.")
+        say(f"The demo leaves out the {feed.left_out:,} shortest series. `statecast send` takes them all.")
     return feed

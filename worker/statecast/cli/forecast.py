@@ -12,6 +12,7 @@ from statecast.cli.options import (
     ModelFolder,
     with_data_flags,
 )
+from statecast.cli.options import PretrainedFlags
 from statecast.terminal import say
 
 
@@ -20,6 +21,7 @@ def forecast(
     model: ModelFolder,
     data: DataFiles,
     flags: DataFlags,
+    settings: PretrainedFlags,
     every: Annotated[int, typer.Option(min=1, max=1_000_000, metavar="N", help="As the worker's output.every.")] = 1,
     device: DeviceChoice = "auto",
 ) -> None:
@@ -27,10 +29,9 @@ def forecast(
     from statecast.formats.output.json import JsonEncoder, series_prefix
     from statecast_models.device.backends import open_backend
     from statecast_models.series.grid import describe_outcomes
-    from statecast_models.serving import folder
     from statecast_models.serving.offline import OfflineRun
 
-    loaded = folder.load(model)
+    loaded = settings.open(model, flags)
     readings = flags.read_for(loaded, data)
     run = OfflineRun(loaded, open_backend(device), readings, every=every)
     encoder, prefixes = JsonEncoder(loaded), [series_prefix(series) for series in run.series]

@@ -23,9 +23,9 @@ def inspect(
     """Show a model's grid, fields and saved states, and every variable by layer."""
     from statecast_models.core import arrayfile
     from statecast_models.evaluation import inspection
-    from statecast_models.serving import folder
+    from statecast_models.serving import shipped
 
-    loaded = folder.load(model)
+    loaded = shipped.named(model)
     if out:
         arrayfile.check_destination(out, model)
         arrayfile.write(out, loaded.weights | inspection.saved_states(loaded))
@@ -42,6 +42,7 @@ def inspect(
 def _print_summary(facts: dict[str, Any], grid: str) -> None:
     fields = facts["fields"]
     rows = {
+        "pretrained version": str(facts.get("pretrained", "")),
         "grid": grid,
         "horizon": f"{facts['horizon']} steps",
         "quantiles": ", ".join(map(str, facts["quantiles"])),

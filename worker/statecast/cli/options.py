@@ -13,6 +13,8 @@ import typer
 
 from statecast.terminal import say
 from statecast_models.core.durations import parse_duration
+from statecast_models.core.errors import InputError
+from statecast_models.core.spec import Aggregate
 from statecast_models.datafile.options import DataOptions
 from statecast_models.device.backends import Device
 
@@ -23,11 +25,19 @@ if TYPE_CHECKING:
 ConfigFile = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The worker's YAML config.")]
 DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files of readings, or folders of them.")]
 DeviceChoice = Annotated[Device, typer.Option(help="Where the network runs.")]
-ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder, or the word `pretrained`.")]
 
 
 def _flag(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading files (an ordinary file needs none)")
+
+
+def _setting(text: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="The pretrained model, with --step and --timezone")
+
+
+def _split(text: str | None) -> tuple[str, ...] | None:
+    return None if text is None else tuple(part.strip() for part in text.split(",") if part.strip())
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ class DataFlags:
         None
     )
     start: Annotated[str | None, _flag("The time of the first row, where there is no time column.", "TIME")] = None
-    step: Annotated[str | None, _flag("Between rows, with --start. To `train`, also the grid's step.", "DURATION")] = (
+    step: Annotated[str | None, _flag("Between rows, with --start. To `train` and `pretrained`, the step.", "DURATION")] = (
         None
     )
 
@@ -62,7 +72,7 @@ class DataFlags:
             time_column=self.time_column,
             sensor_column=self.sensor_column,
             sensor=self.sensor,
-            fields=tuple(name.strip() for name in (self.fields or "").split(",") if name.strip()),
+            fields=_split(self.fields) or (),
             missing=tuple(self.missing or ()),
             date_order=self.date_order,
             decimal=self.decimal,
@@ -78,27 +88,55 @@ class DataFlags:
         return dataset.readings
 
     def read_for(self, model: "Model", paths: list[Path]) -> "Readings":
+        from statecast_models.kinds.pretrained.spec import PretrainedSpec
+
         readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields, model.sensors)
         wiring = model.spec.wiring
         taken = compress(readings.series, wiring.lanes(readings.series) >= 0)
         series = list(dict.fromkeys(wiring.holder(*one) for one in taken))
-        if new := list(compress(series, ~model.has_state(series))):
+        is_untrained = isinstance(model.spec, PretrainedSpec) and not model.trained.series
+        if not is_untrained and (new := list(compress(series, ~model.has_state(series)))):
             only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
             hint = f" (if this is the sensor {min(model.sensors)!r}, --sensor says so)" if only else ""
             say(f"New to the model, so starting cold: {len(new):,} of {len(series):,} series{hint}")
         return readings
 
 
+@dataclass(frozen=True)
+class PretrainedFlags:
+    horizon: Annotated[int | None, _setting("Steps to forecast; 24 by default.", "N")] = None
+    quantiles: Annotated[str | None, _setting("Beside the median; 0.1,0.9 by default.", "Q,Q")] = None
+    aggregate: Annotated[Aggregate | None, _setting("Of the readings in each --step.")] = None
+    seasons: Annotated[str | None, _setting("In place of a day, a week and a year, as in 8h,7d.", "A,B")] = None
+    counters: Annotated[str | None, _setting("Fields that only count up, whose rate is forecast.", "A,B")] = None
+
+    def open(self, model: Path, flags: DataFlags) -> "Model":
+        from statecast_models.serving import folder, shipped
+
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if shipped.is_named_by(model):
+            lists = {name: _split(given[name]) for name in ("quantiles", "seasons", "counters") if name in given}
+            return shipped.pretrained(None, step=flags.step, timezone=flags.timezone, **given | lists)
+        if given:
+            raise InputError(f"--{min(given)} is for `pretrained`, and the model at {model} has its own: leave it out")
+        return folder.load(model)
+
+
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `DataFlags` in place of the `flags` parameter, but for those that the command has."""
-    own = {name: parameter for name, parameter in inspect.signature(command).parameters.items() if name != "flags"}
-    flags = {name: parameter for name, parameter in inspect.signature(DataFlags).parameters.items() if name not in own}
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (own | flags).values()]
+    """Shows Typer the fields of a parameter that is `DataFlags` or `PretrainedFlags`, but for those the command has."""
+    own = dict(inspect.signature(command).parameters)
+    groups = {name: own.pop(name).annotation for name in list(own) if own[name].annotation in (DataFlags, PretrainedFlags)}
+    fields = {
+        group: {name: one for name, one in inspect.signature(kind).parameters.items() if name not in own}
+        for group, kind in groups.items()
+    }
+    shown = [parameter for some in (own, *fields.values()) for parameter in some.values()]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in shown]
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        chosen = DataFlags(**{name: arguments.pop(name) for name in flags})
-        command(flags=chosen, **arguments)
+        chosen = {group: kind(**{name: arguments.pop(name) for name in fields[group]}) for group, kind in groups.items()}
+        command(**chosen, **arguments)
 
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -40,11 +40,12 @@ def record(
     from statecast.operations.record import Recorder
     from statecast.operations.record_file import check_destination, record_file
     from statecast_models.core.clock import format_time
-    from statecast_models.serving import folder
+    from statecast.models import model_if_any
 
     check_destination(out)
     if timezone is None:
-        timezone = folder.load(settings.model.path).spec.grid.timezone if settings.model.path.exists() else "UTC"
+        model = model_if_any(settings.model)
+        timezone = model.spec.grid.timezone if model else "UTC"
     decoder = decoder_for(settings, timezone)
     with record_file(out) as write:
         recorder = Recorder(decoder, start, write)

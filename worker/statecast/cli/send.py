@@ -34,10 +34,10 @@ def send(
         raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
     from statecast.operations.send import send_readings
-    from statecast_models.serving import folder
+    from statecast.models import model_if_any
 
-    if settings.model.path.exists():  # read the files as `forecast` would
-        readings = flags.read_for(folder.load(settings.model.path), data)
+    if model := model_if_any(settings.model):  # read the files as `forecast` would
+        readings = flags.read_for(model, data)
     else:
         if not flags.timezone:
             say(f"There is no model at {settings.model.path} to take a time zone from; --timezone gives one.")

@@ -25,9 +25,9 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
     from statecast.kafka import connect
     from statecast.operations import state, state_view
     from statecast.recovery.spread import explain_spread
-    from statecast_models.serving import folder
+    from statecast.models import model_for
 
-    model = folder.load(settings.model.path)
+    model = model_for(settings.model)
     with closing(connect(settings.kafka)) as cluster:
         contents = state.read_contents(cluster, settings, sensor)
     if contents.unreadable:
@@ -64,6 +64,8 @@ def list_states(
         _print_json({name: column for name, column in arrays.items() if column.ndim == 1})
         return
     names = ["sensor", "field", "origin", "readings", "partition", "offset", "model"]
+    if "step_seconds" in arrays:
+        names.append("step_seconds")
     if len({source.topic for source in markers}) > 1:
         names.insert(names.index("partition"), "topic")
     print("\t".join(names))  # plain lines, because there may be a million
@@ -84,7 +86,7 @@ def show(
     if as_json:
         _print_json(arrays)
         return
-    facts = [name for name in ("readings", "warm", "last_value", "level", "scale") if name in arrays]
+    facts = [name for name in ("step_seconds", "readings", "warm", "last_value", "level", "scale") if name in arrays]
     names = ["field", "origin", "model", "topic", "partition", "offset", *facts]
     columns = [[_shown(cell) for cell in arrays[name].tolist()] for name in names]
     for cells in zip(*columns, strict=True):

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, ModelFolder, with_data_flags
+from statecast.cli.options import PretrainedFlags
 from statecast.terminal import say
 from statecast_models.core.errors import InputError
 
@@ -15,6 +16,7 @@ def trace(
     model: ModelFolder,
     data: DataFiles,
     flags: DataFlags,
+    settings: PretrainedFlags,
     out: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Write the arrays here.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw heat maps to a PNG, SVG or PDF.")] = None,
     since: Annotated[str | None, typer.Option("--from", metavar="TIME", help="Keep steps from this time on.")] = None,
@@ -28,11 +30,10 @@ def trace(
     from statecast_models.device.backends import open_backend
     from statecast_models.evaluation import plotting, tracing
     from statecast_models.series.grid import describe_outcomes
-    from statecast_models.serving import folder
 
     if not out and not plot:
         raise InputError("say where the trace goes: --out FILE.npz, --plot FILE.png, or both")
-    loaded = folder.load(model)
+    loaded = settings.open(model, flags)
     timezone = flags.timezone or loaded.spec.grid.timezone
     ends = [parse_time(text, timezone) if text else None for text in (since, until)]
     if out:

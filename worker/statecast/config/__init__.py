@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from statecast.config.messages import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
+from statecast.config.model import ModelConfig
 from statecast.config.security import SaslConfig, SecurityProtocol, TlsConfig
 from statecast.config.values import ConfigPath, Secret, paths_relative_to
 from statecast_models.core.durations import Duration
@@ -45,11 +46,6 @@ def _printable(name: str) -> str:
     if not name.isprintable() or name != name.strip() or name == "*":
         raise ValueError("an ACL could not name this: leave out control characters, outer spaces and a lone *")
     return name
-
-
-class ModelConfig(Section):
-    path: ConfigPath = Field(description="The model's folder.")
-    device: Literal["auto", "cpu", "gpu"] = Field(default="auto", description="`gpu` without one is an error.")
 
 
 class KafkaConfig(Section):
@@ -178,7 +174,7 @@ class Config(BaseSettings):
         hide_input_in_errors=True,
     )
 
-    model: ModelConfig
+    model: ModelConfig = ModelConfig()
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     input: InputConfig = InputConfig()
     output: OutputConfig = OutputConfig()
@@ -222,7 +218,7 @@ class Config(BaseSettings):
 
 def load_config(path: Path) -> Config:
     _refuse_unknown_variables()
-    content: dict[str, Any] = {"model": {}} | read_yaml(path)
+    content = read_yaml(path)
     if unknown := content.keys() - Config.model_fields.keys():
         raise InputError(f"{path}: {min(unknown)}: unknown key; expected {', '.join(Config.model_fields)}")
     try:

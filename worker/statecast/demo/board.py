@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from statecast.formats.output.message import ForecastMessage
-from statecast_models.core.clock import parse_time
+from statecast_models.core.clock import SECOND, parse_time
 from statecast_models.core.readings import Readings, Series
 
 _RECENT = 72
@@ -21,13 +21,15 @@ class Track:
 
 
 class Board:
-    def __init__(self, past: Readings, step_us: int) -> None:
+    def __init__(self, past: Readings) -> None:
         self.tracks: defaultdict[Series, Track] = defaultdict(Track)
         self.readings = self.forecasts = 0
         self.origin = ""  # of the latest step of any series
-        self._step_us = step_us
+        self._past_ends: dict[Series, int] = {}
         for index in np.unique(past.index).tolist():
-            self.tracks[past.series[index]].recent.extend(past.value[past.index == index].tolist())
+            own = past[past.index == index]
+            self.tracks[past.series[index]].recent.extend(own.value.tolist())
+            self._past_ends[past.series[index]] = int(own.time[-1])
 
     @property
     def has_every_series(self) -> bool:
@@ -40,12 +42,17 @@ class Board:
         ):
             self.tracks[readings.series[index]].unanswered.append((time, value))
 
+    def is_news(self, message: ForecastMessage) -> bool:
+        """Whether it answers a reading that came after the past."""
+        end = self._past_ends.get(Series(message.sensor, message.field))
+        return end is None or parse_time(message.origin, "UTC") - message.step_seconds * SECOND / 2 > end
+
     def received(self, message: ForecastMessage) -> Track:
         self.forecasts += 1
         self.origin = max(self.origin, message.origin)
         track = self.tracks[Series(message.sensor, message.field)]
         track.message = message
-        end = parse_time(message.origin, "UTC") + self._step_us / 2
-        while track.unanswered and track.unanswered[0][0] < end:
+        end = parse_time(message.origin, "UTC") + message.step_seconds * SECOND / 2
+        while track.unanswered and track.unanswered[0][0] <= end:
             track.recent.append(track.unanswered.popleft()[1])
         return track

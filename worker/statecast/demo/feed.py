@@ -1,4 +1,4 @@
-"""What the demo trains on, and the readings that it streams afterwards."""
+"""The readings that the demo sends: a past all at once, and then the rest a step at a time."""
 
 import itertools
 import time
@@ -12,61 +12,53 @@ from statecast.demo import plant
 from statecast_models.core.arrays import Ints
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings
-from statecast_models.core.spec import Grid
+from statecast_models.core.settings import explained
+from statecast_models.core.spec import OpenGrid
+from statecast_models.series.cadence import WAITING
 from statecast_models.series.history import History
-from statecast_models.training.plan import Plan, make_plan
-from statecast_models.training.recipe import load_recipe
-from statecast_models.training.step import infer_phase, infer_step
 
-_RECIPE = {"horizon": 12, "units": 32, "updates": 200}
-_PLANT_STEPS = 8 * 7 * 24
-_TRAINING_SHARE = 0.7
+_PAST_SHARE = 0.7
 # These bound the time to the first forecast, and the work of each tick.
-_MOST_SERIES, _MOST_TRAINING_STEPS, _MOST_TRAINING_READINGS = 500, 5_000, 60_000
+_MOST_SERIES, _MOST_PAST_STEPS, _MOST_PAST_READINGS = 500, 5_000, 60_000
 
 
 @dataclass(frozen=True)
 class Feed:
     title: str
-    plan: Plan
+    grid: OpenGrid
+    past: Readings
     ticks: Iterator[Readings]  # each holds the next reading of every series that has one left
     left_out: int = 0  # series
 
 
 def simulated() -> Feed:
-    """Eight weeks up to now to train on, and then the future without end."""
-    source = plant.Plant(int(time.time() / plant.STEP.total_seconds()) - _PLANT_STEPS)
-    plan = _plan(source.advance(_PLANT_STEPS), plant.STEP, "UTC")
-    return Feed("a simulated plant", plan, (source.advance(1) for _ in itertools.count()))
+    """The last weeks up to now, and then the future without end."""
+    source = plant.Plant(int(time.time() / plant.STEP.total_seconds()) - plant.PAST_STEPS)
+    past = source.advance(plant.PAST_STEPS)
+    return Feed("a simulated plant", OpenGrid(), past, (source.advance(1) for _ in itertools.count()))
 
 
 def recorded(title: str, readings: Readings, step: timedelta | None, timezone: str) -> Feed:
     """Each series is cut on its own, so that all of them stream from the start, whatever times they cover.
 
-    Readings that the grid would not use are left out, and so each one that is streamed gets a forecast.
+    Readings are sent as the grid took them, and so each one gets a forecast.
     """
-    step = step or infer_step(readings)
-    history = History.of(readings, Grid(step=step, timezone=timezone, phase=infer_phase(readings, step)))
-    row, source, lengths = history.placed.row, history.placed.source, history.lengths
+    with explained("options"):
+        grid = OpenGrid(step=step, timezone=timezone)
+    history = History.of(readings, grid)
+    placed, lengths = history.placed, history.lengths
+    if not len(placed):
+        raise InputError(f"too little to forecast: no series has the {WAITING + 1} readings that show its step")
     longest = np.argsort(-lengths, kind="stable")[: min(np.count_nonzero(lengths), _MOST_SERIES)]
-    most = min(_MOST_TRAINING_STEPS, _MOST_TRAINING_READINGS // max(len(longest), 1))
-    cuts = np.minimum(lengths * _TRAINING_SHARE, most).astype(np.int64)
-    tick = np.arange(len(row)) - (history.starts[:-1] + cuts)[row]  # negative in the training part
+    most = min(_MOST_PAST_STEPS, _MOST_PAST_READINGS // len(longest))
+    # The first tick must give a forecast, and so find each series' step known.
+    cuts = np.clip(lengths * _PAST_SHARE, np.minimum(lengths - 1, WAITING), most).astype(np.int64)
+    tick = np.arange(len(placed)) - (history.starts[:-1] + cuts)[placed.row]  # negative in the past
 
-    chosen = np.isin(row, longest)
-    plan = _plan(readings[np.sort(source[chosen & (tick < 0)])], step, timezone)
-    return Feed(
-        title,
-        plan,
-        _ticks(readings[source[chosen & (tick >= 0)]], tick[chosen & (tick >= 0)]),
-        int(np.count_nonzero(lengths)) - len(longest),
-    )
-
-
-def _plan(readings: Readings, step: timedelta, timezone: str) -> Plan:
-    if not len(readings):
-        raise InputError("too little to train on: no series has values on two different steps")
-    return make_plan(readings, load_recipe(None, {**_RECIPE, "step": step, "timezone": timezone}), None, None)
+    taken, chosen = Readings(readings.series, placed.row, placed.time, placed.value), np.isin(placed.row, longest)
+    past, coming = taken[chosen & (tick < 0)], chosen & (tick >= 0)
+    past = past[np.argsort(past.time, kind="stable")]
+    return Feed(title, grid, past, _ticks(taken[coming], tick[coming]), len(np.unique(readings.index)) - len(longest))
 
 
 def _ticks(readings: Readings, tick: Ints) -> Iterator[Readings]:

@@ -10,6 +10,7 @@ from statecast_models.core.durations import MICROSECOND
 from statecast_models.core.readings import Readings, Series
 
 STEP = timedelta(hours=1)
+PAST_STEPS = 4 * 7 * 24  # that a worker is sent first, so that it knows the plant's week
 _PERSISTENCE = 0.7  # of the noise, from one hour to the next
 
 

@@ -1,4 +1,4 @@
-"""The demo from start to end: prepare, train while Kafka starts, run a worker, stream and show."""
+"""The demo from start to end: start Kafka, run a worker on the pretrained network, stream and show."""
 
 import math
 import os
@@ -19,12 +19,12 @@ from statecast.demo.interrupt import Interrupt
 from statecast.demo.scratch import scratch_folder
 from statecast.demo.stages import Stages
 from statecast.demo.stream import TICK_SECONDS, Stream
-from statecast.demo.trainer import Trainer
 from statecast.demo.view import Caption
 from statecast.formats.output.message import ForecastMessage
 from statecast_models.core.durations import format_duration
 from statecast_models.core.errors import StatecastError
 
+_HORIZON = 12
 _FIRST_FORECAST_SECONDS = 600
 _STRAGGLER_SECONDS = 20  # of overtime, for a series that has had no forecast yet
 _REFRESH_SECONDS = 0.25
@@ -47,10 +47,13 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
         folder = stack.enter_context(scratch_folder())
         kafka = LocalKafka(folder / "kafka")
         stack.callback(kafka.kill)
-        _train_beside_kafka(feed, kafka, folder / "model", stages, interrupt)
+        stage = stages.begin("Starting Apache Kafka", "the first run downloads it")
+        kafka.start()
+        stages.finish(stage)
+        interrupt.check()
 
         stages.begin("Starting the worker", "it compiles the model first")
-        config_file = _write_config(folder, kafka)
+        config_file = _write_config(folder, kafka, feed)
         config = load_config(config_file)
         worker = stack.enter_context(closing(Child("worker", folder, "statecast", "run", "--config", config_file)))
 
@@ -62,9 +65,8 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
                 worker.fail()
 
         stack.enter_context(interrupt.deferred())
-        grid = feed.plan.spec.grid
-        board = Board(feed.plan.readings, grid.step_us)
-        stream = stack.enter_context(closing(Stream(config, feed.ticks, board)))
+        board = Board(feed.past)
+        stream = stack.enter_context(closing(Stream(config, feed.past, feed.ticks, board)))
         stream.send()
         deadline = time.monotonic() + _FIRST_FORECAST_SECONDS
         while not (first := stream.receive()):
@@ -73,33 +75,16 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
                 worker.fail(f"published nothing in {_FIRST_FORECAST_SECONDS} s")
         stages.close()
 
-        pace = f"{format_duration(grid.step)} every {TICK_SECONDS} s"
+        pace = f"a step every {TICK_SECONDS} s"
         metrics = f"http://{config.metrics.host}:{config.metrics.port}/metrics"
         caption = Caption(feed.title, pace, kafka.bootstrap_servers, metrics)
         display = stack.enter_context(closing(open_display(board, caption)))
         _show(stream, first, board, display, math.inf if seconds is None else seconds, check)
 
 
-def _train_beside_kafka(feed: Feed, kafka: LocalKafka, model: Path, stages: Stages, interrupt: Interrupt) -> None:
-    plan = feed.plan
-    with closing(Trainer(plan, model)) as trainer:
-        training = stages.begin(f"Training on {len(plan.readings):,} readings", "loading and compiling")
-        starting = stages.begin("Starting Apache Kafka", "the first run downloads it")
-        kafka.start()
-        stages.finish(starting)
-        while trainer.status is None:
-            interrupt.check()
-            if done := trainer.updates:
-                stages.detail(training, f"update {done} of {plan.updates}" if done < plan.updates else "saving states")
-            time.sleep(0.2)
-        if trainer.status:
-            trainer.fail()
-        stages.finish(training)
-
-
-def _write_config(folder: Path, kafka: LocalKafka) -> Path:
+def _write_config(folder: Path, kafka: LocalKafka, feed: Feed) -> Path:
     settings = {
-        "model": {"path": "model"},
+        "model": {"horizon": _HORIZON} | feed.grid.model_dump(mode="json", exclude_defaults=True),
         "kafka": {"bootstrap_servers": kafka.bootstrap_servers},
         "metrics": {"port": free_port()},
     }

@@ -31,9 +31,6 @@ class Stages:
             say(f"{text} ({detail})" if detail else text)
         return self._progress.add_task(text, total=1, detail=detail)
 
-    def detail(self, stage: TaskID, text: str) -> None:
-        self._progress.update(stage, detail=text)
-
     def finish(self, stage: TaskID) -> None:
         self._progress.update(stage, completed=1, detail="")
 

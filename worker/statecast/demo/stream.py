@@ -19,7 +19,8 @@ _PARTITIONS = 2
 
 
 class Stream:
-    def __init__(self, config: Config, ticks: Iterator[Readings], board: Board) -> None:
+    def __init__(self, config: Config, past: Readings, ticks: Iterator[Readings], board: Board) -> None:
+        """Sends `past` at once. Its forecasts are not shown."""
         self.has_run_out = False
         self._config, self._ticks, self._board = config, ticks, board
         self._next_tick = 0.0
@@ -29,6 +30,7 @@ class Stream:
             self._cluster.create_topic(config.input.topics[0], _PARTITIONS, {})
             self._writer = stack.enter_context(closing(self._cluster.writer()))
             self._reader = stack.enter_context(closing(self._cluster.reader()))
+            send_readings(self._writer, config.input.topics[0], config, past)
             self.close = stack.pop_all().close
 
     def send(self) -> None:
@@ -52,4 +54,5 @@ class Stream:
                 self._reader.follow(TopicPartition(topic.name, number), 0)
             self._following = True
         values = [value for batch in self._reader.poll(0.1, 5_000) for value in batch.values if value]
-        return [msgspec.json.decode(value, type=ForecastMessage) for value in values]
+        messages = (msgspec.json.decode(value, type=ForecastMessage) for value in values)
+        return [message for message in messages if self._board.is_news(message)]

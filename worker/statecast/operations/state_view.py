@@ -9,20 +9,22 @@ from statecast.recovery.codec import Damaged, StateCodec
 from statecast_models.core.clock import format_times
 from statecast_models.core.errors import StatecastError
 from statecast_models.serving.model import Model
+from statecast_models.serving.moving import Kept
 
 
 def as_arrays(model: Model, saved: list[Saved]) -> dict[str, Any]:
     """One array per fact, with a row per series. What this model cannot read of a state is NaN or empty."""
     codec, headers = StateCodec(model), [one.record.header for one in saved]
     try:
-        states, _, same_model = codec.states([codec.checked(one.record) for one in saved])
+        states, kept = codec.states([codec.checked(one.record) for one in saved], [one.series for one in saved])
     except Damaged as fault:
         raise StatecastError(f"a state record cannot be shown, because {fault}") from None
     started, times = model.kind.progress(states)
     facts = model.kind.facts(states)
     for name, column in facts.items():
         if column.dtype.kind == "f":
-            column[~(same_model if name in ("h", "c") else started)] = np.nan
+            least = Kept.EVERYTHING if name in ("h", "c") else Kept.PLACE if name == "step_seconds" else Kept.LEVELS
+            column[(kept < least) | ~(started | (least == Kept.EVERYTHING))] = np.nan
     return {
         "sensor": np.array([one.series.sensor for one in saved], str),
         "field": np.array([one.series.field for one in saved], str),

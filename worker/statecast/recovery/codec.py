@@ -1,6 +1,8 @@
 """What the state topic holds: a state record per series and a marker per partition."""
 
 import struct
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -14,6 +16,7 @@ from statecast_models.core.errors import StatecastError
 from statecast_models.core.readings import Series
 from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States, first_layout, upgraded
 from statecast_models.serving.model import Model
+from statecast_models.serving.moving import Kept, Mover
 
 FORMAT_VERSION = 1
 
@@ -108,6 +111,7 @@ class StateCodec:
         self._grid, self._model = model.kind.statistics_key.encode(), model.fingerprint.encode()
         self._statistics, self._network = (layout.itemsize for layout in self._layouts)
         self._first, self._spec = first_layout(self._layouts.statistics), model.spec
+        self._mover = Mover(model.spec)
         self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network
 
     def encode(self, states: States, offsets: Ints, seen: Ints) -> list[bytes]:
@@ -127,8 +131,8 @@ class StateCodec:
             raise Damaged("it has the wrong size")
         return record
 
-    def states(self, records: list[StateRecord]) -> tuple[States, Flags, Flags]:
-        """What this model can use of each record, and whether that is its statistics and its network part."""
+    def states(self, records: list[StateRecord], series: Sequence[Series]) -> tuple[States, Ints]:
+        """What this model can use of each series' record, and how much is `Kept` so."""
         states = States.blank(self._layouts, len(records))
         same_grid = np.array([record.header.grid == self._grid for record in records], np.bool_)
         same_model = same_grid & np.array([record.header.model == self._model for record in records], np.bool_)
@@ -143,7 +147,17 @@ class StateCodec:
             stored = read(old, slice(self._first.itemsize), self._first)
             states.statistics[old] = upgraded(stored, statistics, self._spec.grid.step_us)
         states.network[same_model] = read(same_model, slice(-self._network, None), network)
-        return states, same_grid, same_model
+        kept = np.select([same_model, same_grid], [Kept.EVERYTHING, Kept.STATISTICS], Kept.NOTHING)
+
+        others: defaultdict[tuple[bytes, int, int], list[int]] = defaultdict(list)
+        for i in np.flatnonzero(~same_grid).tolist():
+            header = records[i].header
+            if header.statistics_size <= len(records[i].body):
+                others[header.grid, header.statistics_version, header.statistics_size].append(i)
+        for (key, version, size), at in others.items():
+            stored, fields = [records[i].body[:size] for i in at], [series[i].field for i in at]
+            states.statistics[at], kept[at] = self._mover.move(key.decode(errors="replace"), version, stored, fields)
+        return states, kept
 
 
 def _as_bytes(records: np.ndarray) -> list[bytes]:

@@ -1,6 +1,7 @@
 """Loading a partition's states from the state topic."""
 
 import logging
+from collections import Counter
 
 from statecast.kafka.client import Batch, TopicPartition
 from statecast.recovery import codec
@@ -10,8 +11,21 @@ from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import AnyGrid
+from statecast_models.serving.moving import Kept
 
 logger = logging.getLogger(__name__)
+
+_LOSSES = {
+    Kept.NOTHING: "were made on another grid than this model's ({}): discarding their levels, profiles, place on the"
+    " grid and LSTM state, and keeping only their offsets",
+    Kept.PLACE: "are from a model whose statistics this one ({}) cannot use: discarding their levels, profiles, recent"
+    " readings and LSTM state, and keeping their place on the grid",
+    Kept.LEVELS: "are from a model with another time zone, or other seasons or counters, than this one ({}): discarding"
+    " their profiles and LSTM state, and keeping their levels and place on the grid",
+    Kept.PROFILES: "are from a trained model: keeping their statistics, converted for the pretrained network, and"
+    " restarting their LSTM state",
+    Kept.STATISTICS: "are from another model: keeping their statistics, restarting their LSTM state",
+}
 
 
 def load(index: SeriesIndex, store: StateStore, partitions: list[Loading], batch: Batch) -> None:
@@ -45,11 +59,12 @@ def _replace_states(
 ) -> None:
     older = index.find(partition.source, list(latest))
     store.remove(partition.source, older[older >= 0])
-    kept = {series: record for series, record in latest.items() if record}
-    _, same_grid, same_model = store.restore(partition.source, kept)
-    for unusable, usable in ((partition.other_grid, same_grid), (partition.other_model, same_model | ~same_grid)):
-        unusable.difference_update(latest)
-        unusable.update(series for series, fits in zip(kept, usable, strict=True) if not fits)
+    records = {series: record for series, record in latest.items() if record}
+    _, kept = store.restore(partition.source, records)
+    for series in latest.keys() & partition.partly_kept.keys():
+        del partition.partly_kept[series]
+    pairs = zip(records, kept.tolist(), strict=True)
+    partition.partly_kept |= {series: Kept(part) for series, part in pairs if part < Kept.EVERYTHING}
 
 
 def report(partition: Loading, state: TopicPartition, grid: AnyGrid) -> None:
@@ -61,12 +76,6 @@ def report(partition: Loading, state: TopicPartition, grid: AnyGrid) -> None:
         key, fault = next(iter(partition.faults.items()))
         text = "%s has %d damaged records, such as %.200r, where %s; a series with one starts afresh"
         logger.error(text, state, len(partition.faults), key, fault)
-    if partition.other_grid:
-        text = (
-            "%d states in %s were made on another grid than this model's (%s): discarding their levels,"
-            " profiles, place on the grid and LSTM state, and keeping only their offsets"
-        )
-        logger.warning(text, len(partition.other_grid), state, grid)
-    if partition.other_model:
-        text = "%d states in %s are from another model: keeping their statistics, restarting their LSTM state"
-        logger.info(text, len(partition.other_model), state)
+    for kept, count in sorted(Counter(partition.partly_kept.values()).items()):
+        level = logging.WARNING if kept < Kept.PROFILES else logging.INFO
+        logger.log(level, "%d states in %s %s", count, state, _LOSSES[kept].format(grid))

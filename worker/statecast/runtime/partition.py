@@ -8,6 +8,7 @@ from statecast.kafka.client import Batch, Offset, TopicPartition
 from statecast.recovery.codec import Damaged, Marker, TooNew
 from statecast_models.core.arrays import Ints
 from statecast_models.core.readings import Series
+from statecast_models.serving.moving import Kept
 
 
 @dataclass
@@ -31,8 +32,7 @@ class Loading:
     marker: Marker | None = None
     # Only the latest record of a key counts, so these are judged when all have been read.
     faults: dict[bytes | None, Damaged | TooNew] = field(default_factory=dict)
-    other_model: set[Series] = field(default_factory=set)
-    other_grid: set[Series] = field(default_factory=set)
+    partly_kept: dict[Series, Kept] = field(default_factory=dict)
 
     @property
     def remaining(self) -> int:

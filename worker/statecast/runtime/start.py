@@ -15,7 +15,7 @@ from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker
 from statecast_models.device.backends import open_backend
-from statecast_models.serving import folder
+from statecast.models import model_for
 from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _FIRST_ROWS = 65_536
 
 
 def run_worker(config: Config, stop: threading.Event) -> None:
-    model = folder.load(config.model.path)
+    model = model_for(config.model)
     # Long enough for a few calls in a row to time out, which is how an outage looks.
     metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.transaction_timeout.total_seconds())
     metrics.configure(config, model, health)

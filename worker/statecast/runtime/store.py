@@ -32,14 +32,14 @@ class StateStore:
         self._enter(source, series, rows)
         return rows
 
-    def restore(self, source: TopicPartition, records: dict[Series, StateRecord]) -> tuple[Ints, Flags, Flags]:
-        """The rows of series not yet held, and whether each kept its statistics and its LSTM state."""
-        states, same_grid, same_model = self._codec.states(list(records.values()))
+    def restore(self, source: TopicPartition, records: dict[Series, StateRecord]) -> tuple[Ints, Ints]:
+        """The rows of series not yet held, and how much of each state was `Kept`."""
+        states, kept = self._codec.states(list(records.values()), list(records))
         rows = self._forecaster.restore(list(records), states)
         self._enter(source, list(records), rows)
         self._index.entries["offset"][rows] = [record.header.offset for record in records.values()]
         self._index.entries["seen"][rows] = [record.header.seen for record in records.values()]
-        return rows, same_grid, same_model
+        return rows, kept
 
     def checkpoint(self, rows: Ints) -> list[bytes]:
         """The rows' state records. They now count as unchanged."""

@@ -1,4 +1,4 @@
-{{/* However it gets there, the worker finds the model in the volume at /model. */}}
+{{/* However it gets there, the worker finds a model's folder in the volume at /model. */}}
 
 {{- define "statecast.modelPath" -}}
 {{- if eq .Values.model.from "volume" }}{{ printf "/model/%s" .Values.model.volume.path | clean }}{{ else }}/model{{ end -}}

@@ -50,7 +50,7 @@ spec:
                 labelSelector:
                   matchLabels: {{- include "statecast.selector" . | nindent 20 }}
       {{- end }}
-      {{- if ne .Values.model.from "volume" }}
+      {{- if has .Values.model.from (list "image" "objectStore") }}
       initContainers:
         - {{ include "statecast.modelContainer" . | indent 10 | trim }}
       {{- end }}
@@ -85,7 +85,9 @@ spec:
           resources: {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/statecast, readOnly: true}
+            {{- if ne .Values.model.from "pretrained" }}
             - {name: model, mountPath: /model, readOnly: true}
+            {{- end }}
             - {name: tmp, mountPath: /tmp}
             {{- if .Values.cacheClaim }}
             - {name: cache, mountPath: /cache}
@@ -99,8 +101,10 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ include "statecast.name" . }}}
+        {{- if ne .Values.model.from "pretrained" }}
         - name: model
           {{- include "statecast.modelVolume" . | nindent 10 }}
+        {{- end }}
         # The home folder too. It outlives a crash, and so do the kernels compiled into it.
         - name: tmp
           emptyDir: {}

@@ -11,11 +11,10 @@ from statecast_models.series.states import Layouts
 
 
 def layouts(spec: Spec) -> Layouts:
-    return Layouts(_statistics(spec.grid), network_layout(spec, spec.horizon, state_width(spec)))
+    return Layouts(statistics_layout(profile_layout(spec.grid)[1]), network_layout(spec, spec.horizon, state_width(spec)))
 
 
-def _statistics(grid: Grid) -> np.dtype[np.void]:
-    _, bins = profile_layout(grid)
+def statistics_layout(bins: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("position", POSITION),

@@ -10,4 +10,5 @@ class ForecastMessage(msgspec.Struct):
     warm: bool
     forecast: list[float]
     quantiles: dict[float, list[float]] = {}
+    step_seconds: float = 0.0
     anomaly: float | None = None

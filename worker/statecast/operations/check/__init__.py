@@ -16,7 +16,7 @@ from statecast.operations.check.principal import likely_principal
 from statecast.operations.check.topics import TopicChecks
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.device.backends import open_backend
-from statecast_models.serving import folder
+from statecast.models import model_for
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 
@@ -26,7 +26,7 @@ def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:
     check_formats(config)
     model = unloadable = None
     try:
-        model = folder.load(config.model.path)
+        model = model_for(config.model)
     except InputError as error:
         unloadable = error
     try:

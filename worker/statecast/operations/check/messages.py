@@ -20,6 +20,7 @@ from statecast_models.core.durations import format_duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.fields import Wiring
 from statecast_models.core.readings import Readings, Series
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.serving.model import Model
 from statecast_models.training.step import infer_step
 
@@ -122,6 +123,9 @@ def _fit(topic: Topic, sample: _Sample, model: Model) -> Iterator[Finding]:
 
     if not grid.step:
         return
+    denser, sparser = "train with --aggregate", "train on readings like these"
+    if isinstance(model.spec, PretrainedSpec) and not model.trained.series:
+        denser, sparser = "set model.aggregate, or leave out model.step", "leave out model.step"
     numbers = {one: number for number, one in enumerate(series)}
     times, names, values = zip(*sample.readings, strict=True)
     with suppress(InputError):  # no series has two readings
@@ -131,6 +135,6 @@ def _fit(topic: Topic, sample: _Sample, model: Model) -> Iterator[Finding]:
         step = format_duration(grid.step)
         fact = f"readings of {topic.name} come every {format_duration(pace)}, but the model's step is {step}"
         if pace * 1.5 <= grid.step and not grid.aggregate:
-            yield Finding("warning", f"{fact}, so all but the first of a step are skipped: train with --aggregate")
+            yield Finding("warning", f"{fact}, so all but the first of a step are skipped: {denser}")
         elif pace >= grid.step * 1.5:
-            yield Finding("warning", f"{fact}, so it steps through gaps: train on readings like these")
+            yield Finding("warning", f"{fact}, so it steps through gaps: {sparser}")

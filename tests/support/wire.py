@@ -44,8 +44,9 @@ def _sized(data):
 
 def encoded(records):
     """The bytes of each in turn, as a batch holds them before compression."""
+    first = records[0].timestamp
     for place, record in enumerate(records):
-        delta = (record.timestamp - records[0].timestamp + 2**63) % 2**64 - 2**63  # it overflows, as in Java
+        delta = (record.timestamp - first + 2**63) % 2**64 - 2**63  # it overflows, as in Java
         parts = [b"\0", varint(delta), varint(place), _sized(record.key), _sized(record.value)]
         parts += [varint(len(record.headers)), *(_sized(part) for header in record.headers for part in header)]
         yield _sized(b"".join(parts))

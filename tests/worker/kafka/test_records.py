@@ -78,6 +78,13 @@ def test_a_garbled_batch_with_a_right_checksum_is_passed(records, codec, data):
     )
 
 
+def test_a_record_that_takes_the_offsets_of_later_ones_garbles_its_batch(monkeypatch):
+    *_, last = wire.encoded([Record(None, b"a")] * 3)
+    monkeypatch.setattr(inflating, "PIECE_BYTES", len(last))
+    batch = read(wire.framed(wire.compressed([last] * 3, "zstd"), 3, "zstd"))
+    assert (batch.offsets, batch.values, batch.unread[2].reason) == ([2], [None], "malformed")
+
+
 def test_a_damaged_batch_is_not_decoded():
     records = built(2, [(1, b"key", b"value")])
     records[-3] ^= 1

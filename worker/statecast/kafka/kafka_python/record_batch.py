@@ -45,13 +45,13 @@ class RecordBatch:
         try:
             size = self._read(into)
             offsets = into.offsets[first:]
-            if not all(starmap(lt, pairwise([self.position - 1, *offsets, self._end]))):
+            bound = self._end - (self.left - len(offsets))  # which leaves an offset for each record to come
+            if not all(starmap(lt, pairwise([self.position - 1, *offsets, bound]))):
                 raise Garbled
         except (Garbled, IndexError, StopIteration, *CODEC_ERRORS):
             into.cut(slice(first, None))
-            if self.position < self._end:
-                detail = f"offsets {self.position} to {self._end - 1} are in a batch that breaks Kafka's record format"
-                into.add(self._end - 1, header.max_time, None, Unread("malformed", detail))
+            detail = f"offsets {self.position} to {self._end - 1} are in a batch that breaks Kafka's record format"
+            into.add(self._end - 1, header.max_time, None, Unread("malformed", detail))
             self.left, self.position = 0, self._end
             return 0
         if header.attributes & BROKER_TIME:

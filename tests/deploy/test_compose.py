@@ -15,9 +15,9 @@ import yaml
 
 from statecast.broker.ports import free_port
 from statecast_models.serving import folder
-from tests.support.models import random_model
 from tests.deploy import container
 from tests.deploy.tools import CHART, DEPLOY, attempt, run, serving, tool
+from tests.support.models import random_model
 from tests.support.threads import Endpoints
 
 # The first test to use the stack waits for a cold worker.
@@ -85,7 +85,9 @@ def stack(kafka, tmp_path_factory):
             for one in service["volumes"]:
                 mounts[one["target"]] = ({"data": data}.get(one["source"], one["source"]), one.get("read_only"))
             arguments = [*(service["command"] or ()), *more]
-            line = container.command(mounts, service["environment"] | here | variables, service["entrypoint"], arguments)
+            line = container.command(
+                mounts, service["environment"] | here | variables, service["entrypoint"], arguments
+            )
             return running.enter_context(serving(line, own.with_suffix(".log")))
 
         worker = start("worker")

@@ -302,7 +302,13 @@ def pretrained(
 
     Without `step`, each series is on its own, which its first five readings show. `version` pins the weights.
     """
-    grid = {"step": step, "timezone": timezone, "aggregate": aggregate, "seasons": seasons, "counters": _texts(counters)}
+    grid = {
+        "step": step,
+        "timezone": timezone,
+        "aggregate": aggregate,
+        "seasons": seasons,
+        "counters": _texts(counters),
+    }
     return Model(shipped.pretrained(version, horizon=horizon, quantiles=quantiles, bounds=bounds, **grid), device)
 
 

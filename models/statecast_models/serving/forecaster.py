@@ -6,17 +6,16 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.clock import SECOND
-from statecast_models.series.cadence import WAITING
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
-from statecast_models.kinds import kind_of
 from statecast_models.kinds.pretrained.kind import Pretrained
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series import grid
+from statecast_models.series.cadence import WAITING
 from statecast_models.series.states import States, StateTable
 from statecast_models.series.suitability import PaceWatch
 from statecast_models.serving.model import Model

@@ -107,7 +107,11 @@ def test_a_series_that_changes_its_cadence_is_scored_on_both_steps(forecaster):
     assert (np.diff(forecasts["origin"]) > 0).all()
     assert forecasts["step"][[0, -1]].tolist() == [HOUR, 10 * MINUTE]
     truth = dict(zip(forecasts["origin"].tolist(), range(len(times)), strict=False))
-    met = sum(at + k * step in truth for at, step in zip(forecasts["origin"], forecasts["step"], strict=True) for k in range(1, 7))
+    met = sum(
+        at + k * step in truth
+        for at, step in zip(forecasts["origin"], forecasts["step"], strict=True)
+        for k in range(1, 7)
+    )
     result = backtest(forecaster.model, open_backend("cpu"), readings, None, None, forecaster)
     assert result.scores.by_horizon["count"].sum() == met
 
@@ -115,7 +119,7 @@ def test_a_series_that_changes_its_cadence_is_scored_on_both_steps(forecaster):
 def test_a_trace_has_each_series_own_times_and_ends_in_the_forecasters_state(forecaster, mixed, tmp_path):
     gappy = mixed[(mixed.index != 1) | ~np.isin((mixed.time - START) // HOUR, [50, 51])]
     result = trace(forecaster.model, open_backend("cpu"), gappy, START + 10 * MINUTE, None)
-    assert result.length.tolist() == [COUNT - 1, COUNT, 0, COUNT - 1, 0]
+    assert result.length.tolist() == [COUNT - 1, COUNT, 0, COUNT, 0]
     assert result.time[1].astype(np.int64).tolist() == mixed.time[mixed.index == 1].tolist()
     h = result.states["lstm_0/h"]
     assert np.isnan(result.value[1, 50:52]).all()

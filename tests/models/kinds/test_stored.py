@@ -26,7 +26,9 @@ def test_a_stored_model_continues_from_its_own_state_and_from_a_record(name):
     readings = readings_of(
         np.array(content["readings"], float), model.spec.fields or ("value",), first=content["first"]
     )
-    states, kept = state_codec.states([state_codec.checked(codec.decode_state(base64.b64decode(content["record"])))], [series])
+    states, kept = state_codec.states(
+        [state_codec.checked(codec.decode_state(base64.b64decode(content["record"])))], [series]
+    )
     assert kept.tolist() == [Kept.EVERYTHING]
     for row in (forecaster.create([series], readings.time[:1]), forecaster.restore([series], states)):
         placed, _ = forecaster.place(row.repeat(len(readings)), readings.time, readings.value, lane=readings.index)

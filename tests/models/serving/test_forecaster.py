@@ -25,7 +25,9 @@ def forecaster(request):
     bounds = {"share": (0, 1)}
     if request.param == "trained":
         return Forecaster(random_model(bounds=bounds), open_backend("cpu"), 16)
-    return Forecaster(shipped.pretrained(horizon=6, bounds=bounds), open_backend("cpu"), 16, (Shape(16, 1), Shape(8, 64)))
+    return Forecaster(
+        shipped.pretrained(horizon=6, bounds=bounds), open_backend("cpu"), 16, (Shape(16, 1), Shape(8, 64))
+    )
 
 
 def run(forecaster, values, polls=1, field="value", rows=None, start=START):
@@ -91,7 +93,9 @@ def test_a_lone_spike_leaves_the_statistics_nearly_as_they_were(forecaster):
     values[300, 1] = 1e20
     rows = forecaster.restore([Series("s", "value")] * 2, States.blank(forecaster.model.kind.layouts, 2))
     assert np.isfinite(run(forecaster, values, rows=rows)[0]).all()
-    clean, spiked = forecaster.export(rows).statistics["averages" if isinstance(forecaster.model.spec, Spec) else "running"]
+    clean, spiked = forecaster.export(rows).statistics[
+        "averages" if isinstance(forecaster.model.spec, Spec) else "running"
+    ]
     forecaster.release(rows)
     assert spiked["scale"] == pytest.approx(clean["scale"], rel=0.1)
     assert spiked["roughness"] == pytest.approx(clean["roughness"], rel=0.5)

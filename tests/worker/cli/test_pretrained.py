@@ -19,7 +19,9 @@ def frame(tmp_path, monkeypatch):
     """It is also `data.csv` in the working folder."""
     monkeypatch.chdir(tmp_path)
     frame = pd.concat(
-        pd.DataFrame({"time": pd.date_range(start, freq=step, periods=n), "sensor": name, "value": daily_waves(n, 1)[:, 0]})
+        pd.DataFrame(
+            {"time": pd.date_range(start, freq=step, periods=n), "sensor": name, "value": daily_waves(n, 1)[:, 0]}
+        )
         for name, (start, step, n) in STEPS.items()
     )
     frame.to_csv("data.csv", index=False)

@@ -60,7 +60,13 @@ def _default(field):
 def _written(value):
     if isinstance(value, timedelta):
         return format_duration(value)
-    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value).lower() if type(value) is bool else str(value)
+    return (
+        ", ".join(map(str, value))
+        if isinstance(value, tuple)
+        else str(value).lower()
+        if type(value) is bool
+        else str(value)
+    )
 
 
 if __name__ == "__main__":

@@ -6,10 +6,10 @@ import pytest
 from prometheus_client import generate_latest
 
 from statecast.config import load_config
+from statecast.models import model_for
 from statecast.monitoring.metrics import Metrics
 from statecast_models.core.errors import InputError
 from statecast_models.serving import shipped
-from statecast.models import model_for
 from tests.worker.config import config_reference
 
 ROOT = Path(__file__).parents[3]

@@ -28,7 +28,9 @@ def written(model, states):
 
 def read(model, values):
     state_codec = StateCodec(model)
-    return state_codec.states([state_codec.checked(codec.decode_state(value)) for value in values], [Series("s", "v")] * 2)
+    return state_codec.states(
+        [state_codec.checked(codec.decode_state(value)) for value in values], [Series("s", "v")] * 2
+    )
 
 
 def test_a_state_comes_back_bit_for_bit(model, states):

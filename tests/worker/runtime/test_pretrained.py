@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 
-
 from statecast_models.core.clock import format_time
 from statecast_models.serving import shipped
 from tests.support.pipeline import Message
@@ -94,7 +93,10 @@ def test_a_worker_moves_to_the_pretrained_network_and_back_and_repeats_nothing(p
     config = pipeline.config_file(model=PRETRAINED)
     shown = json.loads(statecast("state", "show", "s0", "--json", "--config", config)[1])
     assert (shown["readings"], shown["step_seconds"]) == (210, 3600)
-    assert "each series on its own step, UTC, 24 steps ahead) gives its test forecast" in statecast("check", "-c", config)[1]
+    assert (
+        "each series on its own step, UTC, 24 steps ahead) gives its test forecast"
+        in statecast("check", "-c", config)[1]
+    )
 
     serve(3)
     assert "discarding their levels, profiles, recent readings and LSTM state, and keeping their place" in caplog.text

@@ -11,9 +11,9 @@ from statecast.cli.options import (
     DataFlags,
     DeviceChoice,
     ModelFolder,
+    PretrainedFlags,
     with_data_flags,
 )
-from statecast.cli.options import PretrainedFlags
 from statecast.terminal import say
 
 

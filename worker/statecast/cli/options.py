@@ -53,9 +53,9 @@ class DataFlags:
         None
     )
     start: Annotated[str | None, _flag("The time of the first row, where there is no time column.", "TIME")] = None
-    step: Annotated[str | None, _flag("Between rows, with --start. To `train` and `pretrained`, the step.", "DURATION")] = (
-        None
-    )
+    step: Annotated[
+        str | None, _flag("Between rows, with --start. To `train` and `pretrained`, the step.", "DURATION")
+    ] = None
 
     def read(
         self,
@@ -125,7 +125,9 @@ class PretrainedFlags:
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer the fields of a parameter that is `DataFlags` or `PretrainedFlags`, but for those the command has."""
     own = dict(inspect.signature(command).parameters)
-    groups = {name: own.pop(name).annotation for name in list(own) if own[name].annotation in (DataFlags, PretrainedFlags)}
+    groups = {
+        name: own.pop(name).annotation for name in list(own) if own[name].annotation in (DataFlags, PretrainedFlags)
+    }
     fields = {
         group: {name: one for name, one in inspect.signature(kind).parameters.items() if name not in own}
         for group, kind in groups.items()
@@ -135,7 +137,9 @@ def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        chosen = {group: kind(**{name: arguments.pop(name) for name in fields[group]}) for group, kind in groups.items()}
+        chosen = {
+            group: kind(**{name: arguments.pop(name) for name in fields[group]}) for group, kind in groups.items()
+        }
         command(**chosen, **arguments)
 
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, ModelFolder, with_data_flags
-from statecast.cli.options import PretrainedFlags
+from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, ModelFolder, PretrainedFlags, with_data_flags
 from statecast.terminal import say
 from statecast_models.core.errors import InputError
 

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from pydantic.fields import FieldInfo
@@ -16,7 +16,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from statecast.config.messages import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
 from statecast.config.model import ModelConfig
 from statecast.config.security import SaslConfig, SecurityProtocol, TlsConfig
-from statecast.config.values import ConfigPath, Secret, paths_relative_to
+from statecast.config.values import Secret, paths_relative_to
 from statecast_models.core.durations import Duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.settings import Section, explained, read_yaml

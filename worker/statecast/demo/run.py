@@ -21,7 +21,6 @@ from statecast.demo.stages import Stages
 from statecast.demo.stream import TICK_SECONDS, Stream
 from statecast.demo.view import Caption
 from statecast.formats.output.message import ForecastMessage
-from statecast_models.core.durations import format_duration
 from statecast_models.core.errors import StatecastError
 
 _HORIZON = 12

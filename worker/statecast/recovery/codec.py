@@ -155,8 +155,8 @@ class StateCodec:
             if header.statistics_size <= len(records[i].body):
                 others[header.grid, header.statistics_version, header.statistics_size].append(i)
         for (key, version, size), at in others.items():
-            stored, fields = [records[i].body[:size] for i in at], [series[i].field for i in at]
-            states.statistics[at], kept[at] = self._mover.move(key.decode(errors="replace"), version, stored, fields)
+            parts, fields = [records[i].body[:size] for i in at], [series[i].field for i in at]
+            states.statistics[at], kept[at] = self._mover.move(key.decode(errors="replace"), version, parts, fields)
         return states, kept
 
 

@@ -9,13 +9,13 @@ from statecast.config import Config
 from statecast.kafka import connect
 from statecast.kafka.client import Cluster, Unavailable
 from statecast.logs import Throttle
+from statecast.models import model_for
 from statecast.monitoring.health import Health
 from statecast.monitoring.http import serve
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker
 from statecast_models.device.backends import open_backend
-from statecast.models import model_for
 from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Protocol
 from statecast.kafka.client import TopicPartition
 from statecast.recovery.codec import StateCodec, StateRecord
 from statecast.runtime.series_index import SeriesIndex
-from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.arrays import Ints
 from statecast_models.core.readings import Series
 from statecast_models.serving.forecaster import Forecaster
 

@@ -52,7 +52,9 @@ class Mover:
                 moved[at], kept[at] = self._from_trained(old[at], key, version, new, counter[at])
         return moved, kept
 
-    def _from_trained(self, old: Records, key: str, version: int, new: OpenGrid, counter: Flags) -> tuple[Records, Ints]:
+    def _from_trained(
+        self, old: Records, key: str, version: int, new: OpenGrid, counter: Flags
+    ) -> tuple[Records, Ints]:
         if key not in self._grids:
             self._grids[key] = recognising.trained_grid(key, old[:1], new)
         known, moved = self._grids[key], np.zeros(len(old), STATISTICS)
@@ -68,7 +70,9 @@ class Mover:
             moved["position"] = position
         else:
             # Where the phase is not known, the last origin may be a little after the last reading.
-            origin = known.time_of(position["step"]) if known else np.maximum(position["step"] * length, position["time"])
+            origin = (
+                known.time_of(position["step"]) if known else np.maximum(position["step"] * length, position["time"])
+            )
             phase = 0 if new.aggregate else phase
             moved["position"] = _after(origin, position, length, phase)
         own = moved["cadence"]

@@ -58,7 +58,11 @@ def trained_grid(key: str, statistics: Records, new: OpenGrid) -> Grid | None:
             if profile_layout(grid)[1] != statistics["profiles"].shape[1]:
                 continue
             for phase, aggregate, counters in product(phases, aggregates, {new.counters, ()}):
-                settings = {"phase": timedelta(microseconds=phase) or None, "aggregate": aggregate, "counters": counters}
+                settings = {
+                    "phase": timedelta(microseconds=phase) or None,
+                    "aggregate": aggregate,
+                    "counters": counters,
+                }
                 guess = grid.model_copy(update=settings)
                 for zone in _zones(new):
                     if guess.fingerprint_in(zone) == key:

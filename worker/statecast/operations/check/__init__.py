@@ -7,6 +7,7 @@ from statecast.config import Config
 from statecast.formats import check_formats
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden
+from statecast.models import model_for
 from statecast.operations.check.access import UNKNOWN, check_access, grants, needs
 from statecast.operations.check.checkpoints import check_checkpoints
 from statecast.operations.check.commands import Commands
@@ -16,7 +17,6 @@ from statecast.operations.check.principal import likely_principal
 from statecast.operations.check.topics import TopicChecks
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.device.backends import open_backend
-from statecast.models import model_for
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 

@@ -67,13 +67,13 @@ def head(spec: Spec, weights: dict[str, Tensor], h: Tensor, inputs: Tensor, shap
     for gate, term in zip(outputs("gates", len(terms)), terms, strict=True):
         median += gate * term
 
-    levels = [median]
-    widths = [ops.softplus(width) for width in outputs("widths", len(spec.quantiles))] if spec.quantiles else []
-    for width in reversed(widths[: spec.median]):
-        levels.insert(0, levels[0] - width)
-    for width in widths[spec.median :]:
-        levels.append(levels[-1] + width)
-    return ops.stack(levels, axis=-2)
+    if not spec.quantiles:
+        return median[..., None, :]
+    widths = ops.softplus(ops.matmul(h, weights["widths/kernel"]) + weights["widths/bias"])
+    widths = ops.reshape(widths, (*widths.shape[:-1], len(spec.quantiles), spec.horizon))
+    below = ops.flip(ops.cumsum(ops.flip(widths[..., : spec.median, :], -2), -2), -2)
+    median = median[..., None, :]
+    return ops.concatenate([median - below, median, median + ops.cumsum(widths[..., spec.median :, :], -2)], -2)
 
 
 def forward(

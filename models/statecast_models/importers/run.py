@@ -18,6 +18,7 @@ from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
 from statecast_models.series.grid import WARM_AFTER, describe_outcomes
 from statecast_models.series.history import History
+from statecast_models.series.phase import infer_phase
 from statecast_models.series.states import States
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
@@ -37,6 +38,9 @@ def run_import(plan: Plan, backend: Backend, sample: Readings | None) -> Importe
     """`sample` must be in time order."""
     if plan.settings.quantiles and sample is None:
         raise InputError("--quantiles needs sample data, because the bands are derived from its residuals")
+    if sample is not None and not plan.spec.grid.aggregate:
+        grid = plan.spec.grid.model_copy(update={"phase": infer_phase(sample, plan.spec.grid.step)})
+        plan = replace(plan, spec=plan.spec.model_copy(update={"grid": grid}))
     result = Imported(Model(plan.spec, plan.stack.weights(), "", _given_states(plan)), [], None)
     if sample is not None:
         result = _with_sample(plan, result.model, backend, sample)
@@ -75,7 +79,7 @@ def _with_sample(plan: Plan, model: Model, backend: Backend, sample: Readings) -
     trained = _final_states(run, model.trained, deviations)
     warm = int(model.kind.facts(trained.states)["warm"][: len(run.holders)].sum())
     notes = [describe_outcomes(run.outcomes), f"The sample leaves {warm:,} of {len(run.holders):,} series warm."]
-    notes += run.warnings()
+    notes += [f"Grid: {spec.grid}"] * bool(spec.grid.phase) + run.warnings()
     model = replace(model, trained=trained, seen_until=int(sample.time[-1]))
     quantiles = Outlook(grid=spec.grid).quantiles if plan.settings.quantiles is None else plan.settings.quantiles
     if quantiles and not spec.outputs_quantiles:

@@ -16,11 +16,12 @@ from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
 from statecast_models.series.grid import MAX_GAP, REPEATED, describe_outcomes
 from statecast_models.series.history import History
+from statecast_models.series.phase import infer_phase
 from statecast_models.series.suitability import explain, misfits
 from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
-from statecast_models.training.step import infer_phase, infer_step
+from statecast_models.training.step import infer_step
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16

@@ -150,3 +150,12 @@ def test_a_window_outlives_its_weights_but_not_its_fields_or_length(place):
     assert kept(model) == (True, True)
     assert kept(again()) == (True, False)
     assert kept(again(window=9)) == kept(again(fields=FIELDS[::-1])) == kept(random_model()) == (False, False)
+
+
+def test_a_sample_at_half_past_gives_the_grid_its_phase(place):
+    jitter = pd.to_timedelta(1800 + np.random.default_rng(0).uniform(-2, 2, 60), "s")
+    late = FRAME[:60].assign(time=FRAME["time"][:60] + jitter)
+    model = statecast.import_model(place / "m.keras", late, step="1h", fields=FIELDS, targets="power,temp")
+    assert model.inspect()["grid"]["phase"] == "30min"
+    origins = model.forecast(late, origins="all")["origin"].unique()
+    assert list(origins) == list(pd.date_range("2026-03-01 00:30", periods=60, freq="h", tz="UTC"))

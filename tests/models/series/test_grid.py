@@ -11,7 +11,8 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.core.spec import Grid
 from statecast_models.series import grid
 from statecast_models.series.history import History
-from statecast_models.training.step import infer_phase, infer_step
+from statecast_models.series.phase import infer_phase
+from statecast_models.training.step import infer_step
 from tests.support.models import HOUR, START
 
 

@@ -189,3 +189,13 @@ def test_the_widest_forecasts_go_in_small_batches_and_small_chunks():
     chunks = list(forecaster._chunks(forecaster.place(row, np.arange(1000) * HOUR, np.ones(1000))[0]))
     assert (max(map(len, chunks)), sum(map(len, chunks))) == (largest, 1000)
     assert largest * 34 * 1024 * 8 < 12e6
+
+
+def test_a_phase_counts_towards_the_local_time_of_a_step():
+    def inputs(**grid):
+        spec = Spec(grid=Grid(step="1h", seasons=("1d",), **grid), learned_seasons=1)
+        step = START // HOUR + np.arange(50)
+        steps = Steps(step * 0, step, np.sin(step), step < 0)
+        return Statistics(spec).absorb(StateTable(kind_of(spec).layouts, 1).columns, steps).inputs
+
+    np.testing.assert_array_equal(inputs(timezone="Asia/Kolkata", phase="30min"), inputs(timezone="Asia/Dhaka"))

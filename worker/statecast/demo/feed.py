@@ -14,9 +14,10 @@ from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings
 from statecast_models.core.spec import Grid
 from statecast_models.series.history import History
+from statecast_models.series.phase import infer_phase
 from statecast_models.training.plan import Plan, make_plan
 from statecast_models.training.recipe import load_recipe
-from statecast_models.training.step import infer_phase, infer_step
+from statecast_models.training.step import infer_step
 
 _RECIPE = {"horizon": 12, "units": 32, "updates": 200}
 _PLANT_STEPS = 8 * 7 * 24

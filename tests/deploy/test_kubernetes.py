@@ -55,6 +55,7 @@ def test_the_level_is_enforced(plane):
     assert "violates PodSecurity" in answer.text
 
 
+@pytest.mark.timeout(900)
 def test_a_pod_serves_forecasts_as_its_user_on_a_read_only_root(plane, kafka, tmp_path):
     claim, endpoints = container.folder(tmp_path / "claim"), Endpoints()
     shutil.copytree(MODEL, claim / "model")

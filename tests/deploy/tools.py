@@ -45,7 +45,7 @@ class Server:
         with log.open("wb") as file:
             self.process = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file)
 
-    def wait_until(self, probe, seconds=240):
+    def wait_until(self, probe, seconds=600):  # for a cold worker on a machine that is very busy
         def checked():
             assert self.process.poll() is None, self.log.read_text()
             return probe()

@@ -2,16 +2,22 @@
 
 import random
 import threading
+import time
+
+from kafka.errors import KafkaError
 
 from statecast.kafka.client import Unavailable
+from tests.chaos.bad_records import bad_record
+from tests.support import wire
 from tests.support.pipeline import Message
 
 _STEP_SECONDS = 0.4
 _SENSORS = 30
+_ODD_HEADERS = ((b"temp\xb0C", b"\xff"), (b"_schema_id", None))
 
 
 class Feeder(threading.Thread):
-    """Sensors with two fields, gaps and nulls, some of them new as time goes on, and some unreadable messages."""
+    """Sensors with two fields, gaps and nulls, some of them new as time goes on, and odd and bad records."""
 
     def __init__(self, pipeline, seed):
         super().__init__(daemon=True)
@@ -25,6 +31,8 @@ class Feeder(threading.Thread):
             while not self._ending.wait(_STEP_SECONDS):
                 self._send(step)
                 step += 1
+            # A new worker blames a message that it cannot decode only once it has read another.
+            _insist(self._pipeline.send, [Message.of(f"last{n}", 0) for n in range(self._pipeline.partitions)])
         except Exception as error:
             self.error = error
 
@@ -41,9 +49,21 @@ class Feeder(threading.Thread):
         for message in messages:
             if chance() < 0.03:
                 message.values["b"] = None
+        odd = messages.pop() if chance() < 0.5 else None
         _insist(self._pipeline.send, messages)
-        if chance() < 0.1:
-            _insist(self._pipeline.write, [b"unreadable %d" % step], None, step % self._pipeline.partitions)
+        if odd:
+            self._send_oddly(odd, step)
+
+    def _send_oddly(self, message, step):
+        """A good reading and a bad record in one batch, with any codec, and headers that are not UTF-8."""
+        pipeline, now = self._pipeline, time.time_ns() // 1_000_000
+        passenger = Message(message.sensor, step + 1, {"a": 1000.0})
+        pairs = [(message.sensor.encode(), message.encode()), bad_record(self._random, passenger)]
+        self._random.shuffle(pairs)
+        records = [wire.Record(*pair, now + self._random.choice([0, 1_800_000]), _ODD_HEADERS) for pair in pairs]
+        batch = wire.batch(records, self._random.choice(list(wire.CODECS)))
+        _insist(wire.produce, pipeline.config.kafka, [(pipeline.sources[pipeline.partition_of(message.sensor)], batch)])
+        pipeline.sent.append(message)
 
 
 def _insist(write, *arguments):
@@ -51,5 +71,5 @@ def _insist(write, *arguments):
     while True:
         try:
             return write(*arguments)
-        except Unavailable:
-            continue
+        except (KafkaError, Unavailable):
+            time.sleep(0.1)

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from statecast.kafka.client import Unavailable
+from tests.support import poison
 from tests.support.probes import small_slices
 from tests.support.processes import WorkerProcess
 
@@ -114,7 +115,7 @@ class Fleet:
     def _start(self, name=None):
         name = name or next(self._names)
         kafka = {"instance_id": name, "client": next(self._clients)}
-        worker = WorkerProcess(self._pipeline, small_slices, kafka=kafka, metrics={"port": 0})
+        worker = WorkerProcess(self._pipeline, small_slices, poison.plant, kafka=kafka, metrics={"port": 0})
         worker.name = name
         self.running.append(worker)
 

@@ -10,6 +10,7 @@ from functools import partial
 from statecast.broker import LocalKafka
 from statecast.recovery.topics import STATE_SETTINGS
 from statecast_models.serving import folder
+from tests.chaos.bad_records import PREFIX
 from tests.chaos.feeder import Feeder
 from tests.chaos.fleet import SESSION_SECONDS, Fleet
 from tests.conftest import CLIENTS, QUICK_BROKER
@@ -40,13 +41,13 @@ class Report:
     fenced: int
     forecasts: int
     verdict: Verdict
-    unreadable: list  # the partition and offset of each such message
+    bad: list  # the partition, offset and reason of each such record
     dead_letters: list
     seconds: float
 
     @property
     def passed(self):
-        return self.forecasts > 0 and self.verdict == EXACT and self.dead_letters == self.unreadable
+        return self.forecasts > 0 and self.verdict == EXACT and self.dead_letters == self.bad
 
     def __str__(self):
         return "\n".join(
@@ -54,7 +55,8 @@ class Report:
                 *(f"{count:6}  {fault}" for fault, count in sorted(self.landed.items())),
                 f"{self.landed.total():6}  faults in {self.seconds / 60:.1f} minutes",
                 f"{self.aborts} transactions aborted, {self.fenced} of them fenced by the group's generation",
-                f"{len(self.dead_letters)} dead letters for {len(self.unreadable)} unreadable messages",
+                f"{len(self.dead_letters)} dead letters for {len(self.bad)} bad records: "
+                + ", ".join(f"{n} {reason}" for reason, n in Counter(one[2] for one in self.bad).most_common()),
                 f"{self.forecasts} forecasts: "
                 + ", ".join(f"{n} {name}" for name, n in self.verdict._asdict().items()),
                 "PASSED" if self.passed else "FAILED",
@@ -82,6 +84,7 @@ def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS):
         "kafka": {"session_timeout": f"{SESSION_SECONDS}s", "transaction_timeout": "5s"},
         "output": {"commit_interval": "300ms"},
         "checkpoint": {"interval": "6s"},
+        "limits": {"max_output_bytes": 4 << 20},
     }
     with closing(Pipeline(kafka.bootstrap_servers, directory, 6, **settings).create_input()) as pipeline:
         # Short segments, so that the log cleaner works on the states all the while.
@@ -109,11 +112,11 @@ def _save_model(path, seed):
 
 def _report(pipeline, fleet, began):
     published = pipeline.published()
-    unreadable = [
-        (batch.source.partition, offset)
+    bad = [
+        (batch.source.partition, offset, key.removeprefix(PREFIX).decode())
         for batch in pipeline.batches(pipeline.input)
-        for offset, value in zip(batch.offsets, batch.values, strict=True)
-        if value.startswith(b"unreadable")
+        for offset, key in zip(batch.offsets, batch.keys, strict=True)
+        if key.startswith(PREFIX)
     ]
     return Report(
         fleet.landed,
@@ -121,7 +124,7 @@ def _report(pipeline, fleet, began):
         sum(worker.probe.fenced for worker in pipeline.workers),
         len(published),
         compare(published, statecast_forecast(pipeline)),
-        sorted(unreadable),
-        [(int(headers["partition"]), int(headers["offset"])) for _, _, headers in pipeline.dead_letters()],
+        sorted(bad),
+        [(int(told["partition"]), int(told["offset"]), told["reason"]) for _, _, told in pipeline.dead_letters()],
         time.monotonic() - began,
     )

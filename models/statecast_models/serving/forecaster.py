@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
@@ -64,14 +64,32 @@ class Forecaster:
 
         One that the model was trained on continues from its final state, if its first reading comes after it.
         """
-        trained = self.model.trained
         states = States.blank(self.model.kind.layouts, len(series))
-        saved = trained.find(series)
-        known = np.flatnonzero(saved >= 0)
-        later = known[first_times[known] > grid.latest_times(trained.states.statistics["position"][saved[known]])]
-        states.statistics[later] = trained.states.statistics[saved[later]]
-        states.network[later] = trained.states.network[saved[later]]
+        saved = self.model.trained.find(series)
+        later = np.flatnonzero((saved >= 0) & (first_times > self.saved_times(series)))
+        states.statistics[later] = self.model.trained.states.statistics[saved[later]]
+        states.network[later] = self.model.trained.states.network[saved[later]]
         return self.restore(series, states)
+
+    def take_saved(self, rows: Ints, series: Sequence[Series], next_times: Ints) -> None:
+        """Gives rows their series' final state, where that is as recent as theirs, and before their next reading."""
+        saved, times = self.model.trained.find(series), self.saved_times(series)
+        better = (
+            (saved >= 0) & (grid.latest_times(self._table.columns["position"][rows]) <= times) & (times < next_times)
+        )
+        self._write(rows[better], self.model.trained.states[saved[better]])
+
+    def saved_times(self, series: Sequence[Series]) -> Ints:
+        """The time of the last reading in each one's final state, or the lowest number where it has none."""
+        saved, times = self.model.trained.find(series), np.full(len(series), np.iinfo(np.int64).min)
+        times[saved >= 0] = grid.latest_times(self.model.trained.states.statistics["position"][saved[saved >= 0]])
+        return times
+
+    def is_blank(self, rows: Ints) -> Flags:
+        """Whether each has yet to see a reading."""
+        positions = self._table.columns["position"]
+        blank: Flags = grid.latest_times(positions[rows]) == grid.latest_times(np.zeros_like(positions[:1]))
+        return blank
 
     def restore(self, series: Sequence[Series], states: States) -> Ints:
         """Rows that hold these states."""

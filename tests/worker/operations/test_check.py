@@ -71,7 +71,7 @@ def test_wrong_topics_get_a_command_each(new_pipeline, check):
         (config.output.topic, "cleanup.policy=delete"),
         (config.dead_letter_topic, "cleanup.policy=delete"),
     ]
-    assert (code, report.splitlines()[-1]) == (1, "Not fit to run: 3 problems, with 6 warnings.")
+    assert (code, report.splitlines()[-1]) == (1, "Not fit to run: 2 problems, with 7 warnings.")
 
 
 def test_another_principal_gets_every_command(pipeline, check):

@@ -2,12 +2,15 @@
 
 import json
 import threading
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from statecast.broker.ports import free_port
 from statecast.cli import tail
+from statecast.operations import latest
+from statecast.operations.state_view import write_npz
 from tests.support.pipeline import Message, eventually
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -101,6 +104,7 @@ def test_list_show_and_export_give_the_checkpointed_states(stopped, statecast, m
 
     assert statecast("state", "export", "--out", file, *config)[0] == 0
     with np.load(file) as arrays:
+        assert arrays["sensor"].tolist() == stopped.sensors
         lstm = np.stack([arrays["h"], arrays["c"]], 2).reshape(6, -1)
     expected = np.concatenate([undisturbed.states[sensor, "value"].network["lstm"] for sensor in stopped.sensors])
     np.testing.assert_allclose(lstm, expected, atol=1e-5)
@@ -144,3 +148,31 @@ def test_resetting_one_sensor_leaves_the_others_and_repeats_nothing(stopped, sta
     ThreadWorker(stopped)
     stopped.drain()
     assert compare(stopped.published(), expected) == EXACT
+
+
+def test_tail_finds_the_latest_few_of_a_quiet_sensor_and_of_a_busy_one(pipeline, statecast, monkeypatch):
+    monkeypatch.setattr(latest, "_FIRST_OFFSETS", 5)
+    pipeline.feed(3, ["quiet0"])
+    pipeline.feed(100)
+    ThreadWorker(pipeline)
+    pipeline.drain()
+    command = "tail", "--config", pipeline.config_file(), "--no-follow", "--json", "--sensor"
+    for sensor in ("quiet0", "s1"):
+        published = [one for one in pipeline.published() if one["sensor"] == sensor]
+        assert objects(statecast(*command, sensor)[1]) == published[-latest.FEW :]
+    code, out, note = statecast(*command, "nobody")
+    assert (code, out, "holds no forecast of 'nobody'" in note) == (0, "", True)
+
+
+def test_one_long_name_does_not_widen_an_export_and_readers_get_what_they_did(tmp_path):
+    names = np.array(["é" * 1024, *map(str, range(10_000))], object)  # 41 MB at one width
+    tracemalloc.start()
+    with (tmp_path / "states.npz").open("wb") as file:
+        write_npz(file, {"sensor": names, "offset": np.arange(len(names)), "none": names[:0]})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 16e6
+    assert (tmp_path / "states.npz").stat().st_size < 5e5
+    with np.load(tmp_path / "states.npz") as arrays:
+        assert (arrays["sensor"].dtype, arrays["sensor"].tolist()) == ("<U1024", names.tolist())
+        assert (arrays["offset"][-1], arrays["none"].shape) == (10_000, (0,))

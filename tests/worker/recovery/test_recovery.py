@@ -4,7 +4,7 @@ import pytest
 
 from statecast.kafka.client import TopicPartition, Watermarks
 from statecast.recovery.codec import Marker
-from statecast.recovery.resume import InputRecreated, decide, rebuild_marker
+from statecast.recovery.resume import InputRecreated, OtherOwner, decide, rebuild_marker, require_owner
 from statecast_models.core.errors import StatecastError
 
 SOURCE, LOG, MARKER = TopicPartition("readings", 0), Watermarks(5, 100), Marker(20, 50, "id")
@@ -45,3 +45,16 @@ def test_a_rebuilt_marker_replays_whatever_any_state_may_lack(oldest, replay_fro
 def test_with_neither_marker_nor_offset_nothing_is_guessed():
     with pytest.raises(StatecastError, match="nothing tells where publishing stopped"):
         rebuild_marker(SOURCE, "id", None, 9)
+
+
+@pytest.mark.parametrize("none", ["", "AAAAAAAAAAAAAAAAAAAAAA"])
+def test_topic_ids_are_compared_only_where_both_exist(none):
+    assert decide(SOURCE, "id", Marker(20, 50, none), 50, LOG, "earliest").next == 50
+    assert decide(SOURCE, none, MARKER, 50, LOG, "earliest").next == 50
+
+
+def test_a_marker_that_names_no_group_is_anyones_but_no_reset_is_advised():
+    require_owner(MARKER, "second", "states")
+    assert "reset" not in decide(SOURCE, "id", MARKER, None, LOG, "earliest").notice
+    with pytest.raises(OtherOwner, match="states belongs to the group 'first'"):
+        require_owner(Marker(20, 50, "id", "first"), "second", "states")

@@ -6,7 +6,7 @@ import pytest
 
 from statecast.kafka.client import Aborted
 from statecast.kafka.producing import BaseTransactor
-from statecast.runtime import intake, loop, sweep
+from statecast.runtime import budget, intake, loop, sweep
 from tests.support.pipeline import Message
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -107,7 +107,7 @@ def test_series_past_the_cap_are_refused_and_a_replay_does_not_admit_them(pipeli
 
 
 def test_a_backlog_is_taken_in_bounded_bites(pipeline, verdict, transactions, monkeypatch):
-    monkeypatch.setattr(loop, "MAX_TRANSACTION_BYTES", 50_000)
+    monkeypatch.setattr(budget, "MAX_BYTES", 50_000)
     monkeypatch.setattr(intake, "_MAX_MESSAGES", 500)
     take, held = intake.Intake.take, []
 
@@ -125,7 +125,7 @@ def test_a_backlog_is_taken_in_bounded_bites(pipeline, verdict, transactions, mo
 
 
 def test_long_names_count_towards_the_size_of_every_transaction(pipeline, verdict, transactions, monkeypatch):
-    monkeypatch.setattr(loop, "MAX_TRANSACTION_BYTES", 100_000)
+    monkeypatch.setattr(budget, "MAX_BYTES", 100_000)
     sensors = ["\x01" * 1000 + str(number) for number in range(40)]  # six bytes each in JSON
     pipeline.feed(3, sensors)
     first = ThreadWorker(pipeline)
@@ -138,7 +138,7 @@ def test_long_names_count_towards_the_size_of_every_transaction(pipeline, verdic
 
 def test_transactions_shrink_until_a_slow_link_can_carry_them_sweeps_too(pipeline, verdict, monkeypatch):
     monkeypatch.setattr(loop, "_RETRY_SECONDS", 0)
-    monkeypatch.setattr(loop, "MAX_TRANSACTION_BYTES", sweep._SLICE_BYTES // 16)
+    monkeypatch.setattr(budget, "MAX_BYTES", sweep._SLICE_BYTES // 16)
     commit = BaseTransactor.commit
 
     def slow(transactor, messages, *arguments):
@@ -156,3 +156,32 @@ def test_transactions_shrink_until_a_slow_link_can_carry_them_sweeps_too(pipelin
     pipeline.wait(lambda: pipeline.to_replay() < 400)
     assert verdict(pipeline) == EXACT
     assert running.metric("aborts_total")
+
+
+def test_a_compacted_dead_letter_topic_takes_a_message_without_a_key(pipeline, verdict, caplog):
+    pipeline.cluster.create_topic(pipeline.config.dead_letter_topic, 1, {"cleanup.policy": "compact"})
+    pipeline.write([b"noise"], [None])
+    pipeline.feed(2)
+    ThreadWorker(pipeline)
+    assert verdict(pipeline) == EXACT
+    ((key, value, headers),) = pipeline.dead_letters()
+    assert (key, value, headers["key_added"]) == (f"{pipeline.input}[0]@0".encode(), b"noise", "true")
+    assert "keeps only the last letter of each key" in caplog.text
+
+
+def test_no_forecast_is_sent_that_its_topic_would_refuse(pipeline, verdict):
+    pipeline.cluster.create_topic(pipeline.config.output.topic, 1, {"max.message.bytes": "2000"})
+    long = Message.of("x" * 1000, 0).encode()
+    pipeline.write([long])
+    pipeline.feed(3)
+    worker = ThreadWorker(pipeline)
+    assert verdict(pipeline) == EXACT
+    assert [(value, told["reason"]) for _, value, told in pipeline.dead_letters()] == [(long, "forecast_too_large")]
+    pipeline.wait(lambda: worker.metric("forecasts_withheld_total") == 1)
+
+
+def test_a_state_topic_too_small_for_any_state_is_refused_at_the_start(pipeline):
+    pipeline.cluster.create_topic(
+        pipeline.config.state_topic, 1, {"cleanup.policy": "compact", "max.message.bytes": "600"}
+    )
+    assert "a state of this model takes" in str(ThreadWorker(pipeline).failure())

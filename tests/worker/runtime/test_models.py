@@ -1,11 +1,22 @@
 """A new model on old state."""
 
+import re
+from collections import defaultdict
+from dataclasses import replace
 from datetime import timedelta
 
+import numpy as np
+import pytest
+
+from statecast.recovery.codec import decode_state
+from statecast_models.core.readings import Series
 from statecast_models.series.states import States
 from statecast_models.serving import folder
+from statecast_models.serving.model import TrainingSeries
+from tests.support.bench import SOURCE, Bench, as_records
 from tests.support.models import random_model
-from tests.support.threads import ThreadWorker, Undisturbed
+from tests.support.pipeline import Message
+from tests.support.threads import ThreadWorker, Undisturbed, borrowed
 from tests.support.verdict import EXACT, compare
 
 
@@ -19,6 +30,20 @@ def with_statistics_of(earlier, model):
     blank = States.blank(model.kind.layouts, 1).network
     later.states = {series: States(states.statistics, blank) for series, states in earlier.states.items()}
     return later
+
+
+def trained_on(model, messages):
+    """With their final states in its folder. Also a run that goes on from those."""
+    run = Undisturbed(model)
+    run.forecast(messages)
+    parts = zip(*(vars(states).values() for states in run.states.values()), strict=True)
+    states = States(*map(np.concatenate, parts))
+    return replace(model, trained=TrainingSeries(list(run.states), states, np.ones(len(run.states)))), run
+
+
+@pytest.fixture(scope="module")
+def finer():
+    return random_model(step=timedelta(minutes=30))
 
 
 def test_a_rolling_update_keeps_statistics_and_restarts_the_lstm(pipeline, model, caplog):
@@ -54,8 +79,7 @@ def test_a_rolling_update_keeps_statistics_and_restarts_the_lstm(pipeline, model
     assert compare(published, cold).altered == 180
 
 
-def test_a_model_on_another_grid_says_what_it_discards_and_repeats_nothing(pipeline, model, caplog):
-    finer = random_model(step=timedelta(minutes=30))
+def test_a_model_on_another_grid_says_what_it_discards_and_repeats_nothing(pipeline, model, finer, caplog):
     worker = ThreadWorker(pipeline)
     expected = Undisturbed(model).forecast(pipeline.feed(10))
     pipeline.drain()
@@ -66,3 +90,50 @@ def test_a_model_on_another_grid_says_what_it_discards_and_repeats_nothing(pipel
     assert compare(pipeline.published(), expected) == EXACT
     assert "3 states in" in caplog.text
     assert "(step 30min, UTC, seasons 1d and 7d): discarding their levels, profiles" in caplog.text
+
+
+def test_a_model_on_another_grid_goes_on_from_its_folder_as_check_says(pipeline, model, finer, statecast, monkeypatch):
+    first = ThreadWorker(pipeline)
+    for steps in (1, 29):
+        pipeline.feed(steps)
+        pipeline.drain()
+    expected = Undisturbed(model).forecast(pipeline.sent)
+    first.crash()  # so that the successor replays readings that its folder holds, and five steps that it does not
+    known = [one for one in pipeline.sent if one.sensor != "s5"]
+    successor, run = trained_on(finer, [one for one in known if one.step < 25])
+    run.forecast([one for one in known if one.step >= 25])
+    monkeypatch.setattr("tests.support.threads._idle", defaultdict(list))  # those hold the model without its states
+
+    monkeypatch.setattr("statecast.operations.check.Forecaster", lambda *_: None)
+    _, report, _ = statecast("check", "-c", pipeline.config_file(model=(path := saved(pipeline, successor))))
+    assert re.search("note +the states of 5 series .* goes on from its state in the model's folder", report)
+    assert re.search("warning +the states of 1 series .* start cold, such as 'value' of 's5'", report)
+
+    ThreadWorker(pipeline, model=path)
+    expected += run.forecast([one for one in pipeline.feed(5) if one.sensor != "s5"])
+    pipeline.drain()
+    published = [one for one in pipeline.published() if one["sensor"] != "s5"]
+    assert compare(published, [one for one in expected if one["sensor"] != "s5"]) == EXACT
+    assert all(one["warm"] for one in published if one["model"] == successor.fingerprint)
+
+
+@pytest.mark.parametrize(("folder_steps", "is_taken"), [(29, False), (30, True), (31, False)])
+def test_on_the_same_grid_the_folder_is_used_if_it_is_as_recent_and_not_ahead(
+    model, monkeypatch, folder_steps, is_taken
+):
+    messages = [Message.of("s0", step) for step in range(33)]
+    successor, from_folder = trained_on(model, messages[:folder_steps])
+    before = Undisturbed(model)
+    before.forecast(messages[:30])
+    expected = (from_folder if is_taken else with_statistics_of(before, model)).forecast(messages[30:])
+    with borrowed(model) as forecaster, monkeypatch.context() as patch:
+        old = Bench(forecaster)
+        old.absorb(as_records(messages[:30]))
+        record = decode_state(*old.store.checkpoint(old.index.rows(SOURCE)))
+        patch.setattr(forecaster, "model", successor)
+        new = Bench(forecaster)
+        new.store.restore(
+            SOURCE, {Series("s0", "value"): replace(record, header=record.header._replace(model=b"another"))}
+        )
+        new.partition.position = 30
+        assert compare(new.absorb(as_records(messages[30:])), expected) == EXACT

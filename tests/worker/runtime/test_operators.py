@@ -1,13 +1,19 @@
 """What operators, and Kafka's own housekeeping, do to offsets and topics."""
 
+from contextlib import closing
+from dataclasses import replace
+
 import pytest
 from kafka import OffsetAndMetadata, TopicPartition
 
 from statecast.kafka.client import Unavailable
 from statecast.kafka.kafka_python.cluster import KafkaPythonCluster
 from statecast.operations import state
+from statecast.recovery import topics
 from statecast.recovery.resume import InputRecreated
 from statecast_models.core.errors import InputError
+from tests.support.pipeline import Message
+from tests.support.proxy import SlowLink
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
 
@@ -183,3 +189,59 @@ def test_a_sensor_on_two_partitions_and_messages_without_keys_are_reported(new_p
     pipeline.drain()
     assert "has messages without a key" in caplog.text
     assert "the sensor 'pump' is on partitions" in caplog.text
+
+
+@pytest.mark.parametrize(("damaged", "lost"), [(10, 0), (9, 15)], ids=["after the replay", "within it"])
+def test_skipping_past_a_damaged_batch_always_works(crashed, kafka, admin, damaged, lost):
+    crashed.feed(2)
+    set_offset(admin, crashed, 36)
+    crashed.feed(1)
+    with closing(SlowLink(kafka)) as link:
+        whole = Message.of("s0", damaged).encode()
+        link.edits[whole] = whole.upper()  # so its batch's checksum is wrong
+        worker = ThreadWorker(crashed, kafka={"bootstrap_servers": link.bootstrap_servers})
+        crashed.drain()
+        assert worker.metric("lost_offsets_total") == lost
+        worker.crash()
+    assert len(crashed.published()) == 33
+
+
+def test_a_second_group_is_refused_the_state_topic_by_the_worker_check_and_reset(crashed, statecast, monkeypatch):
+    monkeypatch.setattr("statecast.operations.check.Forecaster", lambda *_: None)
+    second = {"kafka": {"group_id": f"{crashed.name}-2"}, "checkpoint": {"topic": crashed.config.state_topic}}
+    refusal, before = f"belongs to the group '{crashed.name}'", crashed.stored()
+    assert refusal in str(ThreadWorker(crashed, **second).failure())
+    crashed.wait(lambda: statecast("state", "reset", "-y", "-c", crashed.config_file(**second))[2].count(refusal))
+    code, report, _ = statecast("check", "-c", crashed.config_file(**second))
+    assert (code, refusal in report) == (1, True)
+    # Groups that read different topics never meet there, and one's reset leaves the other's states.
+    assert statecast("state", "reset", "-y", "-c", crashed.config_file(input={"topic": "other"}, **second))[0] == 0
+    assert crashed.stored() == before
+
+
+def test_a_topic_may_gain_its_first_id(pipeline, verdict, monkeypatch):
+    kind = type(pipeline.cluster)
+    topic = kind.topic
+    with monkeypatch.context() as old_broker:
+        old_broker.setattr(kind, "topic", lambda *asked: (found := topic(*asked)) and replace(found, id=""))
+        worker = ThreadWorker(pipeline)
+        pipeline.feed(2)
+        pipeline.drain()
+        assert [marker.topic_id for marker in pipeline.stored().markers.values()] == [""]
+    pipeline.wait(lambda: pipeline.feed(1) and all(one.topic_id for one in pipeline.stored().markers.values()))
+    assert verdict(pipeline) == EXACT
+    worker.stop()
+
+
+def test_the_state_topic_is_made_without_segment_settings_where_they_are_refused(
+    pipeline, verdict, statecast, monkeypatch, caplog
+):
+    monkeypatch.setitem(topics.STATE_SETTINGS, "segment.bytes", "1")  # which Apache Kafka refuses too
+    monkeypatch.setattr("statecast.operations.check.Forecaster", lambda *_: None)
+    pipeline.feed(2)
+    code, report, _ = statecast("check", "-c", pipeline.config_file())
+    assert (code, "goes without segment.ms" in report) == (0, True)
+    ThreadWorker(pipeline)
+    assert verdict(pipeline) == EXACT
+    assert pipeline.cluster.topic(pipeline.config.state_topic).config["cleanup.policy"] == "compact"
+    assert "goes without segment.ms" in caplog.text

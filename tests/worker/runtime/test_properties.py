@@ -1,8 +1,6 @@
 """Arbitrary bytes, values and timestamps stop nothing, publish no NaN, and disturb no other series."""
 
-import json
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,16 +10,12 @@ from hypothesis import strategies as st
 from statecast.config import Config
 from statecast.formats import decoder_for
 from statecast.formats.input.decoded import REASONS
-from statecast.kafka.client import TopicPartition
-from statecast.monitoring.metrics import Metrics
 from statecast.recovery.codec import decode_state
-from statecast.runtime.absorb import Absorber
-from statecast.runtime.loop import MAX_TRANSACTION_BYTES
-from statecast.runtime.partition import Live
 from statecast_models.core import clock
 from statecast_models.series.grid import MAX_VALUE
 from tests.support import arbitrary
 from tests.support.arbitrary import batch_of
+from tests.support.bench import SOURCE, Bench, as_records
 from tests.support.models import random_model
 from tests.support.pipeline import Message
 from tests.support.threads import ThreadWorker, Undisturbed, borrowed
@@ -29,7 +23,6 @@ from tests.support.verdict import EXACT, compare, numbers
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 CONFIG = Config(model={"path": "unused"})
-SOURCE = TopicPartition("readings", 0)
 STEADY = [Message.of("steady0", step) for step in range(12)]
 
 
@@ -38,30 +31,6 @@ def model_for(kind):
     grids = {"plain": {}, "aggregating": {"aggregate": "sum", "timezone": "Europe/Berlin", "counters": ("a",)}}
     model = random_model(grid=grids[kind])
     return model, Undisturbed(model).forecast(STEADY)
-
-
-class Bench:
-    """An absorber with one partition and no Kafka."""
-
-    def __init__(self, forecaster):
-        topics = SimpleNamespace(inputs={"readings": SimpleNamespace(partitions=1)}, dead_letter_room=1 << 20)
-        metrics = Metrics()
-        self.absorber = Absorber(CONFIG, topics, forecaster, metrics.watchlist, metrics.stopwatch)
-        self.index, self.store = self.absorber.index, self.absorber.store
-        self.partition = Live(SOURCE, None, 0, 0, 0)
-
-    def absorb(self, records, budget=MAX_TRANSACTION_BYTES):
-        """The forecasts."""
-        messages, rest = [], [batch_of(records, self.partition.position)]
-        while rest:
-            transaction, rest = self.absorber.absorb([(self.partition, rest[0])], budget, 0, 0)
-            messages += transaction.messages
-        forecasts = [outgoing for outgoing in messages if outgoing.topic == CONFIG.output.topic]
-        return [json.loads(value) for outgoing in forecasts for value in outgoing.values]
-
-
-def as_records(messages):
-    return [(one.sensor.encode(), one.encode(), 0) for one in messages]
 
 
 def assert_sound(forecasts):
@@ -119,7 +88,7 @@ def test_a_replay_from_any_earlier_offset_reaches_the_states_of_the_live_run(mod
         saved = dict(zip(live.index.series[rows], map(decode_state, live.store.checkpoint(rows)), strict=True))
         live.absorb(records[checkpoint:])
         restored.store.restore(SOURCE, saved)
-        restored.absorber.replay(batch_of(records), 0)
+        restored.absorber.replay(batch_of(records), {}, 0)
         assert len(restored.index) == len(saved)
         expected, replayed = one.export(rows), other.export(restored.index.find(SOURCE, list(saved)))
     assert replayed.statistics.tobytes() == expected.statistics.tobytes()

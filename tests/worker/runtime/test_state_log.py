@@ -127,7 +127,7 @@ def test_a_restore_waits_out_an_open_transaction_and_names_one_that_stays(pipeli
         assert second.get("/readyz") == (503, "restoring 1 partitions")
         check = StallWatch.check
         with monkeypatch.context() as later:
-            later.setattr(StallWatch, "check", lambda watch, places, now: check(watch, places, now + 60))
+            later.setattr(StallWatch, "check", lambda watch, waits, now: check(watch, waits, now + 60))
             pipeline.wait(lambda: "of the state topic, most likely for a transaction" in second.get("/readyz")[1])
         assert "find-hanging" in caplog.text
         zombie.abort_transaction()

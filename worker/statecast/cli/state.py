@@ -43,7 +43,7 @@ def _print_json(arrays: dict[str, Any]) -> None:
     import orjson
 
     for i in range(len(arrays["sensor"])):
-        facts = {name: column[i].copy() if column.ndim > 1 else column[i].item() for name, column in arrays.items()}
+        facts = {name: column[i].copy() if column.ndim > 1 else column.item(i) for name, column in arrays.items()}
         sys.stdout.buffer.write(orjson.dumps(facts, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
 
 
@@ -98,7 +98,7 @@ def export(
     sensor: OneSensor = None,
 ) -> None:
     """Write out every checkpoint, with the LSTM's h and c."""
-    import numpy as np
+    from statecast.operations.state_view import write_npz
 
     arrays, _ = _read(config, sensor)
     if out is None:
@@ -106,7 +106,7 @@ def export(
         return
     try:
         with out.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            write_npz(file, arrays)
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from None
     print(f"Wrote the states of {len(arrays['sensor']):,} series to {out}.")

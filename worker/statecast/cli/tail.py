@@ -28,10 +28,20 @@ def tail(
     from statecast.formats.input.decoded import Unreadable
     from statecast.kafka import connect
     from statecast.kafka.scan import patiently, read_topic
+    from statecast.operations.latest import FEW, latest_of
     from statecast.operations.tail import describe
 
     read = forecasts_as_json(settings)
     name, key = settings.output.topic, None if sensor is None else sensor.encode(errors="replace")
+
+    def show(sender: bytes | None, value: bytes) -> None:
+        try:
+            message = patiently(partial(read, sender, value), stop, say)
+        except Unreadable as error:
+            say(f"not a forecast in output.format {settings.output.format}: {error}")
+        else:
+            sys.stdout.buffer.write((message if as_json else describe(message).encode()) + b"\n")
+
     with closing(connect(settings.kafka)) as cluster:
         if (topic := cluster.topic(name)) is None:
             if not follow:
@@ -41,15 +51,20 @@ def tail(
             if stop.wait(0.5):
                 return
             topic = cluster.topic(name)
-        latest = None if from_beginning else 12 if key is None else 2000
-        for batch in read_topic(cluster, topic, stop, latest=latest, follow=follow):
-            for sender, value in zip(batch.keys, batch.values, strict=True):
-                if not value or key not in (None, sender):
-                    continue
-                try:
-                    message = patiently(partial(read, sender, value), stop, say)
-                except Unreadable as error:
-                    say(f"not a forecast in output.format {settings.output.format}: {error}")
-                    continue
-                sys.stdout.buffer.write((message if as_json else describe(message).encode()) + b"\n")
+
+        positions = None
+        if key is not None and not from_beginning:
+            values, positions = latest_of(cluster, topic, key, stop, say, insist=not follow)
+            for value in values:
+                show(key, value)
+            sys.stdout.flush()
+            if not follow:
+                if not values and not stop.is_set():
+                    say(f"{name} holds no forecast of {sensor!r}: `statecast state list` shows the names.")
+                return
+        latest = None if from_beginning else FEW
+        for batch in read_topic(cluster, topic, stop, latest=latest, positions=positions, follow=follow):
+            for sender, forecast in zip(batch.keys, batch.values, strict=True):
+                if forecast and key in (None, sender):
+                    show(sender, forecast)
             sys.stdout.flush()

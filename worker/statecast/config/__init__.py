@@ -142,8 +142,19 @@ class LimitsConfig(Section):
     )
     series_expiry: Duration = Field(
         default=timedelta(days=30),
-        description="A series with no reading for this long is forgotten. While its partition has a backlog, idleness"
-        " is judged by the messages' timestamps.",
+        description="A series with no reading for this long is forgotten. Its partition's backlog is read first,"
+        " and no message's timestamp counts.",
+    )
+    stall_after: Duration = Field(
+        default=timedelta(seconds=30),
+        description="How long waiting input may stand still, as behind a producer's open transaction, before the worker"
+        " reports a stall and is not ready. Set it above the producers' longest transaction.",
+    )
+    max_output_bytes: int = Field(
+        default=64 << 20,
+        ge=1 << 20,
+        description="A message whose forecasts would take more, by an estimate from its names and the model, is a dead"
+        " letter, `too_much_output`.",
     )
     max_message_bytes: int = Field(default=262_144, ge=64, description="A larger one is a dead letter, `too_large`.")
     max_fields: int = Field(default=1_000, ge=1, description="A message with more is a dead letter, `too_many_fields`.")

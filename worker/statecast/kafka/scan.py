@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from typing import TypeVar
 
@@ -19,16 +19,19 @@ def read_topic(
     *,
     latest: int | None = None,
     since: int | None = None,
+    positions: Mapping[TopicPartition, int] | None = None,
     follow: bool = False,
 ) -> Iterator[Batch]:
     """Committed messages up to each partition's present end.
 
     They start at its beginning, at its `latest` offsets, or at the first message stamped at or after `since`.
+    A partition that `positions` names starts there instead.
     """
     logs = cluster.watermarks([TopicPartition(topic.name, number) for number in range(topic.partitions)])
     starts = {source: log.low if latest is None else max(log.low, log.high - latest) for source, log in logs.items()}
     if since is not None:
         starts = {source: log.high for source, log in logs.items()} | cluster.offsets_since(logs, since)
+    starts.update(positions or {})
     unfinished = {source for source, log in logs.items() if follow or starts[source] < log.high}
     with closing(cluster.reader()) as reader:
         for source in unfinished:

@@ -1,7 +1,9 @@
 """The worker's Prometheus metrics. docs/monitoring.md lists them."""
 
 import time
+from functools import partial
 from importlib.metadata import version
+from typing import get_args
 
 import numpy as np
 from prometheus_client import (
@@ -17,7 +19,7 @@ from prometheus_client import (
 from statecast.config import Config
 from statecast.formats.input.decoded import REASONS
 from statecast.monitoring.accuracy import LiveAccuracy
-from statecast.monitoring.health import Health
+from statecast.monitoring.health import Health, Stall
 from statecast.monitoring.latency import Latency
 from statecast.monitoring.reports import Committed, Holding
 from statecast.monitoring.sensor_gauges import Watchlist
@@ -53,6 +55,9 @@ class Metrics:
         self._readings = counter("readings", "Readings in committed input, applied or not.")
         self._skipped = counter("readings_skipped", "Readings that were not applied, by reason.", "reason")
         self._forecasts = counter("forecasts", "Forecasts committed.")
+        self._filtered = counter("readings_filtered", "Values left out by the input's filters, or for being text.")
+        self._empty = counter("messages_empty", "Messages that could be read, but held no value.")
+        self._withheld = counter("forecasts_withheld", "Forecasts not sent, because their topic would refuse them.")
         self._dead_letters = counter("dead_letters", "Dead letters committed, by reason.", "reason")
         self._commits = counter("commits", "Transactions committed.")
         self._state_bytes = counter("state_written_bytes", "Bytes of states and markers committed.")
@@ -75,6 +80,7 @@ class Metrics:
         self._series_limit = gauge("series_limit", "The setting limits.max_series.")
         self._state_size = gauge("state_bytes", "The size of the held series' state records.")
         self._ready = gauge("ready", "Whether /readyz answers 200.")
+        self._stalled = gauge("stalled", "Whether the worker or a partition stands still, by reason.", "reason")
         self._last_commit = gauge("last_commit_timestamp_seconds", "When the last commit ended, or zero.")
         self._partitions = gauge("partitions", "Input partitions held, by phase.", "phase")
         self._lag = gauge("lag_offsets", "Offsets not yet absorbed in the live partitions, as of the last fetch.")
@@ -106,6 +112,8 @@ class Metrics:
         self._series_limit.set(config.limits.max_series)
         self._interval.set(config.checkpoint.interval.total_seconds())
         self._ready.set_function(lambda: not (health.not_alive or health.not_ready))
+        for reason in get_args(Stall):
+            self._stalled.labels(reason).set_function(partial(health.is_stalled, reason))
         self._accuracy.watch(model)
         self.watchlist.choose(config.metrics, model.spec)
 
@@ -138,6 +146,9 @@ class Metrics:
         self._commits.inc()
         self._readings.inc(int(transaction.outcomes.sum()))
         self._forecasts.inc(transaction.forecasts)
+        self._withheld.inc(transaction.withheld)
+        self._filtered.inc(transaction.filtered)
+        self._empty.inc(transaction.empty)
         self._state_bytes.inc(transaction.state_bytes)
         self._expired.inc(transaction.expired)
         self._spread.inc(transaction.spread)

@@ -16,6 +16,9 @@ class Committed:
     """What one transaction held."""
 
     forecasts: int = 0
+    withheld: int = 0  # forecasts that their topic would have refused
+    filtered: int = 0  # readings
+    empty: int = 0  # messages
     outcomes: Ints = field(default_factory=lambda: np.zeros(len(OUTCOMES), np.int64))
     tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
     timestamps: list[int] = field(default_factory=list)  # of the input messages

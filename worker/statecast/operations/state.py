@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -10,7 +10,7 @@ from operator import attrgetter
 from statecast.config import Config
 from statecast.kafka.client import Cluster, Outgoing, Refused, TopicPartition
 from statecast.kafka.scan import read_topic
-from statecast.recovery import codec
+from statecast.recovery import codec, resume
 from statecast.recovery.codec import Damaged, Marker, StateRecord, TooNew
 from statecast_models.core.readings import Series
 
@@ -36,7 +36,9 @@ class Contents:
         return {series: sources for series, sources in groups if len(sources) > 1}
 
 
-def _latest(cluster: Cluster, config: Config, sensor: str | None) -> Iterator[tuple[int, bytes, bytes]]:
+def _latest(
+    cluster: Cluster, config: Config, sensor: str | None, *, markers_only: bool = False
+) -> Iterator[tuple[int, bytes, bytes]]:
     """The partition, key and value of each record that compaction would keep, of one sensor or of all."""
     latest: dict[tuple[int, bytes], bytes] = {}
     prefixes = tuple(
@@ -46,7 +48,7 @@ def _latest(cluster: Cluster, config: Config, sensor: str | None) -> Iterator[tu
     if topic := cluster.topic(config.state_topic):
         for batch in read_topic(cluster, topic, threading.Event()):
             for key, value in zip(batch.keys, batch.values, strict=True):
-                if key is not None and key.startswith(prefixes):
+                if key is not None and key.startswith(prefixes) and not (markers_only and key.endswith(b'"]')):
                     latest.pop((batch.source.partition, key), None)
                     if value is not None:
                         latest[batch.source.partition, key] = value
@@ -76,11 +78,26 @@ def require_empty_group(cluster: Cluster, config: Config) -> None:
         )
 
 
+def _foreign_topics(cluster: Cluster, config: Config) -> tuple[bytes, ...]:
+    """How the keys begin that another group keeps here. Raises if those are of this group's input."""
+    prefixes = set()
+    for _, key, value in _latest(cluster, config, None, markers_only=True):
+        with suppress(Damaged, TooNew):
+            topic, marker = codec.parse_key(key)[0], codec.decode_marker(value)
+            if topic in config.input.topics:
+                resume.require_owner(marker, config.kafka.group_id, config.state_topic)
+            elif marker.group not in ("", config.kafka.group_id):
+                prefixes.add(key[: key.index(b",") + 1])
+    return tuple(prefixes)
+
+
 def reset(cluster: Cluster, config: Config, sensor: str | None = None) -> int:
     """Deletes one sensor's states, or every state, marker and offset. Returns the number of records deleted."""
+    foreign = _foreign_topics(cluster, config)
     keys: dict[int, list[bytes]] = {}
     for partition, key, _ in _latest(cluster, config, sensor):
-        keys.setdefault(partition, []).append(key)
+        if not key.startswith(foreign):
+            keys.setdefault(partition, []).append(key)
     require_empty_group(cluster, config)  # as late as can be
     with closing(cluster.writer()) as writer:
         writer.write(Outgoing(config.state_topic, number, some, [None] * len(some)) for number, some in keys.items())

@@ -35,10 +35,12 @@ class TooNew(StatecastError):
         )
 
 
-class Marker(msgspec.Struct, frozen=True):
+class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     replay_from: Annotated[int, msgspec.Meta(ge=0)]  # every state holds all of its input before this offset
     next: Annotated[int, msgspec.Meta(ge=0)]  # where publishing resumes
     topic_id: str
+    group: str = ""  # that owns the states. Version 0.1.0 did not say
+    aside: tuple[int, ...] = ()  # offsets of messages that the worker failed on, which a replay must not read
 
 
 class Header(NamedTuple):

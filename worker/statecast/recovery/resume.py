@@ -7,6 +7,8 @@ from statecast.kafka.client import TopicPartition, Watermarks
 from statecast.recovery.codec import Marker
 from statecast_models.core.errors import StatecastError
 
+_NO_ID = ("", "A" * 22)  # the second is the zero UUID, as Kafka prints it
+
 
 class InputRecreated(StatecastError):
     def __init__(self, topic: str, evidence: str) -> None:
@@ -14,6 +16,24 @@ class InputRecreated(StatecastError):
             f"the topic {topic} was recreated or cut back ({evidence}), so the saved offsets mean nothing:"
             " stop every worker and run `statecast state reset`"
         )
+
+
+class OtherOwner(StatecastError):
+    def __init__(self, state_topic: str, owner: str, group: str) -> None:
+        super().__init__(
+            f"the state topic {state_topic} belongs to the group {owner!r}, and serves one group only:"
+            f" give the group {group!r} a checkpoint.topic of its own"
+        )
+
+
+def require_owner(marker: Marker | None, group: str, state_topic: str) -> None:
+    if marker and marker.group not in ("", group):
+        raise OtherOwner(state_topic, marker.group, group)
+
+
+def is_recreated(topic_id: str, earlier_id: str) -> bool:
+    """An upgrade of the brokers may give a topic its first id, so ids are compared only where both exist."""
+    return topic_id != earlier_id and topic_id not in _NO_ID and earlier_id not in _NO_ID
 
 
 @dataclass(frozen=True)
@@ -42,16 +62,17 @@ def decide(
         first = log.low if start == "earliest" else log.high
         return Resume(first, first)
 
-    if marker.topic_id != topic_id:
+    if is_recreated(topic_id, marker.topic_id):
         raise InputRecreated(source.topic, f"its id was {marker.topic_id} and is now {topic_id}")
     if marker.next > log.high:
         raise InputRecreated(source.topic, f"{source} ends at {log.high}, but {marker.next} had been reached")
     if group_offset is None or group_offset < marker.next:
         found = "has no offset" if group_offset is None else f"was moved back to {group_offset}"
-        notice = (
-            f"the group {found} on {source}; carrying on from {marker.next} so that no forecast is repeated"
-            " (`statecast state reset` starts over)"
-        )
+        notice = f"the group {found} on {source}; carrying on from {marker.next} so that no forecast is repeated"
+        if marker.group or group_offset is not None:
+            notice += " (`statecast state reset` starts over)"
+        else:
+            notice += " (if these states are another group's, stop, and give this one a checkpoint.topic of its own)"
         return Resume(marker.replay_from, marker.next, notice=notice)
     if group_offset > marker.next:
         notice = f"the group was moved ahead on {source}; skipping offsets {marker.next} to {group_offset - 1}"

@@ -4,8 +4,17 @@ import logging
 from collections.abc import Collection
 
 from statecast.config import Config
-from statecast.kafka.client import Cluster, OutOfRange, Refused, Topic, TopicPartition, Unavailable
-from statecast.recovery.resume import InputRecreated
+from statecast.kafka.client import (
+    MAX_MESSAGE_BYTES,
+    Cluster,
+    OutOfRange,
+    Refused,
+    SettingRefused,
+    Topic,
+    TopicPartition,
+    Unavailable,
+)
+from statecast.recovery.resume import InputRecreated, is_recreated
 from statecast_models.core.errors import InputError, StatecastError
 
 logger = logging.getLogger(__name__)
@@ -20,6 +29,13 @@ STATE_SETTINGS = {
 }
 _DEFAULT_MESSAGE_BYTES = 1 << 20
 _HEADROOM = 4096  # for a dead letter's headers and its batch
+_LETTER_BYTES = 1_044_000  # nearly any input, whole, and still a request that Azure Event Hubs takes
+_FRAMING = 256  # of a batch with one message
+
+
+def essential(settings: dict[str, str]) -> dict[str, str]:
+    """Without those that only make a restore quicker, and that some services, such as MSK Express, do not allow."""
+    return {key: value for key, value in settings.items() if not key.startswith("segment.")}
 
 
 def require_replayable(topic: Topic) -> None:
@@ -62,19 +78,37 @@ class Topics:
             if topic.partitions > self._state.partitions and self._was_read(topic):
                 _report_growth(topic, self._state.partitions)
         self._match_partitions()
-        self._ensure(config.output.topic, settings[config.output.topic])
+        output = self._ensure(config.output.topic, settings[config.output.topic])
         wanted = settings[config.dead_letter_topic]
-        size = min(_message_bytes(self._ensure(config.dead_letter_topic, wanted)), int(wanted["max.message.bytes"]))
+        letters = self._ensure(config.dead_letter_topic, wanted)
+
+        # The bytes of key and value that each takes in one message.
+        self.state_room, self.output_room = (_room(topic) - _FRAMING for topic in (self._state, output))
+        size = min(_message_bytes(letters), int(wanted["max.message.bytes"]), _LETTER_BYTES)
         self.dead_letter_room = max(size - _HEADROOM, 0)
+        policy = letters.config.get("cleanup.policy")  # None where we may not know
+        self.letters_need_keys = policy is None or "compact" in policy
+        if policy and self.letters_need_keys:
+            logger.warning("%s", compacted_letters(letters))
+
+    def require_room_for_states(self, size: int) -> None:
+        if size + _FRAMING > self.state_room:
+            raise InputError(
+                f"a state of this model takes {size:,} bytes, but a record in {self._state.name} may have only"
+                f" {self.state_room:,}: use a smaller model, or raise a lower max.message.bytes"
+            )
 
     def refresh(self, known: Collection[TopicPartition] = ()) -> None:
         """Notices what operators have done to the topics. The `known` partitions of the input do exist."""
         inputs, state = [self._find(name) for name in self.inputs], self._find(self._state.name)
         for found in inputs:
-            if found.id != self.ids[found.name]:
+            if is_recreated(found.id, self.ids[found.name]):
                 raise InputRecreated(found.name, f"its id was {self.ids[found.name]} and is now {found.id}")
-        if state.id != self._state.id:
+        if is_recreated(state.id, self._state.id):
             raise StatecastError(f"the state topic {state.name} was recreated while in use: restart the worker")
+        self.ids.update({found.name: found.id for found in inputs if found.id})
+        if state.id and state.partitions >= self._state.partitions:
+            self._state = state
         for found in inputs:
             if found.partitions > self.inputs[found.name].partitions:
                 _report_growth(found, self.inputs[found.name].partitions)
@@ -112,12 +146,22 @@ class Topics:
         if topic := self._cluster.topic(name):
             return topic
         try:
-            topic = self._cluster.create_topic(name, self._partitions, settings)
+            topic = self._create(name, settings)
         except Refused as error:
             wanted = "".join(f", {key}={value}" for key, value in settings.items())
             raise Refused(f"{error}; have {name} created with {self._partitions} partitions{wanted}") from None
         logger.info("created the topic %s with %d partitions", name, topic.partitions)
         return topic
+
+    def _create(self, name: str, settings: dict[str, str]) -> Topic:
+        try:
+            return self._cluster.create_topic(name, self._partitions, settings)
+        except SettingRefused as error:
+            if essential(settings) == settings:
+                raise
+            topic = self._cluster.create_topic(name, self._partitions, essential(settings))
+            logger.warning("%s: %s", without_segments(name), error)
+            return topic
 
     def _match_partitions(self) -> None:
         if self._state.partitions < self._partitions:
@@ -125,6 +169,17 @@ class Topics:
                 self._state = self._cluster.add_partitions(self._state.name, self._partitions)
             except Refused as error:
                 raise Refused(f"{error}; have {self._state.name} grown to {self._partitions} partitions") from None
+
+
+def without_segments(name: str) -> str:
+    return f"{name} goes without segment.ms and segment.bytes, so a restore may read more old checkpoints"
+
+
+def compacted_letters(topic: Topic) -> str:
+    return (
+        f"the dead-letter topic {topic.name} is compacted, so it keeps only the last letter of each key, and one"
+        " without a key is given one: set its cleanup.policy to delete"
+    )
 
 
 def growth(topic: Topic, had: int) -> str:
@@ -136,6 +191,10 @@ def growth(topic: Topic, had: int) -> str:
 
 def _report_growth(topic: Topic, had: int) -> None:
     logger.error("%s", growth(topic, had))
+
+
+def _room(topic: Topic) -> int:
+    return min(_message_bytes(topic), MAX_MESSAGE_BYTES)
 
 
 def _message_bytes(topic: Topic) -> int:

@@ -2,23 +2,23 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from statecast.config import Config
-from statecast.formats import decoder_for_model, encoder_for
-from statecast.formats.input.decoded import Decoded
+from statecast.formats.input.decoded import Decoded, Decoder, Rejection
+from statecast.formats.output.encoder import Encoder
 from statecast.kafka import batches
 from statecast.kafka.client import Batch, Unavailable
 from statecast.monitoring.sensor_gauges import Watchlist
 from statecast.monitoring.stages import Stopwatch
 from statecast.recovery.topics import Topics
-from statecast.runtime.admit import Admission, Admitted
+from statecast.runtime.admit import Admission
 from statecast.runtime.dead_letters import DeadLetters
 from statecast.runtime.forecast import Forecasting
 from statecast.runtime.partition import Live
 from statecast.runtime.publish import Publisher
 from statecast.runtime.series_index import SeriesIndex
-from statecast.runtime.spread_watch import SpreadWatch
 from statecast.runtime.store import StateStore
 from statecast.runtime.transaction import Transaction
 from statecast_models.core.forecasts import Forecasts
@@ -27,92 +27,106 @@ from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
 
-_MAX_REPLAYED = 20_000  # readings at once
+_REPLAY_ROOM = 16 << 20  # the output that is spared at once, which bounds a replay as a transaction does a turn
 _HARDLY_EVER = 1 << 62  # as `every`, so that a replay gathers no forecasts
 
 
 class Absorber:
     def __init__(
-        self, config: Config, topics: Topics, forecaster: Forecaster, watchlist: Watchlist, stopwatch: Stopwatch
+        self,
+        config: Config,
+        topics: Topics,
+        decoder: Decoder,
+        forecaster: Forecaster,
+        encoder: Encoder,
+        watchlist: Watchlist,
+        stopwatch: Stopwatch,
     ) -> None:
-        model = forecaster.model
-        self._every, self._wiring, self.grid = config.output.every, model.spec.wiring, model.spec.grid
-        self._forecaster, self._watchlist, self._enter = forecaster, watchlist, stopwatch.enter
-        self._decoder, self._encoder = decoder_for_model(config, model), encoder_for(config, model)
-        self._publisher = Publisher(config.output.topic, self._encoder, self._wiring)
-        self._dead_letters = DeadLetters(config.dead_letter_topic, topics.dead_letter_room)
-        self.index = SeriesIndex()
+        self.model, self.decoder, self.index = forecaster.model, decoder, SeriesIndex()
+        self._config, self._topics, self._forecaster, self._encoder = config, topics, forecaster, encoder
+        self._watchlist, self._stopwatch = watchlist, stopwatch
+        wiring = self.model.spec.wiring
+        self._publisher = Publisher(config.output.topic, topics.output_room, encoder, wiring)
+        self._dead_letters = DeadLetters(config.dead_letter_topic, topics.dead_letter_room, topics.letters_need_keys)
         self.store = StateStore(forecaster, self.index, [self._publisher, watchlist])
-        self.spread = SpreadWatch(self.index, topics)
-        self._admission = Admission(config, self._wiring, self.index, self.store, self._publisher)
+        self._admission = Admission(config.limits, topics.state_room, wiring, self.index, self.store, self._publisher)
+        self.last_read: list[Batch] = []  # the latest to give readings, by which the decoder can be tried
 
     def absorb(
         self, work: Iterable[tuple[Live, Batch]], room: int, now: float, wall_ms: int
     ) -> tuple[Transaction, list[Batch]]:
         """Absorbs whole messages until they make about `room` bytes of output. Returns that, and the rest in turn."""
         transaction, backlog = Transaction(), deque(work)
-        forecasting = Forecasting(self._forecaster, self._every)
-        while backlog and room > 0:
+        forecasting = Forecasting(self._forecaster, self._config.output.every)
+        while backlog and transaction.size < room:
             partition, batch = backlog.popleft()
             try:
-                decoded = self._decode(batch, room)
+                decoded = self.decode(batch, partition.aside, room - transaction.size)
             except Unavailable as error:  # the schema registry. The partitions that have moved on must still commit
                 transaction.outage = error
                 backlog.append((partition, batch))
                 break
-            admitted = self._admission.admit(batch, decoded, room, wall_ms)
-            self._record(admitted, transaction)
-            self._enter("forecast")
+            admitted = self._admission.admit(batch, decoded, room - transaction.size, wall_ms)
+            transaction.add_input(admitted)
             self._publish(forecasting.add(admitted.accepted), transaction)
 
             partition.move_past(admitted.batch, now)
-            room -= admitted.cost
             if admitted.rest.offsets:
                 backlog.append((partition, admitted.rest))
                 break
-        self._enter("forecast")
         self._publish(forecasting.finish(), transaction)
         transaction.counts.outcomes += forecasting.outcomes
         transaction.counts.returns += forecasting.returns
-        self._warn_of_misfits()
+        for batch, rejections in transaction.rejected(self._publisher.refusal):
+            transaction.add_dead_letters(self._dead_letters.publish(batch, rejections), rejections)
         return transaction, [batch for _, batch in backlog]
 
-    def replay(self, batch: Batch, wall_ms: int) -> None:
+    def replay(self, batch: Batch, aside: Mapping[int, str], wall_ms: int) -> None:
         while batch.offsets:
-            decoded = self._decoder.decode(batch, _MAX_REPLAYED).wired(self._wiring)
+            decoded = self._decode(batch, aside, _REPLAY_ROOM)
             placed, _ = self._forecaster.place(*self._admission.readmit(batch, decoded, wall_ms))
             for _ in self._forecaster.advance(placed, _HARDLY_EVER):
                 pass
             batch = batches.split(batch, decoded.messages)[1]
 
-    def _decode(self, batch: Batch, room: int) -> Decoded:
-        """No more readings than could fit. It changes nothing, so all that needs the schema registry is here."""
-        self._enter("decode")
+    def decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:
+        """It changes nothing, so all that needs the schema registry happens here."""
+        self._stopwatch.enter("decode")
         self._encoder.prepare()
-        return self._decoder.decode(batch, max(room // self._encoder.typical_size, 1)).wired(self._wiring)
+        return self._decode(batch, aside, room)
 
-    def _warn_of_misfits(self) -> None:
-        found = [(self.index.series[row], interval) for row, interval in self._forecaster.paces.take().items()]
-        for warning in explain(found, self.grid) if found else ():
+    def warn_of_misfits(self) -> None:
+        """Names the series whose readings have come at a pace that the grid does not suit."""
+        intervals = self._forecaster.paces.take()
+        found = [(self.index.series[row], interval) for row, interval in intervals.items() if self.index.holds(row)]
+        for warning in explain(found, self.model.spec.grid) if found else ():
             logger.warning("%s", warning)
 
-    def _record(self, admitted: Admitted, transaction: Transaction) -> None:
-        batch, counts = admitted.batch, transaction.counts
-        counts.timestamps += batch.timestamps
-        counts.outcomes += admitted.unused
-        if len(admitted.created):
-            transaction.created[batch.source] = admitted.created
-            counts.spread += self.spread.created(batch, admitted.created, admitted.first_messages)
-        if admitted.rejections:
-            transaction.messages.append(self._dead_letters.publish(batch, admitted.rejections))
-            counts.dead_letters.update(rejection.reason for rejection in admitted.rejections)
+    def understudy(self, decoder: Decoder) -> "Absorber":
+        """One with the same model, but with no series yet, and gauges that nobody reads."""
+        watchlist = Watchlist()
+        watchlist.choose(self._config.metrics, self.model.spec)
+        parts = decoder, self._forecaster, self._encoder
+        return Absorber(self._config, self._topics, *parts, watchlist, self._stopwatch)
+
+    def _decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:
+        """No more readings than could fit. A message that was set aside is rejected unread."""
+        unread = {place: aside[at] for place, at in enumerate(batch.offsets) if at in aside} if aside else {}
+        if unread:
+            batch = replace(batch, values=[None if i in unread else value for i, value in enumerate(batch.values)])
+        decoded = self.decoder.decode(batch, max(room // self._encoder.typical_size, 1))
+        if decoded.series:
+            self.last_read = [batch]
+        rejections = [
+            Rejection(one.message, "unforeseen", unread[one.message]) if one.message in unread else one
+            for one in decoded.rejections
+        ]
+        return replace(decoded, rejections=rejections).wired(self.model.spec.wiring)
 
     def _publish(self, made: Iterable[Forecasts], transaction: Transaction) -> None:
-        counts = transaction.counts
+        """`made` waits for the device as it is iterated."""
+        self._stopwatch.enter("forecast")
         for forecasts in made:
-            self._enter("encode")
-            transaction.messages.append(self._publisher.publish(forecasts))
-            counts.forecasts += len(forecasts)
-            counts.tally += forecasts.tally
-            counts.watched += self._watchlist.pick(forecasts)
-            self._enter("forecast")
+            self._stopwatch.enter("encode")
+            transaction.add_forecasts(self._publisher.publish(forecasts), forecasts, self._watchlist.pick(forecasts))
+            self._stopwatch.enter("forecast")

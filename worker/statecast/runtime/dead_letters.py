@@ -14,8 +14,8 @@ _SCHEMA_ID_BYTES = 64
 class DeadLetters:
     """`room` is how many bytes of key and value the topic takes in one message."""
 
-    def __init__(self, topic: str, room: int) -> None:
-        self._topic, self._room = topic, room
+    def __init__(self, topic: str, room: int, need_keys: bool) -> None:
+        self._topic, self._room, self._need_keys = topic, room, need_keys
         self._throttle = Throttle(logger)
 
     def publish(self, batch: Batch, rejections: list[Rejection]) -> Outgoing:
@@ -27,6 +27,8 @@ class DeadLetters:
         key, value, offset = batch.keys[place], batch.values[place], batch.offsets[place]
         self._throttle.warning(reason, "dead letter at %s offset %d: %s", batch.source, offset, detail)
         facts = {"reason": reason, "detail": detail, **batch.source._asdict(), "offset": offset}
+        if key is None and self._need_keys:
+            key, facts["key_added"] = f"{batch.source}@{offset}".encode(), "true"
         if len(key or b"") + len(value or b"") > self._room:  # or the broker would refuse it, again and again
             facts["truncated_from"] = len(value or b"")
             key, value = key and key[: self._room // 8], value and value[: self._room - self._room // 8]

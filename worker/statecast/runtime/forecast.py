@@ -1,6 +1,7 @@
 """Forecasting one turn's readings, so that the device works while the loop decodes and encodes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,14 +14,17 @@ _FULL_BATCH = 4_096  # readings, which are worth a call of the device
 
 
 class Forecasting:
-    """Readings go in by `add`. Their forecasts come out of a later `add`, or of `finish`, in the same order."""
+    """Readings go in by `add`. Their forecasts come out of a later `add`, or of `finish`, in the same order.
+
+    A forecast's `source` counts the readings from the first that went in.
+    """
 
     def __init__(self, forecaster: Forecaster, every: int) -> None:
         self.outcomes = np.zeros(len(OUTCOMES), np.int64)
         self.returns = 0  # of series, after their clock had jumped
         self._forecaster, self._flow = forecaster, Flow(forecaster, every)
         self._gathered: list[Accepted] = []
-        self._count = 0
+        self._count = self._sent = 0  # readings
 
     def add(self, accepted: Accepted) -> Iterator[Forecasts]:
         self._gathered.append(accepted)
@@ -36,5 +40,6 @@ class Forecasting:
         placed, outcomes = self._forecaster.place(*map(np.concatenate, zip(*self._gathered, strict=True)))
         self.outcomes += outcomes
         self.returns += placed.returns
-        self._gathered, self._count = [], 0
+        placed = replace(placed, source=placed.source + self._sent)
+        self._gathered, self._count, self._sent = [], 0, self._sent + self._count
         return self._flow.push(placed)

@@ -37,7 +37,7 @@ class Intake:
     def take(self, deadline: float, idle_deadline: float) -> list[tuple[Live, Batch]]:
         """What has arrived by the deadline; or, if nothing has, the first to arrive by `idle_deadline`.
 
-        What was put back comes first, and is topped up without waiting.
+        It stays here until `keep` says what is left. That comes first next time, and is topped up without waiting.
         """
         messages = sum(len(batch.offsets) for batch in self._backlog.values())
         size = sum(map(_size, self._backlog.values()))
@@ -55,22 +55,25 @@ class Intake:
                 self._skip_lost(error)
                 break
             for batch in batches:
-                earlier = self._backlog.get(batch.source)
-                self._backlog[batch.source] = join(earlier, batch) if earlier else batch
+                self._add(batch)
                 messages += len(batch.offsets)
                 size += _size(batch)
             if not timeout:
                 break
         self._keeping_up = 0 < messages < _MAX_MESSAGES // 2 and size < _MAX_BYTES // 2
-        work = [(self._followed[source], batch) for source, batch in self._backlog.items()]
-        self._backlog = {}
-        return work
+        return [(self._followed[source], batch) for source, batch in self._backlog.items()]
 
-    def put_back(self, batches: list[Batch]) -> None:
-        self._backlog = {batch.source: batch for batch in batches}
+    def keep(self, batches: list[Batch]) -> None:
+        self._backlog = {}
+        for batch in batches:
+            self._add(batch)
 
     def close(self) -> None:
         self._reader.close()
+
+    def _add(self, batch: Batch) -> None:
+        earlier = self._backlog.get(batch.source)
+        self._backlog[batch.source] = join(earlier, batch) if earlier else batch
 
     def _skip_lost(self, error: OutOfRange) -> None:
         if error.source in self._backlog:  # absorb what did arrive first; the error will come again

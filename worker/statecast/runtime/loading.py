@@ -64,7 +64,8 @@ def report(partition: Loading, state: TopicPartition, grid: Grid) -> None:
     if partition.other_grid:
         text = (
             "%d states in %s were made on another grid than this model's (%s): discarding their levels,"
-            " profiles, place on the grid and LSTM state, and keeping only their offsets"
+            " profiles, place on the grid and LSTM state. A series goes on from its state in the model's folder if"
+            " there is one, and otherwise starts cold"
         )
         logger.warning(text, len(partition.other_grid), state, grid)
     if partition.other_model:

@@ -7,16 +7,20 @@ import uuid
 from contextlib import ExitStack, closing
 
 from statecast.config import Config
+from statecast.formats import decoder_for_model, encoder_for
 from statecast.kafka.client import Aborted, Batch, Cluster, Offset, Unavailable
-from statecast.logs import Throttle
 from statecast.monitoring.health import Health
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
 from statecast.runtime.absorb import Absorber
+from statecast.runtime.budget import Budget
+from statecast.runtime.expiry import Expiry
 from statecast.runtime.intake import Intake
 from statecast.runtime.ownership import Ownership
 from statecast.runtime.partition import Live, Partitions
+from statecast.runtime.quarantine import Quarantine, Tainted
 from statecast.runtime.restore import Restorer
+from statecast.runtime.spread_watch import SpreadWatch
 from statecast.runtime.status import Readiness, holding
 from statecast.runtime.sweep import Checkpointer
 from statecast.runtime.transaction import Transaction
@@ -24,7 +28,6 @@ from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
 
-MAX_TRANSACTION_BYTES = 12 << 20
 _TOPIC_CHECK_SECONDS = 5.0
 _RETRY_SECONDS = 0.5
 _IDLE_SECONDS = 0.3  # of a turn with nothing to do but wait for input
@@ -43,19 +46,23 @@ class Worker:
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
         self._partitions = partitions = Partitions()
-        self._absorber = absorber = Absorber(config, topics, forecaster, metrics.watchlist, metrics.stopwatch)
+        model, stopwatch = forecaster.model, metrics.stopwatch
+        decoder, encoder = decoder_for_model(config, model), encoder_for(config, model)
+        self._absorber = absorber = Absorber(config, topics, decoder, forecaster, encoder, metrics.watchlist, stopwatch)
+        self._quarantine, self._spread = Quarantine(absorber), SpreadWatch(absorber.index, topics)
+        self._expiry = Expiry(config.limits, cluster, absorber.index)
         self._checkpointer = Checkpointer(config, absorber.index, absorber.store, topics.ids)
         with ExitStack() as stack:
             self._transactor = stack.enter_context(closing(cluster.transactor()))
             self._intake = stack.enter_context(closing(Intake(cluster.reader(), topics, metrics)))
-            restorer = Restorer(config, cluster, topics, partitions, absorber, metrics)
+            restorer = Restorer(config, cluster, topics, partitions, absorber, self._quarantine, metrics)
             self._restorer = stack.enter_context(closing(restorer))
             ownership = Ownership(cluster, topics, partitions, absorber.store, restorer, metrics)
             self._ownership = stack.enter_context(closing(ownership))
             self.close = stack.pop_all().close
         self._readiness = Readiness(config, partitions, health)
-        self._enter, self._throttle = metrics.stopwatch.enter, Throttle(logger)
-        self._budget = MAX_TRANSACTION_BYTES
+        self._enter = stopwatch.enter
+        self._budget = Budget(config.kafka.transaction_timeout.total_seconds())
         self._next_commit = self._next_topic_check = self._live_seconds = 0.0
 
     def run(self, stop: threading.Event) -> None:
@@ -64,9 +71,11 @@ class Worker:
             try:
                 self._turn()
                 self._report(None)
+            except Tainted as error:
+                for source in error.sources:
+                    self._ownership.forget(source)
             except (Aborted, Unavailable) as error:
-                self._throttle.warning(type(error).__name__, "%s; trying again", error)
-                self._report(str(error))
+                self._report(error)
                 stop.wait(_RETRY_SECONDS)
         self._health.set_not_ready("stopping")
         try:
@@ -81,10 +90,9 @@ class Worker:
 
         live = self._partitions.that_are(Live)
         work = self._fetch(live)
-        now, wall_ms = time.monotonic(), time.time_ns() // 1_000_000
-        transaction, rest = self._absorber.absorb(work, self._budget, now, wall_ms)  # decode, admit, forecast, publish
-        self._intake.put_back(rest)
-        self._sweep(live, now, wall_ms, transaction)
+        now = time.monotonic()
+        transaction = self._absorb(work, now)  # decode, admit, forecast, publish
+        self._sweep(live, now, transaction)
         self._commit(live, transaction)
 
         self._live_seconds = time.monotonic() - now
@@ -100,6 +108,7 @@ class Worker:
                 partition.behind_since = time.monotonic()
                 self._checkpointer.begin_sweep(partition, partition.behind_since, urgent=True)
         self._check_topics()
+        self._expiry.look(self._partitions.that_are(Live))
 
     def _restore(self, deadline: float) -> None:
         self._enter("restore")
@@ -117,12 +126,22 @@ class Worker:
         self._next_commit = time.monotonic() + self._config.output.commit_interval.total_seconds()
         return work
 
-    def _sweep(self, live: list[Live], now: float, wall_ms: int, transaction: Transaction) -> None:
+    def _absorb(self, work: list[tuple[Live, Batch]], now: float) -> Transaction:
+        work, unscreened = self._quarantine.screen_all(work, self._budget.bytes)
+        with self._quarantine.guarding([batch for _, batch in work]):
+            transaction, rest = self._absorber.absorb(work, self._budget.bytes, now, time.time_ns() // 1_000_000)
+        self._intake.keep(rest + unscreened)
+        transaction.counts.spread = sum(map(self._spread.created, transaction.inputs))
+        self._absorber.warn_of_misfits()
+        return transaction
+
+    def _sweep(self, live: list[Live], now: float, transaction: Transaction) -> None:
         self._enter("sweep")
+        self._checkpointer.write_first_states(live, transaction)
         for partition in live:
-            self._checkpointer.write_first_states(partition, transaction)
-            self._checkpointer.expire(partition, self._budget // len(live), now, wall_ms, transaction)
-        self._checkpointer.sweep(live, self._budget, now, transaction)
+            idle = self._expiry.due(partition)
+            self._checkpointer.expire(partition, idle, self._budget.bytes // len(live), transaction)
+        self._checkpointer.sweep(live, self._budget.bytes, now, transaction)
 
     def _commit(self, live: list[Live], transaction: Transaction) -> None:
         """Commits the transaction, with the marker and offset of every partition that it touches."""
@@ -135,18 +154,19 @@ class Worker:
         offsets = {partition.source: Offset(partition.offset, token) for partition in touched}
         for partition in touched:
             self._checkpointer.write_marker(partition, transaction)
+        began = time.monotonic()
         try:
             with self._metrics.commit_seconds.time():
                 self._transactor.commit(transaction.messages, offsets, assignment)
         except Aborted:
             # Memory is now ahead of Kafka, or may be. A smaller transaction stands a better chance next time.
             self._metrics.aborts.inc()
-            self._budget = max(self._budget // 2, MAX_TRANSACTION_BYTES // 64)
+            self._budget.aborted()
             for partition in touched:
                 self._ownership.forget(partition.source)
             raise
 
-        self._budget = min(self._budget + self._budget // 8, MAX_TRANSACTION_BYTES)
+        self._budget.committed(max(transaction.size, transaction.counts.state_bytes), time.monotonic() - began)
         self._metrics.committed(transaction.counts)
         for partition in touched:
             if partition.notice:
@@ -168,7 +188,7 @@ class Worker:
         while any(partition.sweep for partition in live):
             self._transactor.prepare()
             transaction = Transaction()
-            self._checkpointer.sweep(live, self._budget, time.monotonic(), transaction)
+            self._checkpointer.sweep(live, self._budget.bytes, time.monotonic(), transaction)
             self._commit(live, transaction)
             self._health.beat()
 
@@ -177,6 +197,6 @@ class Worker:
             self._topics.refresh()
             self._next_topic_check = time.monotonic() + _TOPIC_CHECK_SECONDS
 
-    def _report(self, failure: str | None) -> None:
+    def _report(self, failure: Exception | None) -> None:
         self._readiness.report(self._ownership.assignment is not None, failure)
         self._metrics.holding(holding(self._partitions, len(self._absorber.index), self._absorber.store.record_size))

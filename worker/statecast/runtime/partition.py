@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from statecast.kafka.client import Batch, Offset, TopicPartition
 from statecast.recovery.codec import Damaged, Marker, TooNew
@@ -64,6 +64,11 @@ class Sweep:
     urgent: bool  # at full speed, rather than spread over time
 
 
+class LogEnd(NamedTuple):
+    offset: int
+    wall_ms: int  # all that was written before this time lies before `offset`
+
+
 @dataclass
 class Live:
     """Publishing."""
@@ -75,12 +80,13 @@ class Live:
     lag: int
     skip_to: int | None = None
     notice: str | None = None
+    aside: dict[int, str] = field(default_factory=dict)  # why, by offset, for the messages that a replay must not read
 
     must_commit: bool = True  # at first too, to put this worker's token on the offset
     sweep: Sweep | None = None
     behind_since: float | None = None  # when it first absorbed something that the checkpoint does not cover
-    stream_time: int = 0  # the timestamp of the last message absorbed, in milliseconds
-    next_expiry: float = 0.0
+    blocked: bool = False  # `position` stands at a producer's open transaction
+    log_end: LogEnd | None = None  # for expiry
 
     @property
     def offset(self) -> int:
@@ -93,9 +99,7 @@ class Live:
 
     def move_past(self, batch: Batch, now: float) -> None:
         self.move_to(batch.position, now)
-        self.lag = batch.lag
-        if batch.timestamps:
-            self.stream_time = batch.timestamps[-1]
+        self.lag, self.blocked = batch.lag, batch.blocked
 
     def move_to(self, position: int, now: float) -> None:
         if position > self.position:
@@ -108,6 +112,7 @@ class Live:
         if self.skip_to is not None:
             self.position = self.replay_from = self.skip_to
             self.skip_to = None
+        self.aside = {offset: why for offset, why in self.aside.items() if offset >= self.replay_from}
         self.behind_since = None if self.is_swept else sweep.began
 
 

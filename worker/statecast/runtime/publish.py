@@ -1,6 +1,8 @@
 """Forecasts as messages for the output topic."""
 
 from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +15,37 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 
 
-class Publisher:
-    """A `RowKeeper`, of what is the same in every forecast of a series."""
+class Published(NamedTuple):
+    outgoing: Outgoing
+    withheld: list[int]  # the `source` of each forecast that its topic would refuse
 
-    def __init__(self, topic: str, encoder: Encoder, wiring: Wiring) -> None:
+
+class Publisher:
+    """A `RowKeeper`, of what is the same in every forecast of a series.
+
+    `room` is how many bytes of key and value the topic takes in one message.
+    """
+
+    def __init__(self, topic: str, room: int, encoder: Encoder, wiring: Wiring) -> None:
         self.sizes = np.zeros(0, np.int64)  # by row, as `size_of` gives them
-        self._topic, self._encoder, self._wiring = topic, encoder, wiring
-        self._keys = np.zeros(0, object)
+        self.refusal = (
+            f"a forecast is over the {room:,} bytes that a message to {topic} may have, so its reading was absorbed"
+            " without one: shorten the horizon or the names, use fewer quantiles, or raise a lower max.message.bytes"
+        )
+        self._topic, self._room, self._encoder, self._wiring = topic, room, encoder, wiring
+        self._keys, self._longest_key = np.zeros(0, object), 0
         self._prefixes = np.zeros((0, wiring.target_count), object)
 
-    def publish(self, forecasts: Forecasts) -> Outgoing:
+    def publish(self, forecasts: Forecasts) -> Published:
         values = self._encoder.encode(self._prefixes[forecasts.row, forecasts.target].tolist(), forecasts)
-        return Outgoing(self._topic, None, self._keys[forecasts.row].tolist(), values)
+        keys, withheld = self._keys[forecasts.row].tolist(), []
+        if max(map(len, values), default=0) + self._longest_key > self._room:
+            fits = np.array(
+                [len(key) + len(value) <= self._room for key, value in zip(keys, values, strict=True)], bool
+            )
+            keys, values = list(compress(keys, fits)), list(compress(values, fits))
+            withheld = forecasts.source[~fits].tolist()
+        return Published(Outgoing(self._topic, None, keys, values), withheld)
 
     def size_of(self, series: Series) -> int:
         """About how many bytes of forecasts one of its readings makes."""
@@ -36,6 +57,7 @@ class Publisher:
         for row, one in zip(rows.tolist(), series, strict=True):
             key, prefixes = one.sensor.encode(), self._prefixes_of(one)
             self.sizes[row], self._keys[row] = self._size(key, prefixes), key
+            self._longest_key = max(self._longest_key, len(key))
             for target, prefix in enumerate(prefixes):
                 self._prefixes[row, target] = prefix
 

@@ -6,13 +6,25 @@ import time
 
 from statecast.config import Config
 from statecast.kafka.batches import split
-from statecast.kafka.client import Batch, Cluster, Offset, OutOfRange, TopicPartition, Unavailable, Watermarks
+from statecast.kafka.client import (
+    Batch,
+    Cluster,
+    Offset,
+    OutOfRange,
+    TopicPartition,
+    Unavailable,
+    Undecodable,
+    Watermarks,
+)
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery import codec, resume
 from statecast.recovery.topics import Topics
 from statecast.runtime.absorb import Absorber
+from statecast.runtime.budget import MAX_BYTES
 from statecast.runtime.loading import load, report
 from statecast.runtime.partition import Live, Loading, Partitions, Replaying
+from statecast.runtime.quarantine import Quarantine, Tainted
+from statecast.runtime.spread_watch import SpreadWatch
 
 logger = logging.getLogger(__name__)
 
@@ -29,10 +41,12 @@ class Restorer:
         topics: Topics,
         partitions: Partitions,
         absorber: Absorber,
+        quarantine: Quarantine,
         metrics: Metrics,
     ) -> None:
         self._config, self._cluster, self._topics, self._partitions = config, cluster, topics, partitions
         self._absorber, self._index, self._metrics = absorber, absorber.index, metrics
+        self._quarantine, self._spread = quarantine, SpreadWatch(absorber.index, topics)
         self._reader = cluster.reader()
 
     @property
@@ -64,10 +78,13 @@ class Restorer:
         except OutOfRange as error:
             self._out_of_range(error)
             return
+        except Undecodable as error:
+            self._give_up_skipped(error)
+            return
         for place, batch in enumerate(batches):
             try:
                 self._take(batch)
-            except Unavailable:  # the schema registry. To replay a message a second time changes nothing
+            except (Unavailable, Tainted):  # to replay a message a second time changes nothing
                 for source in {unused.source for unused in batches[place:]}:
                     self._read_on(source)
                 raise
@@ -126,9 +143,10 @@ class Restorer:
     def _begin_replay(self, loading: Loading, log: Watermarks) -> None:
         source, topic_id, marker = loading.source, self._topics.ids[loading.source.topic], loading.marker
         offset = loading.stable.position if loading.stable else None
-        report(loading, self._state_of(source), self._absorber.grid)
+        resume.require_owner(marker, self._config.kafka.group_id, self._config.state_topic)
+        report(loading, self._state_of(source), self._absorber.model.spec.grid)
         self._metrics.damaged_records.inc(len(loading.faults))
-        self._absorber.spread.restored(source)
+        self._spread.restored(source)
         if codec.marker_key(source) in loading.faults:
             offsets = self._index.entries["offset"][self._index.rows(source)]
             marker = resume.rebuild_marker(source, topic_id, offset, int(offsets.min()) if len(offsets) else None)
@@ -138,14 +156,34 @@ class Restorer:
         start = "earliest" if is_added else self._config.input.start
         at = resume.decide(source, topic_id, marker, offset, log, start)
         live = Live(source, loading.stable, at.next, at.replay_from, log.high - at.next, at.skip_to, at.notice)
+        live.aside = dict.fromkeys(marker.aside if marker else (), "it was set aside before this restore")
         self._partitions.begin_replay(Replaying(source, loading.stable, at.replay_from, live, loading.began))
         self._read_on(source)
 
     def _replay(self, replaying: Replaying, batch: Batch) -> None:
-        batch, _ = split(batch, bisect.bisect_left(batch.offsets, replaying.then.position))
-        self._absorber.replay(batch, time.time_ns() // 1_000_000)
-        replaying.replayed += len(batch.offsets)
-        self._metrics.replayed.inc(len(batch.offsets))
+        live = replaying.then
+        rest, _ = split(batch, bisect.bisect_left(batch.offsets, live.position))
+        while rest.offsets:
+            known = len(live.aside)
+            sound, rest = self._quarantine.screen(live, rest, MAX_BYTES, [batch])
+            if len(live.aside) > known:
+                offset = sound.offsets[0]
+                logger.error("replaying %s without offset %d: %s", live.source, offset, live.aside[offset])
+            with self._quarantine.guarding([sound]):
+                self._absorber.replay(sound, live.aside, time.time_ns() // 1_000_000)
+            replaying.replayed += len(sound.offsets)
+            self._metrics.replayed.inc(len(sound.offsets))
+
+    def _give_up_skipped(self, error: Undecodable) -> None:
+        """An operator who moves the offset past a damaged log must not be held up by a replay that lies in it."""
+        match self._readers_of(error.source):
+            case [Replaying() as replaying] if replaying.then.skip_to is not None:
+                text = "giving up %d offsets that were to be replayed, and the states go on as over a gap: %s"
+                logger.error(text, replaying.remaining, error)
+                self._metrics.lost.inc(replaying.remaining)
+                replaying.position = replaying.then.position
+            case _:
+                raise error
 
     def _out_of_range(self, error: OutOfRange) -> None:
         self._read_on(error.source)  # so that it comes up again if the cluster fails us now

@@ -15,6 +15,7 @@ _ENTRY = np.dtype(
     [
         ("source", "i4"),  # the number that stands for its topic and partition; 0 for a free row
         ("changed", "?"),  # since its state was last written
+        ("inherited", "?"),  # from another model, and the state in this model's folder may yet replace it
         ("offset", "i8"),  # of the last message absorbed
         ("seen", "i8"),  # when that was, in milliseconds since the epoch
         ("key_size", "i4"),  # of its names in JSON, which escapes may make six times as long
@@ -37,7 +38,7 @@ class SeriesIndex:
     def add(self, source: TopicPartition, series: Sequence[Series], rows: Ints) -> None:
         """They have absorbed no message yet."""
         self.entries, self.series = with_room(self.entries, rows), with_room(self.series, rows)
-        self.entries[rows] = (self._numbers.setdefault(source, len(self._numbers) + 1), False, -1, 0, 0)
+        self.entries[rows] = (self._numbers.setdefault(source, len(self._numbers) + 1), False, False, -1, 0, 0)
         self.entries["key_size"][rows] = list(map(len, map(msgspec.json.encode, series)))
         self.series[rows] = np.fromiter(series, object, len(series))
         self._rows.setdefault(source, {}).update(zip(series, rows.tolist(), strict=True))
@@ -48,6 +49,9 @@ class SeriesIndex:
         if not self._rows.get(source, True):
             del self._rows[source]
         self.entries[rows], self.series[rows] = 0, None
+
+    def holds(self, row: int) -> bool:
+        return row < len(self.entries) and bool(self.entries["source"][row])
 
     def find(self, source: TopicPartition, series: Sequence[tuple[str, str]]) -> Ints:
         """The row of each, or -1."""

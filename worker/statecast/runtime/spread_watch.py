@@ -2,10 +2,11 @@
 
 import logging
 
-from statecast.kafka.client import Batch, TopicPartition
+from statecast.kafka.client import TopicPartition
 from statecast.logs import Throttle
 from statecast.recovery.spread import explain_keyless, explain_spread
 from statecast.recovery.topics import Topics
+from statecast.runtime.admit import Admitted
 from statecast.runtime.series_index import SeriesIndex
 from statecast_models.core.arrays import Ints
 
@@ -21,12 +22,13 @@ class SpreadWatch:
         self._index, self._topics = index, topics
         self._throttle = Throttle(logger)
 
-    def created(self, batch: Batch, rows: Ints, first_messages: Ints) -> int:
-        """How many of these new series another partition holds already."""
-        topic = batch.source.topic
-        if self._topics.inputs[topic].partitions > 1 and any(batch.keys[i] is None for i in first_messages.tolist()):
+    def created(self, admitted: Admitted) -> int:
+        """How many of the new series another partition holds already."""
+        source, topic = admitted.batch.source, admitted.batch.source.topic
+        keys = [admitted.batch.keys[place] for place in admitted.first_messages.tolist()]
+        if None in keys and self._topics.inputs[topic].partitions > 1:
             self._throttle.error(f"keyless {topic}", "%s", explain_keyless(topic))
-        return self._compare(batch.source, rows)
+        return self._compare(source, admitted.created) if keys else 0
 
     def restored(self, source: TopicPartition) -> None:
         self._compare(source, self._index.rows(source)[:_SAMPLE])

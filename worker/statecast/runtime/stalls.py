@@ -1,32 +1,31 @@
-"""Noticing a partition that a transaction has held up for longer than any should live."""
+"""Noticing what has stood still for too long."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from statecast.config import Config
-from statecast.kafka.client import TopicPartition
-from statecast.logs import Throttle
+from statecast.monitoring.health import Stall
 
-logger = logging.getLogger(__name__)
 
-_SLACK_SECONDS = 20.0  # brokers look for timed-out transactions every ten seconds
+class Standstill(NamedTuple):
+    """Something that the worker waits for. While it compares equal from turn to turn, nothing has moved."""
+
+    kind: Stall
+    subject: str
+    place: str
+    cause: str  # the likely one, and the mend
+    patience: float  # seconds
+    progress: int = 0  # any other sign of movement
 
 
 class StallWatch:
-    def __init__(self, config: Config) -> None:
-        self._patience = 2 * config.kafka.transaction_timeout.total_seconds() + _SLACK_SECONDS
-        self._since: dict[tuple[TopicPartition, str], float] = {}
-        self._throttle = Throttle(logger)
+    def __init__(self) -> None:
+        self._since: dict[Standstill, float] = {}
 
-    def check(self, places: Mapping[TopicPartition, str], now: float) -> str | None:
-        """`places` says where each partition that is not live stands. Returns why one is stuck, if one is."""
-        self._since = {place: self._since.get(place, now) for place in places.items()}
-        for (source, place), since in self._since.items():
-            if now - since > self._patience:
-                reason = (
-                    f"{source} has waited {now - since:.0f} s at {place}, most likely for a transaction that the"
-                    " brokers left open: see `kafka-transactions.sh find-hanging` and docs/guarantees.md"
-                )
-                self._throttle.error("stall", "%s", reason)
-                return reason
-        return None
+    def check(self, standstills: Iterable[Standstill], now: float) -> dict[Stall, str]:
+        """A sentence for each kind that has lasted beyond its patience."""
+        self._since = {one: self._since.get(one, now) for one in standstills}
+        return {
+            one.kind: f"{one.subject} has waited {now - since:.0f} s at {one.place}, {one.cause}"
+            for one, since in self._since.items()
+            if now - since > one.patience
+        }

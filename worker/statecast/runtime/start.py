@@ -9,9 +9,10 @@ from statecast.config import Config
 from statecast.kafka import connect
 from statecast.kafka.client import Cluster, Unavailable
 from statecast.logs import Throttle
-from statecast.monitoring.health import Health
+from statecast.monitoring.health import Health, Stall
 from statecast.monitoring.http import serve
 from statecast.monitoring.metrics import Metrics
+from statecast.recovery.codec import StateCodec
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker
 from statecast_models.device.backends import open_backend
@@ -26,7 +27,7 @@ _FIRST_ROWS = 65_536
 def run_worker(config: Config, stop: threading.Event) -> None:
     model = folder.load(config.model.path)
     # Long enough for a few calls in a row to time out, which is how an outage looks.
-    metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.transaction_timeout.total_seconds())
+    metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.patience)
     metrics.configure(config, model, health)
     with (
         serve(config.metrics, metrics.registry, health) as address,
@@ -37,6 +38,7 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         if topics is None:
             return
 
+        topics.require_room_for_states(StateCodec(model).size)
         health.set_not_ready("compiling the model")
         backend = open_backend(config.model.device)
         forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
@@ -58,16 +60,17 @@ def run_worker(config: Config, stop: threading.Event) -> None:
 def _await_topics(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topics | None:
     """An input topic is its producers' to create, and they may start after the worker."""
     throttle = Throttle(logger)
+    kind: Stall
     while not stop.is_set():
         try:
             found = {name: cluster.topic(name) for name in config.input.topics}
             if not (missing := [name for name, topic in found.items() if topic is None]):
                 return Topics(config, cluster, [topic for topic in found.values() if topic])
-            reason = f"waiting for the input topic {missing[0]}, which does not exist"
+            kind, reason = "no_input", f"waiting for the input topic {missing[0]}, which does not exist"
         except Unavailable as error:
-            reason = str(error)
+            kind, reason = "outage", str(error)
         throttle.warning("input", "%s", reason)
-        health.set_not_ready(reason)
+        health.set_stalled({kind: reason})
         health.beat()
         stop.wait(0.5)
     return None

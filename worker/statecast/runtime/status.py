@@ -1,25 +1,54 @@
 """What the table of partitions means for readiness and the gauges."""
 
+import logging
 import time
+from collections.abc import Iterator
 
 from statecast.config import Config
-from statecast.kafka.client import TopicPartition
-from statecast.monitoring.health import Health
+from statecast.logs import Throttle
+from statecast.monitoring.health import Health, Stall
 from statecast.monitoring.reports import Holding
 from statecast.runtime.partition import Live, Loading, Partitions, Replaying, Waiting
-from statecast.runtime.stalls import StallWatch
+from statecast.runtime.quarantine import Undecided
+from statecast.runtime.stalls import StallWatch, Standstill
+
+logger = logging.getLogger(__name__)
+
+_SLACK_SECONDS = 20.0  # brokers look for timed-out transactions every ten seconds
+_HANGING = (
+    "most likely for a transaction that the brokers left open: see `kafka-transactions.sh find-hanging` and"
+    " docs/guarantees.md"
+)
+_UPSTREAM = (
+    "behind a transaction that a producer of the input has left open: `kafka-transactions.sh describe-producers` names"
+    " it, and limits.stall_after allows for longer ones"
+)
+_SILENT = "but no message arrives: check the link to the partitions' leaders, and kafka.request_timeout"
+_REBALANCE = "which waits for its slowest member: look for a worker that is stuck, or that keeps restarting"
 
 
 class Readiness:
-    def __init__(self, config: Config, partitions: Partitions, health: Health) -> None:
-        self._partitions, self._health, self._stalls = partitions, health, StallWatch(config)
+    """A stall always has a name: in the log, on /readyz and in `statecast_stalled`."""
 
-    def report(self, is_in_group: bool, failure: str | None) -> None:
+    def __init__(self, config: Config, partitions: Partitions, health: Health) -> None:
+        self._partitions, self._health = partitions, health
+        self._input_patience = config.limits.stall_after.total_seconds()
+        self._own_patience = 2 * config.kafka.transaction_timeout.total_seconds() + _SLACK_SECONDS
+        self._watch, self._throttle = StallWatch(), Throttle(logger)
+
+    def report(self, is_in_group: bool, failure: Exception | None) -> None:
         self._health.beat()
-        # During an outage or a rebalance, standing still proves nothing.
-        stall = self._stalls.check(self._places() if is_in_group and not failure else {}, time.monotonic())
-        if reason := failure or stall:
-            self._health.set_not_ready(reason)
+        # During an outage, standing still proves nothing.
+        stalls = self._watch.check([] if failure else self._standstills(is_in_group), time.monotonic())
+        for kind, reason in stalls.items():
+            self._throttle.error(kind, "%s", reason)
+        if failure:
+            self._throttle.warning(type(failure).__name__, "%s; trying again", failure)
+            cause: Stall = "decoder" if isinstance(failure, Undecided) else "outage"
+            stalls[cause] = str(failure)
+
+        if stalls:
+            self._health.set_stalled(stalls)
         elif not is_in_group:
             self._health.set_not_ready("joining the group")
         elif waiting := self._partitions.that_are(Waiting):
@@ -29,17 +58,33 @@ class Readiness:
         else:
             self._health.set_ready()
 
-    def _places(self) -> dict[TopicPartition, str]:
-        places = {}
+    def _standstills(self, is_in_group: bool) -> Iterator[Standstill]:
+        if not is_in_group:
+            yield Standstill("group", "this worker", "the group's rebalance", _REBALANCE, self._own_patience)
+            return
         for source, partition in self._partitions.items():
             match partition:
                 case Waiting():
-                    places[source] = "the group's offset"
-                case Loading():
-                    places[source] = f"offset {partition.position} of the state topic"
-                case Replaying():
-                    places[source] = f"offset {partition.position} of the input"
-        return places
+                    yield Standstill("restore", str(source), "the group's offset", _HANGING, self._own_patience)
+                case Loading() | Replaying():
+                    log = "the state topic" if isinstance(partition, Loading) else "the input"
+                    place = f"offset {partition.position} of {log}"
+                    yield Standstill("restore", str(source), place, _HANGING, self._own_patience)
+                case Live(blocked=True):
+                    place = f"offset {partition.position}"
+                    yield Standstill("open_transaction", str(source), place, _UPSTREAM, self._input_patience)
+        # Partitions take turns on a slow link, so one alone may wait long.
+        flowing = [one for one in self._partitions.that_are(Live) if not one.blocked and one.skip_to is None]
+        if behind := [one for one in flowing if one.lag]:
+            place = f"offset {behind[0].position} with input to read"
+            yield Standstill(
+                "fetch",
+                str(behind[0].source),
+                place,
+                _SILENT,
+                self._input_patience,
+                sum(one.position for one in behind),
+            )
 
 
 def holding(partitions: Partitions, series: int, record_size: int) -> Holding:

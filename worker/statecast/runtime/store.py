@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+import numpy as np
+
 from statecast.kafka.client import TopicPartition
 from statecast.recovery.codec import StateCodec, StateRecord
 from statecast.runtime.series_index import SeriesIndex
@@ -39,7 +41,37 @@ class StateStore:
         self._enter(source, list(records), rows)
         self._index.entries["offset"][rows] = [record.header.offset for record in records.values()]
         self._index.entries["seen"][rows] = [record.header.seen for record in records.values()]
+        if not same_model.all():
+            is_saved = self._forecaster.model.trained.find(list(records)) >= 0
+            self._index.entries["inherited"][rows] = is_saved & ~same_model
         return rows, same_grid, same_model
+
+    def copy(self, other: "StateStore", source: TopicPartition, series: Sequence[tuple[str, str]]) -> None:
+        """Gives rows of its own to those of the series that `other` holds."""
+        theirs = np.setdiff1d(other._index.find(source, series), -1)
+        held = other._index.series[theirs].tolist()
+        rows = self._forecaster.restore(held, other._forecaster.export(theirs))
+        self._enter(source, held, rows)
+        for name in ("inherited", "offset"):
+            self._index.entries[name][rows] = other._index.entries[name][theirs]
+
+    def settle(self, rows: Ints, times: Ints) -> Ints:
+        """At its first reading, an inherited series takes the folder's state if that is the better. Returns those."""
+        readings = np.flatnonzero(self._index.entries["inherited"][rows])
+        inherited, firsts = np.unique(rows[readings], return_index=True)
+        if len(inherited):
+            self._forecaster.take_saved(inherited, self._index.series[inherited].tolist(), times[readings[firsts]])
+            self._index.entries["inherited"][inherited] = False
+        return inherited
+
+    def saved_already(self, rows: Ints, times: Ints) -> Flags:
+        """Whether each reading is of a series with nothing but the folder's state to go on, which holds it."""
+        saved: Flags = self._index.entries["inherited"][rows]
+        if saved.any():
+            rows, times = rows[saved], times[saved]
+            is_blank = self._forecaster.is_blank(rows)
+            saved[saved.copy()] = is_blank & (times <= self._forecaster.saved_times(self._index.series[rows].tolist()))
+        return saved
 
     def checkpoint(self, rows: Ints) -> list[bytes]:
         """The rows' state records. They now count as unchanged."""

@@ -16,6 +16,7 @@ from statecast_models.core.arrays import Ints
 
 _SLICE_BYTES = 8 << 20  # of swept states in one transaction
 _MIN_SLICE = 64
+_MAX_ASIDE = 1_000  # offsets, which every marker lists until a sweep has passed them
 _TOMBSTONE_COST = 1_500  # in bytes of the budget, for the time that one takes
 
 
@@ -24,16 +25,22 @@ class Checkpointer:
         self._config, self._index, self._store, self._topic_ids = config, index, store, topic_ids
         self._interval = config.checkpoint.interval.total_seconds()
 
-    def write_first_states(self, partition: Live, transaction: Transaction) -> None:
-        """A replay creates no series, so a new one's state goes out with its first forecast."""
-        if partition.source in transaction.created:
-            self._write_states(partition, transaction.created[partition.source], transaction)
+    def write_first_states(self, partitions: Collection[Live], transaction: Transaction) -> None:
+        """A replay creates no series, so a new one's state goes out with its first forecast.
+
+        So does an inherited one's, because a replay would choose between that and the folder's state in another way.
+        """
+        by_source = {partition.source: partition for partition in partitions}
+        for admitted in transaction.inputs:
+            if len(rows := np.concatenate([admitted.created, admitted.inherited])):
+                self._write_states(by_source[admitted.batch.source], rows, transaction)
 
     def _write_states(self, partition: Live, rows: Ints, transaction: Transaction) -> None:
         self._write(partition, self._keys(partition, rows), self._store.checkpoint(rows), transaction)
 
     def write_marker(self, partition: Live, transaction: Transaction) -> None:
-        marker = codec.Marker(partition.replay_from, partition.position, self._topic_ids[partition.source.topic])
+        topic_id, group = self._topic_ids[partition.source.topic], self._config.kafka.group_id
+        marker = codec.Marker(partition.replay_from, partition.position, topic_id, group, tuple(partition.aside))
         self._write(partition, [codec.marker_key(partition.source)], [codec.encode_marker(marker)], transaction)
 
     def begin_sweep(self, partition: Live, now: float, *, urgent: bool) -> None:
@@ -45,6 +52,7 @@ class Checkpointer:
         """Begins the sweeps that are due, and writes a slice of each that is under way, within `budget` bytes."""
         for partition in partitions:
             too_far = partition.position - partition.replay_from >= self._config.checkpoint.max_replay_offsets
+            too_far |= len(partition.aside) >= _MAX_ASIDE
             too_old = partition.behind_since is not None and now - partition.behind_since >= self._interval
             if partition.sweep is None and (too_far or too_old):
                 self.begin_sweep(partition, now, urgent=too_far)
@@ -61,18 +69,11 @@ class Checkpointer:
             if not len(sweep.rows):
                 partition.end_sweep(sweep)
 
-    def expire(self, partition: Live, budget: int, now: float, wall_ms: int, transaction: Transaction) -> None:
-        """Forgets series that have been idle too long. A backlog may hold their readings, so it stops the clock."""
-        if now < partition.next_expiry:
+    def expire(self, partition: Live, rows: Ints, budget: int, transaction: Transaction) -> None:
+        """Forgets as many of these series as fit the budget."""
+        if not len(rows):
             return
-        expiry = self._config.limits.series_expiry.total_seconds()
-        clock = min(wall_ms, partition.stream_time) if partition.lag else wall_ms
-        rows = self._index.rows(partition.source)
-        rows = rows[self._index.entries["seen"][rows] < clock - expiry * 1000]
-        count = self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)
-        if len(rows) <= count:
-            partition.next_expiry = now + min(expiry / 10, 60)
-        rows = rows[:count]
+        rows = rows[: self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)]
         self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
         self._store.remove(partition.source, rows)
         transaction.counts.expired += len(rows)

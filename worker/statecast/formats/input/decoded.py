@@ -20,6 +20,9 @@ Reason = Literal[
     "bad_time",
     "bad_value",
     "series_limit",
+    "too_much_output",
+    "forecast_too_large",
+    "unforeseen",
 ]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 

@@ -56,7 +56,7 @@ def _check_cluster(config: Config, model: Model | None, principal: str | None) -
         yield from _guarded(topics.findings(is_for_another=principal is not None))
         yield from _guarded(check_messages(config, cluster, topics.inputs, model))
         if (state := topics.found.get(config.state_topic)) and topics.inputs:
-            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs))
+            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs, model))
 
 
 def _check_model(config: Config, model: Model) -> Iterator[Finding]:

@@ -7,17 +7,23 @@ from statecast.config import Config
 from statecast.kafka.client import Cluster, Topic, TopicPartition
 from statecast.kafka.scan import read_topic
 from statecast.operations.check.findings import Finding, counted, time_limit
+from statecast.operations.check.swap import Maker, check_swap, maker_of
 from statecast.recovery import codec, resume
 from statecast.recovery.codec import Damaged, Marker
 from statecast.recovery.spread import explain_spread
 from statecast.recovery.topics import growth
 from statecast_models.core.readings import Series
+from statecast_models.serving.model import Model
 
-_Homes = dict[Series, set[TopicPartition]]
+_Homes = dict[Series, dict[TopicPartition, Maker | None]]  # None for a record that cannot be read
 
 
-def check_checkpoints(config: Config, cluster: Cluster, state: Topic, inputs: list[Topic]) -> Iterator[Finding]:
+def check_checkpoints(
+    config: Config, cluster: Cluster, state: Topic, inputs: list[Topic], model: Model | None
+) -> Iterator[Finding]:
     markers, homes, is_whole = _survey(cluster, state, {source for topic in inputs for source in topic.sources})
+    for marker in markers.values():
+        resume.require_owner(marker, config.kafka.group_id, state.name)
     if not is_whole:
         yield Finding("warning", f"{state.name} takes too long to read here: `statecast state list` reads all of it")
         return
@@ -37,14 +43,18 @@ def check_checkpoints(config: Config, cluster: Cluster, state: Topic, inputs: li
     behind = sum(marker.next - marker.replay_from for marker in markers.values())
     text = f"{counted(len(homes), 'series')} on {counted(len(markers), 'partition')}"
     yield Finding("ok", f"checkpoints hold {text}; a restart would replay {counted(behind, 'offset')}")
+    if model:
+        yield from check_swap(
+            model, [(series, maker) for series, own in homes.items() for maker in own.values() if maker]
+        )
 
 
 def _survey(
     cluster: Cluster, state: Topic, sources: set[TopicPartition]
 ) -> tuple[dict[TopicPartition, Marker], _Homes, bool]:
-    """Keeps only the keys of states, whose values may be gigabytes."""
+    """Keeps only the keys and makers of states, whose values may be gigabytes."""
     markers: dict[TopicPartition, bytes | None] = {}
-    homes: _Homes = defaultdict(set)
+    homes: _Homes = defaultdict(dict)
     with time_limit() as stop:
         for batch in read_topic(cluster, state, stop):
             for key, value in dict(zip(batch.keys, batch.values, strict=True)).items():
@@ -56,8 +66,10 @@ def _survey(
                     continue
                 if isinstance(parsed, TopicPartition):
                     markers[source] = value
+                elif value is None:
+                    homes[parsed[1]].pop(source, None)
                 else:
-                    (homes[parsed[1]].discard if value is None else homes[parsed[1]].add)(source)
+                    homes[parsed[1]][source] = maker_of(value)
     readable = {}
     for source, value in markers.items():
         try:

@@ -7,7 +7,15 @@ from statecast.config import Config
 from statecast.kafka.client import Cluster, Forbidden, Topic
 from statecast.operations.check.commands import Commands
 from statecast.operations.check.findings import Finding, counted
-from statecast.recovery.topics import STATE_SETTINGS, own_topics, require_compacted, require_replayable
+from statecast.recovery.topics import (
+    STATE_SETTINGS,
+    compacted_letters,
+    essential,
+    own_topics,
+    require_compacted,
+    require_replayable,
+    without_segments,
+)
 from statecast_models.core.durations import format_duration
 from statecast_models.core.errors import InputError
 
@@ -54,11 +62,22 @@ class TopicChecks:
             elif self._partitions:  # or there is no telling how to create it
                 fact = f"the {role} topic {name} {'does not exist' if name in self.found else 'cannot be seen'}"
                 is_ours = name in self.found and not is_for_another
-                if is_ours and self._cluster.may_create_topic(name, self._partitions, settings):
-                    yield Finding("ok", f"{fact}, and a worker may create it")
-                else:
-                    command = self._commands.create(name, self._partitions, settings)
-                    yield Finding("problem", f"{fact}, and a worker may not create it", (command,))
+                yield from self._creatable(fact, name, self._partitions, settings, is_ours)
+
+    def _creatable(
+        self, fact: str, name: str, partitions: int, settings: dict[str, str], is_ours: bool
+    ) -> Iterator[Finding]:
+        if is_ours and self._cluster.may_create_topic(name, partitions, settings):
+            yield Finding("ok", f"{fact}, and a worker may create it")
+        elif (
+            is_ours
+            and essential(settings) != settings
+            and self._cluster.may_create_topic(name, partitions, essential(settings))
+        ):
+            yield Finding("warning", f"{fact}, and the cluster refuses its settings: {without_segments(name)}")
+        else:
+            command = self._commands.create(name, partitions, settings)
+            yield Finding("problem", f"{fact}, and a worker may not create it", (command,))
 
     def _input(self, topic: Topic) -> Iterator[Finding]:
         try:
@@ -104,8 +123,7 @@ class TopicChecks:
 
     def _dead_letters(self, topic: Topic) -> Iterator[Finding]:
         if "compact" in topic.config.get("cleanup.policy", ""):
-            text = f"the dead-letter topic {topic.name} is compacted, so it would refuse a message without a key"
-            yield Finding("problem", text, self._set(topic, "cleanup.policy", "delete"))
+            yield Finding("warning", compacted_letters(topic), self._set(topic, "cleanup.policy", "delete"))
 
     def _set(self, topic: Topic, key: str, value: object) -> tuple[str]:
         return (self._commands.configure(topic.name, key, value),)

@@ -1,0 +1,54 @@
+"""An absorber with one partition and no Kafka."""
+
+import json
+from types import SimpleNamespace
+
+from statecast.config import Config
+from statecast.formats import decoder_for_model, encoder_for
+from statecast.kafka.client import TopicPartition
+from statecast.monitoring.metrics import Metrics
+from statecast.runtime.absorb import Absorber
+from statecast.runtime.budget import MAX_BYTES
+from statecast.runtime.partition import Live
+from tests.support.arbitrary import batch_of
+
+SOURCE = TopicPartition("readings", 0)
+_TOPICS = {"state_room": 10**6, "output_room": 10**6, "dead_letter_room": 10**6, "letters_need_keys": False}
+
+
+def as_records(messages):
+    return [(one.sensor.encode(), one.encode(), 0) for one in messages]
+
+
+class Bench:
+    """`topics` replaces facts about the topics, and `settings` are sections of the config."""
+
+    def __init__(self, forecaster, topics=None, **settings):
+        self.config, metrics = Config(model={"path": "unused"}, **settings), Metrics()
+        model = forecaster.model
+        stages = decoder_for_model(self.config, model), forecaster, encoder_for(self.config, model)
+        topics = SimpleNamespace(**_TOPICS | (topics or {}))
+        self.absorber = Absorber(self.config, topics, *stages, metrics.watchlist, metrics.stopwatch)
+        self.index, self.store = self.absorber.index, self.absorber.store
+        self.partition = Live(SOURCE, None, 0, 0, 0)
+        self.transactions = []
+
+    def absorb(self, records, budget=MAX_BYTES):
+        """The forecasts."""
+        first, rest = len(self.transactions), [batch_of(records, self.partition.position)]
+        while rest:
+            transaction, rest = self.absorber.absorb([(self.partition, rest[0])], budget, 0, 0)
+            self.transactions.append(transaction)
+        sent = self._sent(self.config.output.topic, first)
+        return [json.loads(value) for outgoing in sent for value in outgoing.values]
+
+    def dead_letters(self):
+        """The offset and reason of each so far."""
+        letters = (dict(headers) for one in self._sent(self.config.dead_letter_topic) for headers in one.headers)
+        return [(int(letter["offset"]), letter["reason"].decode()) for letter in letters]
+
+    def count(self, name):
+        return sum(getattr(transaction.counts, name) for transaction in self.transactions)
+
+    def _sent(self, topic, first=0):
+        return [one for transaction in self.transactions[first:] for one in transaction.messages if one.topic == topic]

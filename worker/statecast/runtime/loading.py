@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 
 _LOSSES = {
     Kept.NOTHING: "were made on another grid than this model's ({}): discarding their levels, profiles, place on the"
-    " grid and LSTM state, and keeping only their offsets",
+    " grid and LSTM state. A series goes on from its state in the model's folder if there is one, and otherwise starts"
+    " cold",
     Kept.PLACE: "are from a model whose statistics this one ({}) cannot use: discarding their levels, profiles, recent"
     " readings and LSTM state, and keeping their place on the grid",
     Kept.LEVELS: "are from a model with another time zone, or other seasons or counters, than this one ({}): discarding"

@@ -8,7 +8,7 @@ IMPORTS := from statecast_models.device.backends import open_backend; open_backe
 # Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all lint docs fuzz chaos soak bench bench-scale accuracy anomalies
+.PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak bench bench-scale bench-backlog accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -41,6 +41,9 @@ fuzz: $(VENV)/.installed-dev
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+flood: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.flood $(ARGS)
+
 soak: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
@@ -51,6 +54,9 @@ bench: $(VENV)/.installed-dev
 
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-backlog: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.backlog $(ARGS)
 
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))

@@ -1,0 +1,1 @@
+"""A flood of generated records, valid and not, through a live worker."""

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from statecast_models.core.activations import Activation
 from statecast_models.core.arrays import Ints
-from statecast_models.core.clock import zone_info
+from statecast_models.core.clock import SECOND, zone_info
 from statecast_models.core.durations import MICROSECOND, Duration, format_duration
 from statecast_models.core.fields import Wiring
 from statecast_models.core.settings import Section
@@ -157,6 +157,11 @@ def _treatment(grid: AnyGrid) -> list[str]:
     if grid.counters:
         parts.append(f"counters {list(grid.counters)}")
     return parts
+
+
+def trial_times(grid: AnyGrid, steps: Ints) -> Ints:
+    """Times for made-up readings on these steps: a second apart, where the grid has no step."""
+    return grid.time_of(steps) if isinstance(grid, Grid) else steps * (grid.step_us or SECOND)
 
 
 def periods_of(grid: AnyGrid) -> tuple[int, ...]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
-from statecast_models.core.clock import SECOND
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
+from statecast_models.core.spec import trial_times
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
@@ -54,7 +54,7 @@ class Forecaster:
         spec = self.model.spec
         if isinstance(spec, PretrainedSpec):  # whose probe leaves out the kernels of the grid and the bands
             steps = np.arange(2 * WAITING)
-            self._last_forecast(steps * (spec.grid.step_us or SECOND), np.sin(steps), 0)
+            self._last_forecast(trial_times(spec.grid, steps), np.sin(steps), 0)
 
     def probe(self, readings: Floats) -> Floats:
         """The last forecast for a new series with these readings, on consecutive steps."""

@@ -38,7 +38,7 @@ def test_a_message_that_would_make_too_much_is_a_dead_letter_and_a_replay_agrees
     assert live.transactions[-1].size < 20_000
 
     restored = Bench(forecaster, limits=limits)
-    replayed, _, _ = restored.store.restore(SOURCE, saved)
+    replayed, _ = restored.store.restore(SOURCE, saved)
     restored.absorber.replay(batch_of(records), {}, 0)
     assert forecaster.export(replayed).statistics.tobytes() == forecaster.export(rows).statistics.tobytes()
 

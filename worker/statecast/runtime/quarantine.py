@@ -18,6 +18,7 @@ from statecast.kafka.batches import split
 from statecast.kafka.client import Batch, Refused, TopicPartition, Unavailable
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.partition import Live
+from statecast_models.core.spec import trial_times
 from statecast_models.serving.model import Model
 
 logger = logging.getLogger(__name__)
@@ -162,4 +163,4 @@ class _TestReadings:
         step, lane = np.divmod(np.arange(len(values)), spec.wiring.width)
         series = [("drill", (spec.wiring.fields or ("value",))[one]) for one in lane.tolist()]
         zeros = np.zeros(len(values), np.int64)
-        return Decoded(1, zeros, series, spec.grid.time_of(step), zeros, values, [])
+        return Decoded(1, zeros, series, trial_times(spec.grid, step), zeros, values, [])

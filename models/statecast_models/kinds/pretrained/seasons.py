@@ -148,6 +148,8 @@ def _locate(
                 shares[k, j] = place - before
                 if k == 0:
                     current[2 * j] = FIRST_BIN[2 * j] + start // width
+            else:
+                current[2 * j] = FIRST_BIN[2 * j]  # or it would be a neighbour's
         if k == 0:
             current[DAY_TYPE] = current[DAY] + SHORT_BINS * (1 + int(marks[0, 3]))
             angle = 2 * math.pi * (weekday + local % _DAY / _DAY) / 7

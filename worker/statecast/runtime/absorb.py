@@ -117,11 +117,13 @@ class Absorber:
         decoded = self.decoder.decode(batch, max(room // self._encoder.typical_size, 1))
         if decoded.series:
             self.last_read = [batch]
-        rejections = [
-            Rejection(one.message, "unforeseen", unread[one.message]) if one.message in unread else one
-            for one in decoded.rejections
-        ]
-        return replace(decoded, rejections=rejections).wired(self.model.spec.wiring)
+        if unread:
+            rejections = [
+                Rejection(one.message, "unforeseen", unread[one.message]) if one.message in unread else one
+                for one in decoded.rejections
+            ]
+            decoded = replace(decoded, rejections=rejections)
+        return decoded.wired(self.model.spec.wiring)
 
     def _publish(self, made: Iterable[Forecasts], transaction: Transaction) -> None:
         """`made` waits for the device as it is iterated."""

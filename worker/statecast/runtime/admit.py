@@ -84,7 +84,8 @@ class Admission:
         usable = within & ~np.isnan(decoded.value)
         unknown = np.flatnonzero(usable & (rows < 0))
         created, firsts, refusals = self._create(batch, decoded, unknown)
-        rows[unknown] = self._index.find(batch.source, [decoded.series[i] for i in unknown])
+        if len(created):
+            rows[unknown] = self._index.find(batch.source, [decoded.series[i] for i in unknown])
 
         use = self._unabsorbed(batch, decoded, rows, usable)
         inherited = self._store.settle(rows[use], decoded.time[use])
@@ -117,9 +118,9 @@ class Admission:
         has_value, sizes = ~np.isnan(decoded.value), np.zeros(len(rows), np.int64)
         known, unknown = has_value & (rows >= 0), np.flatnonzero(has_value & (rows < 0))
         sizes[known] = self._publisher.sizes[rows[known]]
-        series = [decoded.series[i] for i in unknown.tolist()]
-        size_of = {one: self._publisher.size_of(Series(*one)) for one in set(series)}
-        sizes[unknown] = list(map(size_of.__getitem__, series))
+        if series := [decoded.series[i] for i in unknown.tolist()]:
+            size_of = {one: self._publisher.size_of(Series(*one)) for one in set(series)}
+            sizes[unknown] = list(map(size_of.__getitem__, series))
         return np.bincount(decoded.message, sizes, decoded.messages).astype(np.int64)
 
     def _excessive(self, output: Ints) -> list[Rejection]:

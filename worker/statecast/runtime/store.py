@@ -58,10 +58,11 @@ class StateStore:
     def settle(self, rows: Ints, times: Ints) -> Ints:
         """At its first reading, an inherited series takes the folder's state if that is the better. Returns those."""
         readings = np.flatnonzero(self._index.entries["inherited"][rows])
+        if not len(readings):
+            return readings
         inherited, firsts = np.unique(rows[readings], return_index=True)
-        if len(inherited):
-            self._forecaster.take_saved(inherited, self._index.series[inherited].tolist(), times[readings[firsts]])
-            self._index.entries["inherited"][inherited] = False
+        self._forecaster.take_saved(inherited, self._index.series[inherited].tolist(), times[readings[firsts]])
+        self._index.entries["inherited"][inherited] = False
         return inherited
 
     def saved_already(self, rows: Ints, times: Ints) -> Flags:

@@ -6,13 +6,14 @@ import time
 
 from kafka.errors import KafkaError
 
-from statecast.kafka.client import Unavailable
+from statecast.kafka.client import Refused, Unavailable
 from tests.chaos.bad_records import bad_record
 from tests.support import wire
 from tests.support.pipeline import Message
 
 _STEP_SECONDS = 0.4
 _SENSORS = 30
+_WRITE_SECONDS = 10
 _ODD_HEADERS = ((b"temp\xb0C", b"\xff"), (b"_schema_id", None))
 
 
@@ -62,7 +63,8 @@ class Feeder(threading.Thread):
         self._random.shuffle(pairs)
         records = [wire.Record(*pair, now + self._random.choice([0, 1_800_000]), _ODD_HEADERS) for pair in pairs]
         batch = wire.batch(records, self._random.choice(list(wire.CODECS)))
-        _insist(wire.produce, pipeline.config.kafka, [(pipeline.sources[pipeline.partition_of(message.sensor)], batch)])
+        source = pipeline.sources[pipeline.partition_of(message.sensor)]
+        _insist(wire.produce, pipeline.config.kafka, [(source, batch)], _WRITE_SECONDS)
         pipeline.sent.append(message)
 
 
@@ -71,5 +73,5 @@ def _insist(write, *arguments):
     while True:
         try:
             return write(*arguments)
-        except (KafkaError, Unavailable):
+        except (KafkaError, Refused, Unavailable):  # a broker that has just started may not know the topic
             time.sleep(0.1)

@@ -74,12 +74,12 @@ def batch(records, codec="none", base_offset=0):
     return framed(compressed(encoded(records), codec), len(records), codec, base_offset, times)
 
 
-def produce(config, batches):
+def produce(config, batches, seconds=300):
     """Sends each pair of a partition and a batch as it is. `config` is a `KafkaConfig`."""
     patient = config.model_copy(update={"request_timeout": config.transaction_timeout * 30})
     with closing(Link(client_settings(patient))) as link:
         for source, data in batches:
-            deadline = Deadline(300)
+            deadline = Deadline(seconds)
             leader = link.leaders(source.topic, deadline)[source.partition]
             wanted = ProduceRequest.TopicProduceData(name=source.topic, partition_data=[(source.partition, data)])
             request = ProduceRequest(acks=-1, timeout_ms=300_000, topic_data=[wanted], max_version=9)

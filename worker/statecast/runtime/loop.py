@@ -131,7 +131,7 @@ class Worker:
         with self._quarantine.guarding([batch for _, batch in work]):
             transaction, rest = self._absorber.absorb(work, self._budget.bytes, now, time.time_ns() // 1_000_000)
         self._intake.keep(rest + unscreened)
-        transaction.counts.spread = sum(map(self._spread.created, transaction.inputs))
+        transaction.counts.spread = self._spread.created(transaction.inputs)
         self._absorber.warn_of_misfits()
         return transaction
 

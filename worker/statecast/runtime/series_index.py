@@ -72,6 +72,9 @@ class SeriesIndex:
         """Those of the series that another partition holds, and which."""
         return {one: other for other, rows in self._rows.items() if other != source for one in series if one in rows}
 
+    def count_homes(self, series: Series) -> int:
+        return sum(series in rows for rows in self._rows.values())
+
     def touch(self, rows: Ints, offsets: Ints, wall_ms: int) -> None:
         """Notes that each row has absorbed the message at its offset. A row may occur several times."""
         np.maximum.at(self.entries["offset"], rows, offsets)

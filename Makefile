@@ -8,7 +8,7 @@ IMPORTS := from statecast_models.device.backends import open_backend; open_backe
 # Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all lint docs fuzz chaos soak bench bench-scale accuracy anomalies
+.PHONY: demo test test-slow test-all lint docs fuzz chaos soak bench bench-scale bench-foundation accuracy anomalies pretrain
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -52,6 +52,10 @@ bench: $(VENV)/.installed-dev
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
+bench-foundation: $(VENV)/.installed-dev
+	$(if $(DATA),,$(error name the data: make bench-foundation DATA=path))
+	$(BIN)/python -m benchmarks.foundation $(DATA) --chart build/foundation.png $(ARGS)
+
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))
 	$(BIN)/python -m benchmarks.accuracy $(DATA) $(ARGS)
@@ -59,6 +63,11 @@ accuracy: $(VENV)/.installed-dev
 anomalies: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make anomalies DATA=path))
 	$(BIN)/python -m benchmarks.anomalies $(DATA)
+
+pretrain: $(VENV)/.installed-pretrain
+	$(if $(DATA),,$(error name the corpus: make pretrain DATA=path))
+	@mkdir -p build
+	$(BIN)/python -m statecast_models.pretraining $(DATA) --out build/pretrained.npz $(ARGS)
 
 # The target is pip, because a venv that failed for want of Debian's python3-venv still has a python.
 $(BIN)/pip:

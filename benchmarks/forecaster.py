@@ -7,23 +7,36 @@ import numpy as np
 from benchmarks.untrained import untrained_model
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import open_backend
+from statecast_models.serving import shipped
 from statecast_models.serving.forecaster import Forecaster
 
 # How many readings each series has in a batch.
 BATCHES = {f"{size:,}": [1] * size for size in (1, 16, 256, 4096)} | {"4,096, one with 1,000": [1000] + [1] * 4095}
 ROUNDS, SECONDS = 5, 0.5
+_HOUR, _HISTORY = 3_600_000_000, 600
+
+
+def seasoned(forecaster):
+    """The state of a series with a past, which costs the pretrained network more than a new one does."""
+    row = forecaster.create([Series("", "value")], np.zeros(1, np.int64))
+    values = np.random.default_rng(0).random(_HISTORY)
+    for _ in forecaster.advance(forecaster.place(row.repeat(_HISTORY), np.arange(_HISTORY) * _HOUR, values)[0]):
+        pass
+    states = forecaster.export(row)
+    forecaster.release(row)
+    return states
 
 
 def feeder(forecaster, counts):
-    """A function that takes the next batch of new series through the forecaster, and says how many readings it had."""
+    """A function that takes the next batch of its own series through the forecaster, and says how many readings it had."""
     counts, random = np.array(counts), np.random.default_rng(0)
     series = [Series(str(number), "value") for number in range(len(counts))]
-    row = forecaster.create(series, np.zeros(len(counts), np.int64)).repeat(counts)
-    step, stride = np.concatenate([np.arange(count) for count in counts]), counts.repeat(counts)
+    row = forecaster.restore(series, seasoned(forecaster)[np.zeros(len(counts), np.int64)]).repeat(counts)
+    step, stride = np.concatenate([np.arange(count) for count in counts]) + _HISTORY, counts.repeat(counts)
 
     def advance():
+        placed, _ = forecaster.place(row, step * _HOUR, random.random(len(row)))
         step[:] += stride
-        placed, _ = forecaster.place(row, step * forecaster.model.spec.grid.step_us, random.random(len(row)))
         if sum(map(len, forecaster.advance(placed))) != len(row):
             raise RuntimeError("a reading gave no forecast")
         return len(row)
@@ -39,17 +52,17 @@ def cpu_per_reading(advance):
 
 
 def main():
-    backend, model = open_backend(), untrained_model()
-    forecaster = Forecaster(model, backend, sum(map(len, BATCHES.values())))
-    forecaster.warm()
-    feeders = [feeder(forecaster, counts) for counts in BATCHES.values()]
+    backend, feeders = open_backend(), []
+    for model in (untrained_model(), shipped.pretrained()):
+        forecaster = Forecaster(model, backend, sum(map(len, BATCHES.values())))
+        forecaster.warm()
+        feeders += [feeder(forecaster, counts) for counts in BATCHES.values()]
     # The sizes take turns, so that a busy spell on the machine falls on all of them. The first turn warms up.
-    costs = np.median([list(map(cpu_per_reading, feeders)) for _ in range(ROUNDS + 1)][1:], axis=0)
-    spec = model.spec
-    print(f"{backend.name} on {backend.device}, {spec.layers} x {spec.units} units, horizon {spec.horizon}")
-    print(f"{'series a batch':>22} {'CPU µs a reading':>17} {'against one':>12}")
-    for name, cost in zip(BATCHES, costs, strict=True):
-        print(f"{name:>22} {cost * 1e6:>17.1f} {f'1/{costs[0] / cost:.0f}':>12}")
+    costs = np.median([list(map(cpu_per_reading, feeders)) for _ in range(ROUNDS + 1)][1:], axis=0).reshape(2, -1) * 1e6
+    print(f"{backend.name} on {backend.device}, horizon 24; CPU µs a reading")
+    print(f"{'series a batch':>22} {'64 units':>9} {'against one':>12} {'pretrained':>11} {'ratio':>6}")
+    for name, (small, large) in zip(BATCHES, costs.T, strict=True):
+        print(f"{name:>22} {small:9.1f} {f'1/{costs[0, 0] / small:.0f}':>12} {large:11.1f} {large / small:6.1f}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""The pretrained network beside Chronos-2 and naive forecasts, on fixed origins."""

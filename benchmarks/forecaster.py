@@ -28,7 +28,7 @@ def seasoned(forecaster):
 
 
 def feeder(forecaster, counts):
-    """A function that takes the next batch of its own series through the forecaster, and says how many readings it had."""
+    """A function that takes the next batch of its series through the forecaster, and says how many readings it had."""
     counts, random = np.array(counts), np.random.default_rng(0)
     series = [Series(str(number), "value") for number in range(len(counts))]
     row = forecaster.restore(series, seasoned(forecaster)[np.zeros(len(counts), np.int64)]).repeat(counts)

@@ -30,7 +30,7 @@ _CHRONOS = "chronos-forecasting==2.3.2"
 class Made:
     quantiles: np.ndarray
     seconds: float
-    # For a streaming forecaster, over every origin in the last quarter: how many readings fell in the band, of how many.
+    # If it streams, over every origin in the last quarter: how many readings fell in the band, of how many.
     hits: tuple[int, int] = (0, 0)
 
 

@@ -8,7 +8,11 @@ IMPORTS := from statecast_models.device.backends import open_backend; open_backe
 # Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
+<<<<<<< HEAD
 .PHONY: demo test test-slow test-all lint docs fuzz chaos soak bench bench-scale bench-foundation accuracy anomalies pretrain
+=======
+.PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak bench bench-scale bench-backlog accuracy anomalies
+>>>>>>> next
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -41,6 +45,9 @@ fuzz: $(VENV)/.installed-dev
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+flood: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.flood $(ARGS)
+
 soak: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.soak $(ARGS)
 
@@ -52,9 +59,14 @@ bench: $(VENV)/.installed-dev
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
+<<<<<<< HEAD
 bench-foundation: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make bench-foundation DATA=path))
 	$(BIN)/python -m benchmarks.foundation $(DATA) --chart build/foundation.png $(ARGS)
+=======
+bench-backlog: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.backlog $(ARGS)
+>>>>>>> next
 
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))

@@ -37,14 +37,15 @@ def record(
     settings = load_config(config)
     start = None if since is None else time.time_ns() // 1_000_000 - parse_duration(since) // timedelta(milliseconds=1)
     from statecast.formats import decoder_for
+    from statecast.models import model_if_any
     from statecast.operations.record import Recorder
     from statecast.operations.record_file import check_destination, record_file
     from statecast_models.core.clock import format_time
-    from statecast_models.serving import folder
 
     check_destination(out)
     if timezone is None:
-        timezone = folder.load(settings.model.path).spec.grid.timezone if settings.model.path.exists() else "UTC"
+        model = model_if_any(settings.model)
+        timezone = model.spec.grid.timezone if model else "UTC"
     decoder = decoder_for(settings, timezone)
     with record_file(out) as write:
         recorder = Recorder(decoder, start, write)

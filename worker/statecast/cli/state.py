@@ -23,11 +23,11 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
 
     settings = load_config(config)
     from statecast.kafka import connect
+    from statecast.models import model_for
     from statecast.operations import state, state_view
     from statecast.recovery.spread import explain_spread
-    from statecast_models.serving import folder
 
-    model = folder.load(settings.model.path)
+    model = model_for(settings.model)
     with closing(connect(settings.kafka)) as cluster:
         contents = state.read_contents(cluster, settings, sensor)
     if contents.unreadable:
@@ -43,7 +43,7 @@ def _print_json(arrays: dict[str, Any]) -> None:
     import orjson
 
     for i in range(len(arrays["sensor"])):
-        facts = {name: column[i].copy() if column.ndim > 1 else column[i].item() for name, column in arrays.items()}
+        facts = {name: column[i].copy() if column.ndim > 1 else column.item(i) for name, column in arrays.items()}
         sys.stdout.buffer.write(orjson.dumps(facts, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
 
 
@@ -64,6 +64,8 @@ def list_states(
         _print_json({name: column for name, column in arrays.items() if column.ndim == 1})
         return
     names = ["sensor", "field", "origin", "readings", "partition", "offset", "model"]
+    if "step_seconds" in arrays:
+        names.append("step_seconds")
     if len({source.topic for source in markers}) > 1:
         names.insert(names.index("partition"), "topic")
     print("\t".join(names))  # plain lines, because there may be a million
@@ -84,7 +86,7 @@ def show(
     if as_json:
         _print_json(arrays)
         return
-    facts = [name for name in ("readings", "warm", "last_value", "level", "scale") if name in arrays]
+    facts = [name for name in ("step_seconds", "readings", "warm", "last_value", "level", "scale") if name in arrays]
     names = ["field", "origin", "model", "topic", "partition", "offset", *facts]
     columns = [[_shown(cell) for cell in arrays[name].tolist()] for name in names]
     for cells in zip(*columns, strict=True):
@@ -98,7 +100,7 @@ def export(
     sensor: OneSensor = None,
 ) -> None:
     """Write out every checkpoint, with the LSTM's h and c."""
-    import numpy as np
+    from statecast.operations.state_view import write_npz
 
     arrays, _ = _read(config, sensor)
     if out is None:
@@ -106,7 +108,7 @@ def export(
         return
     try:
         with out.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            write_npz(file, arrays)
     except OSError as error:
         raise InputError(f"cannot write {out}: {error.strerror}") from None
     print(f"Wrote the states of {len(arrays['sensor']):,} series to {out}.")

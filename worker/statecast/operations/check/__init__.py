@@ -7,6 +7,7 @@ from statecast.config import Config
 from statecast.formats import check_formats
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden
+from statecast.models import model_for
 from statecast.operations.check.access import UNKNOWN, check_access, grants, needs
 from statecast.operations.check.checkpoints import check_checkpoints
 from statecast.operations.check.commands import Commands
@@ -16,7 +17,6 @@ from statecast.operations.check.principal import likely_principal
 from statecast.operations.check.topics import TopicChecks
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.device.backends import open_backend
-from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 
@@ -26,7 +26,7 @@ def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:
     check_formats(config)
     model = unloadable = None
     try:
-        model = folder.load(config.model.path)
+        model = model_for(config.model)
     except InputError as error:
         unloadable = error
     try:
@@ -56,7 +56,7 @@ def _check_cluster(config: Config, model: Model | None, principal: str | None) -
         yield from _guarded(topics.findings(is_for_another=principal is not None))
         yield from _guarded(check_messages(config, cluster, topics.inputs, model))
         if (state := topics.found.get(config.state_topic)) and topics.inputs:
-            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs))
+            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs, model))
 
 
 def _check_model(config: Config, model: Model) -> Iterator[Finding]:

@@ -8,11 +8,8 @@ IMPORTS := from statecast_models.device.backends import open_backend; open_backe
 # Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-<<<<<<< HEAD
-.PHONY: demo test test-slow test-all lint docs fuzz chaos soak bench bench-scale bench-foundation accuracy anomalies pretrain
-=======
-.PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak bench bench-scale bench-backlog accuracy anomalies
->>>>>>> next
+.PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak pretrain
+.PHONY: bench bench-scale bench-backlog bench-foundation accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -59,14 +56,12 @@ bench: $(VENV)/.installed-dev
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
-<<<<<<< HEAD
 bench-foundation: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make bench-foundation DATA=path))
 	$(BIN)/python -m benchmarks.foundation $(DATA) --chart build/foundation.png $(ARGS)
-=======
+
 bench-backlog: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.backlog $(ARGS)
->>>>>>> next
 
 accuracy: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make accuracy DATA=path))

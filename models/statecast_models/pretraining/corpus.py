@@ -35,7 +35,7 @@ class Corpus:
         stretch = _cut(random, whole, factor, n)
         values, chance = stretch.values, random.random(7)
         if chance[0] < 0.25:  # with another series, at the same times of the week
-            other = self._series(random, source if chance[1] < 0.6 else random.integers(len(self._sources)))
+            other = self._series(random, source if chance[1] < 0.6 else int(random.integers(len(self._sources))))
             if stretch.length % other.length == 0:
                 added = _cut(random, other, stretch.length // other.length, len(values), like=stretch).values
                 if len(added) == len(values) and np.isfinite(added + values).mean() > 0.5:

@@ -52,7 +52,7 @@ def optimiser(settings: Settings) -> Any:
 
 def learner(settings: Settings, backend: Backend) -> Callable[[Any, Any, Shard], tuple[Any, Any, Any]]:
     """Takes the weights and the optimiser's state through a shard, a window at a time. Also gives the mean loss."""
-    rule, levels, width_shares = optimiser(settings), np.float32(LEVELS), between_levels(LEVELS)
+    rule, levels, width_shares = optimiser(settings), np.array(LEVELS, np.float32), between_levels(LEVELS)
 
     def loss(weights: Any, state: Any, window: Shard) -> tuple[Any, Any]:
         inputs, ahead, targets, counts = (column.astype(jnp.float32) for column in window[:4])

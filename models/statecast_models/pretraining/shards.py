@@ -4,7 +4,7 @@ Each lane of a shard is a row of episodes. An episode is a stretch of one series
 statistics up, as if the LSTM had restarted there. A lane has a few distances of its own.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -73,7 +73,7 @@ def _episode(
         return None
     restart = np.diff(step, prepend=step[0]) - 1 > MAX_GAP
     lengths = np.full(len(step), stretch.length)
-    columns = np.zeros_like(step), step, lengths, stretch.times[step], stretch.values[step]
+    columns: list[Any] = [np.zeros_like(step), step, lengths, stretch.times[step], stretch.values[step]]
     first = max(min(warm_up, len(step) - wanted - 24), min(warm_up, len(step) // 3))
     part = slice(first, first + wanted)
 

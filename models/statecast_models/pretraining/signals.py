@@ -78,7 +78,8 @@ def shape(random: Generator, turn: Floats) -> Floats:
         course = ramps if random.random() < 0.5 else heights[np.searchsorted(edges, grid) - 1]
     else:  # daylight
         course = np.maximum(np.sin(2 * np.pi * grid) + random.uniform(-0.4, 0.5), 0) ** random.uniform(1, 2)
-    return np.interp((turn + random.random()) % 1, grid, (course - course.min()) / (course.std() + 1e-12))
+    values: Floats = np.interp((turn + random.random()) % 1, grid, (course - course.min()) / (course.std() + 1e-12))
+    return values
 
 
 def cycle(random: Generator, n: int) -> Floats:
@@ -107,8 +108,7 @@ def calendar(random: Generator, times: Ints) -> Floats:
     if length >= DAY:
         week = random.standard_normal(7) * 0.3 + (np.arange(7) >= 5) * random.normal(-1, 1)
         year = shape(random, times / (365.25 * DAY)) * between(random, 0.1, 3)
-        values: Floats = year + week[(times // DAY + 3) % 7] * random.integers(2)
-        return values
+        return np.asarray(year + week[(times // DAY + 3) % 7] * random.integers(2))
     days, n, steps = day[-1] + 1, len(times), DAY / length
     turn = times % DAY / DAY + random.integers(2) * between(random, 0.001, 0.03) * wander(random, n, steps / 2)
     values = shape(random, turn)
@@ -141,10 +141,10 @@ def switching(random: Generator, n: int) -> Floats:
 def events(random: Generator, n: int) -> Floats:
     """Rare bursts that die away, as rain does in a river."""
     rate = between(random, 0.001, 0.1) * np.exp(random.uniform(0, 2) * wander(random, n, between(random, 3, 100)))
-    values = (random.random(n) < rate) * random.lognormal(0, random.uniform(0.05, 1.2), n)
+    values: Floats = (random.random(n) < rate) * random.lognormal(0, random.uniform(0.05, 1.2), n)
     for _ in range(random.integers(3)):
         values = lagged(values, between(random, 0.3, 80))
-    return values / (values.std() + 1e-12)
+    return values / float(values.std() + 1e-12)
 
 
 def trend(random: Generator, n: int) -> Floats:

@@ -24,7 +24,7 @@ from statecast_models.series import bands, cadence, grid
 from statecast_models.series.states import Layouts, States, StateTable
 
 _SLOTS = 8  # forecasts that wait to be tested, whatever the horizon
-_RATE = 0.01  # of the bands' calibration, which has little to mend
+_RATE = 0.014  # of the bands' calibration, which has little to mend
 
 # Stored states hold this layout as it is. It is the same at every step, so that all steps share a table and a batch.
 STATISTICS = np.dtype([("position", grid.POSITION), ("cadence", cadence.CADENCE), *COLUMNS])

@@ -75,7 +75,7 @@ def _absorb(recall: Records, steps: Any, distances: Ints, units: Floats, scratch
             _learn_changes(own, past, changes)
             _find_period(own, changes)
 
-        period = np.int64(own["period"])
+        period: Any = np.int64(own["period"])
         for j, lag in enumerate((seasons[i, 0], seasons[i, 1], period, period)):
             which = DAY_AGO + j
             span = own["unbroken"] if which == WEEK_AGO else filled

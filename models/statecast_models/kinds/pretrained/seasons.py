@@ -90,7 +90,7 @@ def _absorb(seasons: Records, calendar: Any, steps: Any, distances: Ints, units:
         if own["count"] == 0:
             own["bases"][DAY] = own["bases"][DAY_TYPE] = own["bases"][WEEK] = tamed[i]
         _close_bins(own, current)
-        _look_up(own["means"], own["passes"], places, np.int64(0), means)
+        _look_up(own["means"], own["passes"], places, np.int64(0), means)  # type: ignore[arg-type]
         _update(own, shape, length, tamed[i], means)
         per_unit = 1 / units[i] if units[i] > 1e-250 else 0.0
         _expect(own, places, values[i], per_unit, means, expected[i], ahead[i])
@@ -193,7 +193,7 @@ def _look_up(means: Singles, passes: Any, places: Any, k: int, found: Floats) ->
     found[DAY_TYPE] = one + share * (other - one)
     early, late = bins[k, 1, 0] + np.uint64(FIRST_BIN[WEEK]), bins[k, 1, 1] + np.uint64(FIRST_BIN[WEEK])
     found[WEEK] = found[DAY] + means[early] + shares[k, 1] * (means[late] - means[early])
-    return 0.0 + (passes[first] > 0) + (passes[first + typed] > 0) + (passes[early] > 0)
+    return float(0.0 + (passes[first] > 0) + (passes[first + typed] > 0) + (passes[early] > 0))
 
 
 @kernel

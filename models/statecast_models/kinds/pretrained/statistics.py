@@ -13,7 +13,7 @@ from statecast_models.series.grid import Steps
 
 USUAL_SEASONS = (DAY, 7 * DAY, 1461 * DAY // 4)
 
-COLUMNS = [
+COLUMNS: list[Any] = [
     ("running", averages.AVERAGES),
     ("seasons", seasons.SEASONS),
     ("recall", recall.RECALL),

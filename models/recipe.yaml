@@ -16,13 +16,16 @@ timezone: Europe/London   # reads times that have no offset; seasons follow its 
 horizon: 48
 quantiles: [0.05, 0.1, 0.9, 0.95]
 
-# The network and its training
-layers: 2
-units: 48
+# The network. Training starts from the pretrained one, unless one of these keys is set
+# start: scratch          # a small network that learns from your data alone
+# layers: 2
+# units: 48
 # peepholes: true         # the gates also see the cell
 # activation: softsign    # tanh when left out; also relu, leaky_relu(0.1) and others
 # recurrent_activation: hard_sigmoid  # of the gates; sigmoid when left out
-learning_rate: 0.003
-dropout: 0.1
-seed: 0
+
+# Its training
+# learning_rate: 0.001    # when left out, 0.0003 from the pretrained network and 0.003 from scratch
+# dropout: 0.2            # when left out, 0 from the pretrained network and 0.1 from scratch
 # updates: 1000           # by the amount of data when left out
+seed: 0

@@ -31,7 +31,7 @@ from statecast_models.training import run
 from statecast_models.training.init_from import init_from as plan_start
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
-from statecast_models.training.resume import ResumeFile
+from statecast_models.training.resume import ResumeFile, as_interrupted
 from statecast_models.training.tensorboard import EventLog
 
 logger = logging.getLogger("statecast")
@@ -237,6 +237,7 @@ def train(
     path = None if out is None else Path(out)
     if path:
         folder.check_destination(path)
+        settings = as_interrupted(settings, path) if resume else settings
     log = None if logdir is None else EventLog(Path(logdir), path)
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
     known = {"known_fields": settings.named_fields | fields, "known_sensors": sensors}

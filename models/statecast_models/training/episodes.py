@@ -1,4 +1,4 @@
-"""Batches for truncated backpropagation, computed by the code that serves.
+"""Which stretches of the history each batch of truncated backpropagation reads.
 
 An episode is a stretch of one series, read a window at a time with the state carried along. It starts with the
 statistics that the series really had there and a fresh LSTM, as after a long gap or a change of model; or with
@@ -7,33 +7,54 @@ nothing at all, as for a new sensor. Positions count steps through the whole his
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from statecast_models.core.arrays import Flags, Floats, Ints, Singles
-from statecast_models.core.spec import Spec
-from statecast_models.device.batching import PAD, RESTART, STEP
-from statecast_models.kinds.trained.layout import layouts
-from statecast_models.kinds.trained.statistics import Statistics, signed_inputs
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.series.grid import Steps
 from statecast_models.series.history import History
-from statecast_models.series.states import States, StateTable
+from statecast_models.series.states import Layouts, States, StateTable
 
 LANES, WINDOW = 32, 48
 MEAN_WINDOWS = 6  # in an episode
 _COLD_SHARE, _GAPPY_SHARE, _MIRRORED_SHARE = 0.15, 0.1, 0.5
 _VALIDATION_ROUNDS, _VALIDATION_WINDOWS = 4, 4
 
+Batch_co = TypeVar("Batch_co", covariant=True)
 
-class Batch(NamedTuple):
-    inputs: Singles  # [lanes, window, inputs]
-    shapes: Singles  # [lanes, window, profiles, horizon]
-    moves: Ints  # [lanes, window]
-    scale: Singles  # [lanes, window] the running scale, over the series' usual one
-    targets: Singles  # [lanes, window, horizon] distances from the level, over the series' usual scale
-    known: Singles  # [lanes, window, horizon] 1 where a target counts
+
+@dataclass(frozen=True)
+class Window:
+    """What the lanes read at one update."""
+
+    steps: Steps  # [lanes * window] to absorb, lane by lane. A row is a lane
+    ahead: Steps  # [lanes, window + horizon] as they really were, with no value past the end of the range
+    inside: Flags  # [lanes, window] before the end of the range
+    scored: Flags  # [lanes, window] an origin that counts
+    usual: Floats  # [lanes, 1] the series' usual scale
+    fresh: Flags  # [lanes] an episode begins
+    mirrored: Flags  # [lanes] the series may be turned upside down
+
+    def targets(self, distances: Ints) -> Floats:
+        """The readings `[lanes, window, distances]` after each origin, or NaN where none counts."""
+        at = np.arange(WINDOW)[:, None] + distances
+        stretch = np.cumsum(self.ahead.restart, axis=1)  # a target beyond a long gap is not where its position says
+        counts = (stretch[:, at] == stretch[:, :WINDOW, None]) & self.scored[..., None]
+        return np.where(counts, self.ahead.value[:, at], np.nan)
+
+
+class Batcher(Protocol[Batch_co]):
+    """Computes a network's inputs, by the code that serves it. Both methods move the statistics in `columns` on."""
+
+    layouts: Layouts
+    carried: tuple[str, ...]  # the columns that absorbing changes
+    horizon: int
+
+    def scales(self, columns: dict[str, Any], steps: Steps) -> Floats:
+        """The running scale after each step, or NaN at one that the network passes over."""
+
+    def batch(self, columns: dict[str, Any], window: Window) -> Batch_co: ...
 
 
 @dataclass(frozen=True)
@@ -49,13 +70,12 @@ class Schedule:
     mirrored: Flags  # the series is turned upside down
 
 
-class Episodes:
+class Episodes(Generic[Batch_co]):
     def __init__(
-        self, spec: Spec, history: History, training: Flags, updates: int, random: np.random.Generator
+        self, batcher: Batcher[Batch_co], history: History, training: Flags, updates: int, random: np.random.Generator
     ) -> None:
         """`training` marks the steps to learn from, which must come first in each series. The rest validate."""
-        self._spec, self._placed, self._random = spec, history.placed, random
-        self._statistics, self._layouts = Statistics(spec), layouts(spec)
+        self._batcher, self._layouts, self._placed, self._random = batcher, batcher.layouts, history.placed, random
         self._edges = edges = np.append(self._placed.position - self._placed.gap, self._placed.position[-1] + 1)
         self._begin, self._end = edges[history.starts[:-1]], edges[history.starts[1:]]
         self._split = edges[history.starts[:-1] + history.count(training)]
@@ -70,20 +90,25 @@ class Episodes:
     @property
     def carried(self) -> dict[str, Any]:
         """The statistics that the lanes take from one training batch to the next. To go on later, write them back."""
-        return {name: self._lanes.columns[name] for name in ("averages", "profiles", "visits")}
+        return {name: self._lanes.columns[name] for name in self._batcher.carried}
 
-    def training(self, done: int = 0) -> Iterator[Batch]:
+    def training(self, done: int = 0) -> Iterator[Batch_co]:
         """The batches after the first `done`."""
         return self._read(Schedule(*(column[done:] for column in vars(self._training).values())), self._lanes)
 
-    def sample(self, batches: int) -> Iterator[Batch]:
+    def sample(self, batches: int) -> Iterator[Batch_co]:
         """Batches whose every window starts an episode, so that they spread over the training range."""
         whole = self._training
         picks = np.resize(np.flatnonzero(whole.fresh), (batches, LANES))
         return self._read(Schedule(*(column.ravel()[picks] for column in vars(whole).values())))
 
-    def validation(self) -> Iterator[Batch]:
+    def validation(self) -> Iterator[Batch_co]:
         return self._read(self._validation)
+
+    @property
+    def validation_positions(self) -> Ints:
+        """`[batches, lanes, window]`: where each origin of the validation batches lies."""
+        return self._validation.start[..., None] + np.arange(WINDOW)
 
     def _draw(self, steps: Ints, updates: int) -> Schedule:
         random, shape = self._random, (updates, LANES)
@@ -125,25 +150,25 @@ class Episodes:
             at = np.searchsorted(self._starts, low)
             if at < len(self._starts) and self._starts[at] == low:
                 snapshots.statistics[at] = table.read(steps.row[:1]).statistics[0]
-            scale = self._statistics.absorb(table.columns, steps, horizon=0).scale
+            scale = self._batcher.scales(table.columns, steps)
             # A series with nothing in the training range is only validated on, and has to supply its own.
             counts = (positions < self._split[steps.row]) | (self._split == self._begin)[steps.row]
-            np.add.at(total, steps.row, scale * counts)
+            counts &= ~np.isnan(scale)
+            np.add.at(total, steps.row, np.where(counts, scale, 0))
             np.add.at(steps_seen, steps.row, counts)
         return snapshots, np.where(total > 0, total / np.maximum(steps_seen, 1), np.inf)
 
-    def _read(self, schedule: Schedule, table: StateTable | None = None) -> Iterator[Batch]:
+    def _read(self, schedule: Schedule, table: StateTable | None = None) -> Iterator[Batch_co]:
         table = table or StateTable(self._layouts, LANES)
         for update, fresh in enumerate(schedule.fresh):
             lanes = np.flatnonzero(fresh)
             states = self._snapshots[np.searchsorted(self._starts, schedule.start[update, lanes])]
             states.statistics[schedule.cold[update, lanes]] = States.blank(self._layouts, 1).statistics
             table.write(lanes, states)
-            yield self._batch(table, schedule, update)
+            yield self._batcher.batch(table.columns, self._window(schedule, update))
 
-    def _batch(self, table: StateTable, schedule: Schedule, update: int) -> Batch:
-        horizon, shape = self._spec.horizon, (LANES, WINDOW)
-        positions = schedule.start[update, :, None] + np.arange(WINDOW + horizon)
+    def _window(self, schedule: Schedule, update: int) -> Window:
+        positions = schedule.start[update, :, None] + np.arange(WINDOW + self._batcher.horizon)
         inside = positions < schedule.end[update, :, None]
         ahead = self._placed.steps(np.minimum(positions, schedule.end[update, :, None] - 1))
         ahead = replace(ahead, value=np.where(inside, ahead.value, np.nan))
@@ -151,30 +176,11 @@ class Episodes:
         value = np.where(self._hidden(schedule.gappy[update]), np.nan, ahead.value[:, :WINDOW])
         restart = ahead.restart[:, :WINDOW].copy()
         restart[:, 0] |= schedule.fresh[update]
-        steps = Steps(np.arange(LANES).repeat(WINDOW), ahead.step[:, :WINDOW].ravel(), value.ravel(), restart.ravel())
-        features = self._statistics.absorb(table.columns, steps)
-
+        now = self._placed.steps(np.minimum(positions[:, :WINDOW], schedule.end[update, :, None] - 1).ravel())
+        steps = replace(now, row=np.arange(LANES).repeat(WINDOW), value=value.ravel(), restart=restart.ravel())
+        scored = ~np.isnan(value) & (positions[:, :WINDOW] >= schedule.scored[update, :, None])
         usual = self._usual_scale[ahead.row[:, :1]]
-        targets = sliding_window_view(ahead.value[:, 1:], horizon, axis=1) - features.level.reshape(*shape, 1)
-        stretch = np.cumsum(ahead.restart, axis=1)  # a target beyond a long gap is not where its position says
-        known = ~np.isnan(targets) & (sliding_window_view(stretch[:, 1:], horizon, axis=1) == stretch[:, :WINDOW, None])
-        known &= (~np.isnan(value) & (positions[:, :WINDOW] >= schedule.scored[update, :, None]))[..., None]
-        inputs, shapes = (
-            features.inputs.reshape(*shape, -1),
-            features.shapes.reshape(*shape, *features.shapes.shape[1:]),
-        )
-        sign = np.where(schedule.mirrored[update], -1, 1).astype(np.float32)[:, None, None]
-        inputs[..., signed_inputs(self._spec)] *= sign
-        shapes *= sign[..., None]
-        targets *= sign
-        return Batch(
-            inputs,
-            shapes,
-            np.where(inside[:, :WINDOW], np.where(restart, RESTART, STEP), PAD).astype(np.int32),
-            (features.scale.reshape(shape) / usual).clip(max=1e6).astype(np.float32),
-            np.where(known, targets / usual[..., None], 0).clip(-1e6, 1e6).astype(np.float32),
-            known.astype(np.float32),
-        )
+        return Window(steps, ahead, inside[:, :WINDOW], scored, usual, schedule.fresh[update], schedule.mirrored[update])
 
     def _hidden(self, gappy: Flags) -> Flags:
         """Lone readings and one outage a window, so that the network meets gaps even in perfect data."""

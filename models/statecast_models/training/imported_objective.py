@@ -43,6 +43,8 @@ class Batch(NamedTuple):
 class ImportedObjective:
     """`Objective`."""
 
+    blocks: Ints | None = None
+
     def __init__(self, plan: Plan, spec: ImportedSpec, backend: Backend, random: np.random.Generator) -> None:
         self._plan, self._backend, self._random, self._shapes = plan, backend, random, spec.weight_shapes()
         self._spec = spec if spec.outputs_quantiles else spec.model_copy(update={"quantiles": ()})

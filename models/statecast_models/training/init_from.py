@@ -8,6 +8,7 @@ from typing import Any
 from statecast_models.core.arrays import Weights
 from statecast_models.core.errors import InputError
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.serving.model import Model
 from statecast_models.training.recipe import Recipe
 
@@ -23,6 +24,11 @@ class Start:
     @property
     def learns(self) -> bool:
         return self.model is None or bool(self.fresh) or len(self.frozen + self.derived) < len(self.kept)
+
+    @property
+    def tunes(self) -> bool:
+        """Whether a whole network of the pretrained kind goes on learning, and so has much to forget."""
+        return self.model is not None and isinstance(self.model.spec, PretrainedSpec) and not self.fresh
 
     def notes(self) -> list[str]:
         if self.model is None:
@@ -54,7 +60,9 @@ class InitFrom:
         """The recipe's keys that the model settles, unless they are given anew."""
         spec = self.model.spec
         settings = {key: value for part in (spec.grid, spec) for key, value in part if key in Recipe.model_fields}
-        if isinstance(spec, ImportedSpec):
+        if isinstance(spec, PretrainedSpec):
+            del settings["units"]
+        elif isinstance(spec, ImportedSpec):
             del settings["layers"]
             settings |= {"dropout": 0.0, "learning_rate": 0.001}  # Keras's default, so it most likely suits the network
         return settings

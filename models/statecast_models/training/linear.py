@@ -5,7 +5,7 @@ import numpy as np
 from statecast_models.core.arrays import Weights
 from statecast_models.core.spec import Spec
 from statecast_models.kinds.trained.statistics import gated_inputs
-from statecast_models.training.episodes import Batch
+from statecast_models.training.trained_batches import Batch
 
 _ROUNDS, _RIDGE = 8, 0.01
 

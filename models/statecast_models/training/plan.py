@@ -1,6 +1,7 @@
 """Everything that is decided about a training run before the network is loaded."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,25 +13,29 @@ from statecast_models.core.fields import Wiring
 from statecast_models.core.readings import Readings
 from statecast_models.core.settings import explained
 from statecast_models.core.spec import Grid, Spec, usual_seasons
-from statecast_models.kinds import kind_of
+from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.grid import MAX_GAP, REPEATED, describe_outcomes
 from statecast_models.series.history import History
 from statecast_models.series.suitability import explain, misfits
+from statecast_models.serving.shipped import pretrained
 from statecast_models.training.init_from import InitFrom, Start
-from statecast_models.training.recipe import Recipe
+from statecast_models.training.recipe import TUNING, Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.step import infer_phase, infer_step
+from statecast_models.training.tuning import pretrained_spec, serves, wants_pretrained
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
+_UPDATES, _TUNING_UPDATES = (300, 1000), (120, 240)  # the fewest and the most, unless the recipe says
 _MOST_STRAYS = 20  # at each end of a series
 
 
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
-    spec: Spec | ImportedSpec
+    spec: AnySpec
     readings: Readings  # all that training and validation may see
     history: History
     training: Flags  # for each step of the history
@@ -38,6 +43,7 @@ class Plan:
     updates: int
     strays: int  # readings left out for a wild time
     start: Start
+    inherits: bool  # from the model that `--init-from` names
 
     @property
     def first_validation_steps(self) -> Ints:
@@ -45,19 +51,42 @@ class Plan:
         count = self.history.count(self.training)
         return np.where(count > 0, steps[starts + count - 1] + 1, steps.min())
 
+    @property
+    def first_validation_times(self) -> Ints:
+        """For each series, a time after its last step of training and not after the next."""
+        starts, times = self.history.starts[:-1], self.history.placed.time
+        count = self.history.count(self.training)
+        return np.where(count > 0, times[starts + count - 1] + 1, times.min())
+
     def notes(self) -> list[str]:
         """What was decided, for a person."""
-        spec, steps = self.spec, int(self.training.sum())
-        unlearned = spec.grid.seasons[spec.learned_seasons :][:1] if isinstance(spec, Spec) else ()
-        cause = "the model was made without it" if self.start.model else "the training range does not show it"
+        spec, step, steps = self.spec, self.spec.grid.step, int(self.training.sum())
+        how = "the step is inferred; --step sets it" if step else "the data mixes steps; --step sets one for all"
         return [
-            f"Grid: {spec.grid}" + ("" if self.recipe.step else " (the step is inferred; --step sets it)"),
+            f"Grid: {spec.grid}" + ("" if self.recipe.step else f" ({how})"),
             describe_outcomes(self.history.outcomes),
-            f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})",
+            f"Horizon: {spec.horizon} steps" + (f" ({format_duration(spec.horizon * step)})" if step else ""),
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
-            *(f"Not learning a season of {format_duration(season)} or more: {cause}." for season in unlearned),
-            *self.start.notes(),
+            *self._season_notes(),
+            *self._start_notes(),
         ]
+
+    def _season_notes(self) -> list[str]:
+        spec = self.spec
+        if isinstance(spec, PretrainedSpec):
+            unlearned, cause = (spec.grid.seasons or ())[2:], "the pretrained network follows two seasons"
+        else:
+            unlearned = spec.grid.seasons[spec.learned_seasons :][:1] if isinstance(spec, Spec) else ()
+            cause = "the model was made without it" if self.start.model else "the training range does not show it"
+        return [f"Not learning a season of {format_duration(season)} or more: {cause}." for season in unlearned]
+
+    def _start_notes(self) -> list[str]:
+        if self.inherits:
+            return self.start.notes()
+        if isinstance(self.spec, PretrainedSpec):
+            return [f"Starting from the pretrained network, version {self.spec.version}"]
+        unserved = wants_pretrained(self.recipe, None)
+        return ["Starting from scratch" + unserved * ", because the pretrained network serves steps from 100ms to 7d"]
 
     def warnings(self) -> list[str]:
         """Signs that the grid does not suit the data."""
@@ -102,20 +131,25 @@ def make_plan(
 
     step = recipe.step or infer_step(readings)
     # On another phase than the earlier model's, its states would be of no use.
-    phase = earlier.grid.phase if earlier and earlier.grid.step == step else infer_phase(readings, step)
+    fixed = earlier.grid if earlier and isinstance(earlier.grid, Grid) else None
+    phase = fixed.phase if fixed and fixed.step == step else infer_phase(readings, step)
     with explained("recipe"):
         seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
         settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
         grid = Grid(step=step, seasons=seasons, phase=None if recipe.aggregate else phase, **settings)
     if len(strays := _strays(readings, grid)):
         readings = readings[np.delete(np.arange(len(readings)), strays)]
-    history = History.of(readings, grid)
+    inherits, tuned = init is not None, None
+    if wants_pretrained(recipe, earlier) and (init or recipe.start or serves(step)):
+        init = init or InitFrom(pretrained())
+        tuned = pretrained_spec(recipe, grid, readings, cast(PretrainedSpec, init.model.spec))
+    history = History.of(readings, tuned.grid if tuned else grid)
     placed = history.placed
     if train_until is None:
         rank = np.arange(len(placed)) - history.starts[placed.row]
         training = rank < (1 - _VALIDATION_SHARE) * history.lengths[placed.row]
     else:
-        training = placed.step < grid.step_at(train_until)
+        training = placed.time < (tuned.grid if tuned else grid).edge(train_until)
 
     counts = history.count(training)
     if counts.max() < _MIN_STEPS:
@@ -125,14 +159,15 @@ def make_plan(
         )
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
-    spec = earlier if isinstance(earlier, ImportedSpec) else _own_spec(recipe, grid, history, training, earlier)
+    spec = earlier if isinstance(earlier, ImportedSpec) else tuned or _own_spec(recipe, grid, history, training, earlier)
     start = init.start(kind_of(spec).weight_shapes()) if init else Start()
-    updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
-    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start)
+    updates = recipe.updates or int(np.clip(counts.sum() / 50, *(_TUNING_UPDATES if start.tunes else _UPDATES)))
+    recipe = recipe.over(TUNING) if start.tunes else recipe
+    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start, inherits)
 
 
-def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: Spec | None) -> Spec:
-    if earlier and earlier.grid.seasons == grid.seasons:
+def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: AnySpec | None) -> Spec:
+    if isinstance(earlier, Spec) and earlier.grid.seasons == grid.seasons:
         learned = earlier.learned_seasons  # they decide what the first layer's inputs are
     else:
         learned = learnable_seasons(grid, recipe.horizon, history, training)

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from statecast_models.core import spec
 from statecast_models.core.activations import Activation
 from statecast_models.core.durations import Duration
 from statecast_models.core.settings import Section, explained, read_yaml
+
+SHAPE = frozenset({"layers", "units", "peepholes", "activation", "recurrent_activation"})
+# The defaults that differ where the pretrained network goes on learning.
+TUNING = {"learning_rate": 3e-4, "dropout": 0.0}
 
 
 class Recipe(Section):
@@ -22,6 +26,8 @@ class Recipe(Section):
 
     horizon: spec.Horizon = 24
     quantiles: spec.Quantiles = (0.1, 0.9)
+
+    start: Literal["pretrained", "scratch"] | None = None  # None: pretrained, unless a key of `SHAPE` is set
     layers: spec.Layers = 1
     units: spec.Units = 64
     peepholes: bool = False
@@ -32,6 +38,16 @@ class Recipe(Section):
     learning_rate: float = Field(3e-3, gt=0, le=1)
     dropout: float = Field(0.1, ge=0, lt=1)
     seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _leaves_the_pretrained_shape(self) -> Self:
+        if self.start == "pretrained" and (keys := self.model_fields_set & SHAPE):
+            raise ValueError(f"the pretrained network has its own {min(keys)}: leave that out, or set `start: scratch`")
+        return self
+
+    def over(self, defaults: Mapping[str, object]) -> Self:
+        """With other values for the keys that were not set."""
+        return self.model_copy(update={key: defaults[key] for key in defaults.keys() - self.model_fields_set})
 
     @property
     def named_fields(self) -> frozenset[str]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,13 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from statecast_models.core import arrayfile
 from statecast_models.core.clock import format_time
 from statecast_models.core.errors import InputError, StatecastError
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.training.plan import Plan
+from statecast_models.training.recipe import Recipe
 
 VERSION = 1
 _HEADER = "header"
+_UNREADABLE = ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError, zipfile.BadZipFile
 
 
 class Tally(BaseModel):
@@ -30,8 +34,7 @@ class Tally(BaseModel):
 class ResumeFile:
     def __init__(self, plan: Plan, model: Path, *, resume: bool) -> None:
         """With `resume`, reads the file and checks that it belongs to this plan."""
-        model = model.resolve()
-        self.path = model.with_name(f"{model.name}.resume.npz")
+        self.path = _beside(model)
         self.tally: Tally | None = None  # of this run, once the file holds it
         self._identity: dict[str, Any] = json.loads(json.dumps(_identity(plan)))
         self._arrays: dict[str, Any] = {}
@@ -43,7 +46,7 @@ class ResumeFile:
             raise
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None
-        except (ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError, zipfile.BadZipFile):
+        except _UNREADABLE:
             raise self._damaged() from None
 
     def notes(self) -> list[str]:
@@ -81,8 +84,9 @@ class ResumeFile:
         header = json.loads(self._arrays.pop(_HEADER).tobytes())
         if header["version"] != VERSION:
             raise InputError(f"another version of Statecast wrote {self.path}: use that, or leave out --resume")
+        run = {"start": "scratch"} | header["run"]
         for key, ours in self._identity.items():
-            if (theirs := header["run"][key]) != ours:
+            if (theirs := run[key]) != ours:
                 raise InputError(
                     f"cannot resume, because {key} was {_shown(theirs)} and is now {_shown(ours)}: repeat the"
                     " interrupted command on the same data, or leave out --resume to start afresh"
@@ -94,6 +98,20 @@ class ResumeFile:
         return InputError(f"{self.path} is damaged: leave out --resume to start afresh")
 
 
+def as_interrupted(recipe: Recipe, model: Path) -> Recipe:
+    """A run whose file names no `start` began when there was only `scratch`, and the same command must finish it."""
+    with suppress(OSError, *_UNREADABLE), np.load(_beside(model), allow_pickle=False) as file:  # `ResumeFile` tells
+        run = json.loads(file[_HEADER].tobytes())["run"]
+        if "start" not in run and not run["--init-from"] and not recipe.start:
+            return recipe.model_copy(update={"start": "scratch"})
+    return recipe
+
+
+def _beside(model: Path) -> Path:
+    model = model.resolve()
+    return model.with_name(f"{model.name}.resume.npz")
+
+
 def _identity(plan: Plan) -> dict[str, Any]:
     """All that decides the weights, causes before their consequences."""
     readings, start = plan.readings, plan.start
@@ -101,8 +119,10 @@ def _identity(plan: Plan) -> dict[str, Any]:
     for column in (readings.index, readings.time, readings.value):
         digest.update(column.tobytes())
     return {
-        "--init-from": start.model and start.model.fingerprint,
-        **plan.recipe.model_dump(mode="json"),
+        "--init-from": start.model.fingerprint if start.model and plan.inherits else None,
+        "start": "pretrained" if isinstance(plan.spec, PretrainedSpec) else "scratch",
+        **plan.recipe.model_dump(mode="json", exclude={"start"}),
+        **({"the pretrained version": plan.spec.version} if isinstance(plan.spec, PretrainedSpec) else {}),
         "--reinit": sorted(start.fresh),
         "--freeze": sorted(start.frozen),
         "--train-until": None if plan.trained_until is None else format_time(plan.trained_until),

@@ -12,6 +12,7 @@ from statecast_models.evaluation.residuals import FEWEST, Residuals
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
 from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.states import States
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 from statecast_models.serving.offline import OfflineRun
@@ -74,10 +75,13 @@ def train(
 
 def _objective(plan: Plan, backend: Backend, random: np.random.Generator) -> "Objective":
     from statecast_models.training.imported_objective import ImportedObjective
+    from statecast_models.training.pretrained_objective import PretrainedObjective
     from statecast_models.training.trained_objective import TrainedObjective
 
     if isinstance(plan.spec, ImportedSpec):
         return ImportedObjective(plan, plan.spec, backend, random)
+    if isinstance(plan.spec, PretrainedSpec):
+        return PretrainedObjective(plan, plan.spec, backend, random)
     return TrainedObjective(plan, plan.spec, backend, random)
 
 

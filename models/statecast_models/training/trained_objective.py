@@ -1,4 +1,4 @@
-"""What our own network learns from: episodes with dropout, scored by the pinball loss."""
+"""What a network that starts from nothing learns from: episodes with dropout, scored by the pinball loss."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,26 +6,27 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from statecast_models.core.arrays import Weights
+from statecast_models.core.arrays import Ints, Weights
 from statecast_models.core.spec import Spec
 from statecast_models.device.backends import Backend
 from statecast_models.device.cells import Tensor
 from statecast_models.kinds.trained import network
 from statecast_models.kinds.trained.weights import initial_weights, state_width
-from statecast_models.training.episodes import LANES, Batch, Episodes
+from statecast_models.training.episodes import LANES, Episodes
 from statecast_models.training.linear import fit_gates
-from statecast_models.training.objective import Example, pinball
+from statecast_models.training.objective import Example, damping, dropout_mask, pinball
 from statecast_models.training.plan import Plan
-
-_MAX_WEIGHT = 10.0
+from statecast_models.training.trained_batches import Batch, TrainedBatcher
 
 
 class TrainedObjective:
     """`Objective`. A batch is that of the episodes, and in training a dropout mask `[lanes, 1, units]` after it."""
 
+    blocks: Ints | None = None
+
     def __init__(self, plan: Plan, spec: Spec, backend: Backend, random: np.random.Generator) -> None:
         self._plan, self._spec, self._backend, self._random = plan, spec, backend, random
-        self._episodes = Episodes(spec, plan.history, plan.training, plan.updates, random)
+        self._episodes = Episodes(TrainedBatcher(spec), plan.history, plan.training, plan.updates, random)
         self.state_shape = LANES, state_width(spec)
         self.carried = self._episodes.carried
 
@@ -37,9 +38,8 @@ class TrainedObjective:
         return weights
 
     def training(self, done: int) -> Iterator[Example]:
-        dropout = self._plan.recipe.dropout
         for batch in self._episodes.training(done):
-            keep = (self._random.random((LANES, 1, self._spec.units)) >= dropout) / np.float32(1 - dropout)
+            keep = dropout_mask(self._random, (LANES, 1, self._spec.units), self._plan.recipe.dropout)
             yield (batch, keep), float(batch.known.mean())
 
     def validation(self) -> Iterator[Example]:
@@ -53,6 +53,5 @@ class TrainedObjective:
         state, h = network.recur(self._backend, spec, weights, state, network.squash(batch.inputs), batch.moves)
         quantiles = network.head(spec, weights, h * keep, batch.inputs, batch.shapes)
         error = batch.targets[:, :, None] - quantiles * batch.scale[..., None, None]
-        # The wake of one huge spike must not drown out the rest of the batch.
-        weight = batch.known * (_MAX_WEIGHT / ops.maximum(batch.scale, _MAX_WEIGHT))[..., None]
+        weight = batch.known * damping(batch.scale)[..., None]
         return ops.mean(pinball(spec.levels, error) * weight[:, :, None]), state

@@ -15,7 +15,10 @@ from statecast_models.training.episodes import WINDOW, Episodes
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe, load_recipe
 from statecast_models.training.run import train
+from statecast_models.training.trained_batches import TrainedBatcher
 from tests.support.models import HOUR, START, daily_waves, forecast_all, table
+
+SCRATCH = Recipe(start="scratch")
 
 
 def test_training_learns_a_daily_rhythm_and_calibrates_its_band(trained, waves):
@@ -59,8 +62,8 @@ def test_a_ramp_shows_no_off_by_one_and_the_same_seed_gives_the_same_model():
 
 
 def episodes(values, train_until):
-    plan = make_plan(table(values), Recipe(horizon=5), START + train_until * HOUR, None)
-    return plan, Episodes(plan.spec, plan.history, plan.training, 12, np.random.default_rng(0))
+    plan = make_plan(table(values), Recipe(start="scratch", horizon=5), START + train_until * HOUR, None)
+    return plan, Episodes(TrainedBatcher(plan.spec), plan.history, plan.training, 12, np.random.default_rng(0))
 
 
 def test_training_batches_hold_nothing_from_the_validation_range():
@@ -106,14 +109,14 @@ def test_mirroring_the_inputs_equals_mirroring_the_series():
 
 @pytest.mark.parametrize(("hours", "learned"), [(40, 0), (100, 1), (500, 2)])
 def test_a_season_is_learned_only_from_two_of_it(hours, learned):
-    assert make_plan(table(daily_waves(hours, 2)), Recipe(), None, None).spec.learned_seasons == learned
+    assert make_plan(table(daily_waves(hours, 2)), SCRATCH, None, None).spec.learned_seasons == learned
 
 
 def test_a_season_is_learned_only_if_some_series_follows_it():
     walks = np.random.default_rng(0).normal(size=(5000, 2)).cumsum(axis=0)
-    assert make_plan(table(walks), Recipe(), None, None).spec.learned_seasons == 0
+    assert make_plan(table(walks), SCRATCH, None, None).spec.learned_seasons == 0
     mixed = np.hstack([walks, daily_waves(5000, 1, noise=1)])
-    assert make_plan(table(mixed), Recipe(), None, None).spec.learned_seasons == 2
+    assert make_plan(table(mixed), SCRATCH, None, None).spec.learned_seasons == 2
 
 
 @pytest.mark.parametrize(
@@ -161,10 +164,11 @@ def test_a_bad_recipe_names_the_key_and_the_mend(tmp_path, text, message):
         load_recipe(tmp_path / "recipe.yaml", {})
 
 
+@pytest.mark.parametrize("start", ["pretrained", "scratch"])
 @pytest.mark.parametrize("offset_hours", [-10, 0, 4])
-def test_a_range_of_dates_ends_before_its_last_date_in_any_zone(offset_hours):
+def test_a_range_of_dates_ends_before_its_last_date_in_any_zone(offset_hours, start):
     readings = table(np.arange(60.0), step=24 * HOUR, start=START + offset_hours * HOUR)
-    assert make_plan(readings, Recipe(), int(readings.time[40]), None).training.sum() == 40
+    assert make_plan(readings, Recipe(start=start), int(readings.time[40]), None).training.sum() == 40
 
 
 @pytest.mark.parametrize("aggregate", [None, "mean"])
@@ -179,7 +183,7 @@ def test_strays_at_either_end_of_a_series_are_left_out(early, late, aggregate):
 def test_a_plan_names_each_series_that_the_step_does_not_suit():
     values = np.full((3000, 3), np.nan)
     values[:, 0], values[::30, 1], values[::2, 2] = 1, 2, 3
-    plan = make_plan(table(values, step=10_000_000, names=["pump", "tank", "fan"]), Recipe(), None, None)
+    plan = make_plan(table(values, step=10_000_000, names=["pump", "tank", "fan"]), SCRATCH, None, None)
     (warning,) = plan.warnings()
     assert "10s is too short for 2 series" in warning
     assert "('tank', 'value') every 5min, ('fan', 'value') every 20s." in warning
@@ -188,14 +192,14 @@ def test_a_plan_names_each_series_that_the_step_does_not_suit():
 def test_a_plan_finds_the_phase_of_readings_at_half_past():
     readings = table(np.arange(100.0), start=START + HOUR // 2)
     readings.time[:] += np.random.default_rng(0).integers(-2_000_000, 2_000_000, 100)
-    plan = make_plan(readings, Recipe(), None, None)
+    plan = make_plan(readings, SCRATCH, None, None)
     assert (str(plan.spec.grid).split(", ")[:2], plan.warnings()) == (["step 1h", "phase 30min"], [])
 
 
 def test_a_plan_warns_of_a_wild_last_time_a_slow_series_and_shared_steps():
     values = np.full((5000, 2), np.nan)
     values[:900, 0], values[-1, 0], values[:900:100, 1] = 1, 1, 2
-    plan = make_plan(table(values, names=["quick", "slow"]), Recipe(), None, None)
+    plan = make_plan(table(values, names=["quick", "slow"]), SCRATCH, None, None)
     assert plan.readings.time[-1] == START + 899 * HOUR
     slow, stray = plan.warnings()
     assert "('slow', 'value')" in slow

@@ -8,11 +8,11 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from statecast_models.device.backends import open_backend
-from statecast_models.training.episodes import Batch
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.resume import ResumeFile
 from statecast_models.training.tensorboard import EventLog
+from statecast_models.training.trained_batches import Batch
 from tests.support.models import table
 
 

@@ -39,20 +39,21 @@ def train(
     reinit: Annotated[list[str] | None, _further("Variables to start afresh, like 'gates/*'.", "PATTERN")] = None,
     freeze: Annotated[list[str] | None, _further("Variables to keep as they are, like 'lstm_*'.", "PATTERN")] = None,
 ) -> None:
-    """Train a model on files of readings."""
+    """Train a model on files of readings, starting from the pretrained network."""
     from statecast.cli.scores import print_overall
     from statecast_models.core.clock import parse_time
     from statecast_models.serving import folder
     from statecast_models.training.init_from import init_from as plan_start
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
-    from statecast_models.training.resume import ResumeFile
+    from statecast_models.training.resume import ResumeFile, as_interrupted
     from statecast_models.training.tensorboard import EventLog
 
     began = time.monotonic()
     init = plan_start(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     settings = load_recipe(recipe, overrides, init.settings if init else None)
+    settings = as_interrupted(settings, out) if resume else settings
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
     log = EventLog(logdir, out) if logdir else None
@@ -77,7 +78,8 @@ def train(
         say("Nothing was left to validate on, so this model's accuracy is unknown.")
     best = f"Update {trained.best_update} of {trained.updates} was the best."
     if not trained.best_update:
-        best = f"None of {trained.updates} updates did better than the starting weights, so those are kept."
+        by = " by more than chance" if plan.start.tunes else ""
+        best = f"None of {trained.updates} updates did better than the starting weights{by}, so those are kept."
     print(
         f"Saved model {trained.model.fingerprint} to {out} with the states of {len(trained.model.trained.series):,}"
         f" series, after {time.monotonic() - began:.0f} s. {best if trained.updates else 'Every variable was frozen.'}"

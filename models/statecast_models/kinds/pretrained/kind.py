@@ -41,7 +41,7 @@ class Pretrained:
         self.statistics_key = spec.grid.fingerprint
 
     @cached_property
-    def _statistics(self) -> Statistics:
+    def statistics(self) -> Statistics:
         seasons = self._spec.grid.seasons
         periods = USUAL_SEASONS if seasons is None else tuple(season // MICROSECOND for season in seasons)
         return Statistics(self._spec.grid.timezone, periods)
@@ -85,7 +85,7 @@ class Pretrained:
         steps = grid.Steps(
             placed.row, placed.step, placed.value, placed.restart, length=placed.length, phase=placed.phase
         )
-        cues = self._statistics.absorb(table.columns, Observed.of(steps), self._distances)
+        cues = self.statistics.absorb(table.columns, Observed.of(steps), self._distances)
         quantiles = engine.start(steps.row, steps.restart, cues.inputs, cues.ahead)
 
         def finish() -> tuple[Forecasts, int]:
@@ -98,7 +98,7 @@ class Pretrained:
     def trace(self, table: StateTable, engine: Engine, steps: grid.Steps) -> Singles:
         """The state stands still through a gap."""
         observed, inputs = ~np.isnan(steps.value), np.zeros((len(steps.row), sum(TOTAL)), np.float32)
-        inputs[observed] = self._statistics.absorb(
+        inputs[observed] = self.statistics.absorb(
             table.columns, Observed.of(steps, observed), self._distances[:1]
         ).inputs
         return engine.start(steps.row, steps.restart, inputs, observed.astype(np.float32)).result()

@@ -1,0 +1,43 @@
+"""Whether a run starts from the pretrained network, and as what."""
+
+from datetime import timedelta
+
+from statecast_models.core.durations import MICROSECOND
+from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Readings
+from statecast_models.core.settings import explained
+from statecast_models.core.spec import Grid, OpenGrid
+from statecast_models.kinds import AnySpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
+from statecast_models.series.pace import LONGEST, SHORTEST
+from statecast_models.series.suitability import misfits
+from statecast_models.training.recipe import SHAPE, Recipe
+
+
+def wants_pretrained(recipe: Recipe, earlier: AnySpec | None) -> bool:
+    """`earlier` is that of the model that `--init-from` names."""
+    if earlier is None:
+        return recipe.start != "scratch" and not recipe.model_fields_set & SHAPE
+    pretrained = isinstance(earlier, PretrainedSpec)
+    if recipe.start and (recipe.start == "pretrained") != pretrained:
+        raise InputError(f"the model of --init-from was not made with `start: {recipe.start}`: leave out one of them")
+    return pretrained and not recipe.model_fields_set & SHAPE
+
+
+def serves(step: timedelta) -> bool:
+    return SHORTEST <= step // MICROSECOND <= LONGEST
+
+
+def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: PretrainedSpec) -> PretrainedSpec:
+    """`grid` is the one that a network from scratch would have."""
+    own_steps = not (recipe.step or recipe.aggregate) and _mixes_steps(readings, grid)
+    settings = recipe.model_dump(include=set(OpenGrid.model_fields)) | {"step": None if own_steps else grid.step}
+    with explained("recipe"):
+        outlook = recipe.model_dump(include={"horizon", "quantiles", "bounds"})
+        return PretrainedSpec(**dict(earlier) | outlook | {"grid": OpenGrid(**settings)})
+
+
+def _mixes_steps(readings: Readings, grid: Grid) -> bool:
+    """Series that all misfit alike are merely irregular, and the step was chosen so."""
+    intervals = [interval for _, interval in misfits(readings, grid)]
+    return bool(intervals) and (len(intervals) < len(readings.series) or max(intervals) >= 2 * min(intervals))

@@ -19,6 +19,7 @@ from statecast_models.training.recipe import Recipe
 
 VERSION = 1
 _HEADER = "header"
+_FIRST_KEYS = {"start": "scratch"}  # of a run, where the file is older than the key
 _UNREADABLE = ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError, zipfile.BadZipFile
 
 
@@ -84,7 +85,7 @@ class ResumeFile:
         header = json.loads(self._arrays.pop(_HEADER).tobytes())
         if header["version"] != VERSION:
             raise InputError(f"another version of Statecast wrote {self.path}: use that, or leave out --resume")
-        run = {"start": "scratch"} | header["run"]
+        run = _FIRST_KEYS | header["run"]
         for key, ours in self._identity.items():
             if (theirs := run[key]) != ours:
                 raise InputError(
@@ -99,11 +100,11 @@ class ResumeFile:
 
 
 def as_interrupted(recipe: Recipe, model: Path) -> Recipe:
-    """A run whose file names no `start` began when there was only `scratch`, and the same command must finish it."""
+    """A run goes on as it began. One whose file names no `start` began when there was only `scratch`."""
     with suppress(OSError, *_UNREADABLE), np.load(_beside(model), allow_pickle=False) as file:  # `ResumeFile` tells
         run = json.loads(file[_HEADER].tobytes())["run"]
-        if "start" not in run and not run["--init-from"] and not recipe.start:
-            return recipe.model_copy(update={"start": "scratch"})
+        if not run["--init-from"] and (_FIRST_KEYS | run)["start"] == "scratch":
+            return recipe.over({"start": "scratch"})
     return recipe
 
 

@@ -22,6 +22,7 @@ assert open_backend().name == "jax"
 Forecaster(folder.load(Path(sys.argv[1])), open_backend(), 1)  # checks the probe, which TensorFlow computed
 training = "tests/models/training/test_training.py::test_training_learns_a_daily_rhythm_and_calibrates_its_band"
 suites = ["device/test_engine", "device/test_cells", "training/test_training_device", "kinds/test_stored"]
+suites.append("training/test_tuning_device")
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *(f"tests/models/{name}.py" for name in suites), training]))
 """
 

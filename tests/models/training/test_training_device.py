@@ -7,55 +7,13 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from statecast_models.device.backends import open_backend
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.resume import ResumeFile
 from statecast_models.training.tensorboard import EventLog
 from statecast_models.training.trained_batches import Batch
 from tests.support.models import table
-
-
-class Held:
-    """An array on the device. Only a compiled call can compute with it, and a fetch is counted."""
-
-    def __init__(self, array, backend):
-        self.array, self._backend = array, backend
-
-    def __array__(self, dtype=None, copy=None):
-        self._backend.fetched += 1
-        return np.array(self.array, dtype)
-
-    def __float__(self):
-        return float(np.asarray(self))
-
-
-class Counting:
-    """The real back end, with a count of the arrays that cross. It compiles each function once, for all runs."""
-
-    def __init__(self):
-        real = open_backend()
-        from keras import tree
-
-        self._real, self._tree, self._compiled = real, tree, {}
-        self.gradient, self.scan = real.gradient, real.scan
-        self.sent = self.fetched = 0
-
-    def put(self, arrays):
-        self.sent += len(self._tree.flatten(arrays))
-        return self._held(self._real.put(arrays))
-
-    def compile(self, function):
-        compiled = self._compiled.setdefault(function.__name__, self._real.compile(function))
-
-        def call(*arguments):
-            self.sent += sum(not isinstance(one, Held) for one in self._tree.flatten(arguments))
-            return self._held(compiled(*self._tree.map_structure(lambda one: getattr(one, "array", one), arguments)))
-
-        return call
-
-    def _held(self, arrays):
-        return self._tree.map_structure(lambda array: Held(array, self), arrays)
+from tests.support.training import Counting
 
 
 @pytest.fixture(scope="module")

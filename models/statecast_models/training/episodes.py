@@ -180,7 +180,9 @@ class Episodes(Generic[Batch_co]):
         steps = replace(now, row=np.arange(LANES).repeat(WINDOW), value=value.ravel(), restart=restart.ravel())
         scored = ~np.isnan(value) & (positions[:, :WINDOW] >= schedule.scored[update, :, None])
         usual = self._usual_scale[ahead.row[:, :1]]
-        return Window(steps, ahead, inside[:, :WINDOW], scored, usual, schedule.fresh[update], schedule.mirrored[update])
+        return Window(
+            steps, ahead, inside[:, :WINDOW], scored, usual, schedule.fresh[update], schedule.mirrored[update]
+        )
 
     def _hidden(self, gappy: Flags) -> Flags:
         """Lone readings and one outage a window, so that the network meets gaps even in perfect data."""

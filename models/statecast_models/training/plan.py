@@ -159,7 +159,9 @@ def make_plan(
         )
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
-    spec = earlier if isinstance(earlier, ImportedSpec) else tuned or _own_spec(recipe, grid, history, training, earlier)
+    spec = (
+        earlier if isinstance(earlier, ImportedSpec) else tuned or _own_spec(recipe, grid, history, training, earlier)
+    )
     start = init.start(kind_of(spec).weight_shapes()) if init else Start()
     updates = recipe.updates or int(np.clip(counts.sum() / 50, *(_TUNING_UPDATES if start.tunes else _UPDATES)))
     recipe = recipe.over(TUNING) if start.tunes else recipe

@@ -103,7 +103,7 @@ def as_interrupted(recipe: Recipe, model: Path) -> Recipe:
     """A run goes on as it began. One whose file names no `start` began when there was only `scratch`."""
     with suppress(OSError, *_UNREADABLE), np.load(_beside(model), allow_pickle=False) as file:  # `ResumeFile` tells
         run = json.loads(file[_HEADER].tobytes())["run"]
-        if not run["--init-from"] and (_FIRST_KEYS | run)["start"] == "scratch":
+        if (_FIRST_KEYS | run)["start"] == "scratch":
             return recipe.over({"start": "scratch"})
     return recipe
 

@@ -50,7 +50,7 @@ def train(
             fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 
     model, deviations = _model(plan, fitted.weights), history.deviations(plan.training)
-    scorer = Scorer(spec, history, deviations, plan.first_validation_steps, np.full(len(history), NEVER))
+    scorer = Scorer(spec, history, deviations, plan.first_validation_times, np.full(len(history), NEVER))
     run = OfflineRun(model, backend, plan.readings)
     for series, forecasts in run:
         scorer.add(series, forecasts)
@@ -91,7 +91,7 @@ def _model(plan: Plan, weights: Weights) -> Model:
     name, trained = fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec)
     if earlier and earlier.fingerprint == name:
         trained = earlier.trained
-    elif earlier and earlier.spec.grid == spec.grid:
+    elif earlier and earlier.kind.statistics_key == kind_of(spec).statistics_key:
         blank = States.blank(kind_of(spec).layouts, len(earlier.trained.series))
         trained = replace(earlier.trained, states=States(earlier.trained.states.statistics, blank.network))
     return Model(spec, weights, name, trained)

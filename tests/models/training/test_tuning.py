@@ -27,7 +27,9 @@ def place(frame, tmp_path_factory):
     place = tmp_path_factory.mktemp("tuning")
     frame[:3000].to_csv(place / "plant.csv")
     (place / "recipe.yaml").write_text("{horizon: 2, updates: 40}")
-    code, out, notes = command("train", place / "plant.csv", "--recipe", place / "recipe.yaml", "--out", place / "model")
+    code, out, notes = command(
+        "train", place / "plant.csv", "--recipe", place / "recipe.yaml", "--out", place / "model"
+    )
     assert (code, "Starting from the pretrained network" in notes, "Update 40 of 40" in out) == (0, True, True), notes
     return place
 

@@ -67,7 +67,9 @@ def test_tuning_is_gentler_unless_the_recipe_says_otherwise_or_variables_start_a
     assert planned({}, init=InitFrom(pretrained(), ["gates/*"])).recipe.learning_rate == 0.003
 
 
-@pytest.mark.parametrize(("step", "served"), [(50_000, False), (100_000, True), (168 * HOUR, True), (336 * HOUR, False)])
+@pytest.mark.parametrize(
+    ("step", "served"), [(50_000, False), (100_000, True), (168 * HOUR, True), (336 * HOUR, False)]
+)
 def test_a_step_that_the_pretrained_network_does_not_serve_starts_from_scratch(step, served):
     readings = table(np.arange(50.0), step=step)
     plan = planned({}, readings)

@@ -53,7 +53,7 @@ def train(
     init = plan_start(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     settings = load_recipe(recipe, overrides, init.settings if init else None)
-    settings = as_interrupted(settings, out) if resume else settings
+    settings = as_interrupted(settings, out) if resume and not init else settings
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
     log = EventLog(logdir, out) if logdir else None

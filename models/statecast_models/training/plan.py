@@ -18,12 +18,13 @@ from statecast_models.kinds.imported.spec import ImportedSpec
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.grid import MAX_GAP, REPEATED, describe_outcomes
 from statecast_models.series.history import History
+from statecast_models.series.phase import infer_phase
 from statecast_models.series.suitability import explain, misfits
 from statecast_models.serving.shipped import pretrained
 from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import TUNING, Recipe
 from statecast_models.training.seasons import learnable_seasons
-from statecast_models.training.step import infer_phase, infer_step
+from statecast_models.training.step import infer_step
 from statecast_models.training.tuning import pretrained_spec, serves, wants_pretrained
 
 _VALIDATION_SHARE = 0.15

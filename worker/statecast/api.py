@@ -31,7 +31,7 @@ from statecast_models.training import run
 from statecast_models.training.init_from import init_from as plan_start
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
-from statecast_models.training.resume import ResumeFile, as_interrupted
+from statecast_models.training.resume import ResumeFile, has_first_rules
 from statecast_models.training.tensorboard import EventLog
 
 logger = logging.getLogger("statecast")
@@ -241,12 +241,11 @@ def train(
     path = None if out is None else Path(out)
     if path:
         folder.check_destination(path)
-        settings = as_interrupted(settings, path) if resume and not init else settings
     log = None if logdir is None else EventLog(Path(logdir), path)
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
     known = {"known_fields": settings.named_fields | fields, "known_sensors": sensors}
     readings = _read(data, columns, timezone=settings.timezone, step=settings.step, **known)
-    plan = make_plan(readings, settings, *ends, init=init)
+    plan = make_plan(readings, settings, *ends, init=init, first_rules=bool(resume and path and has_first_rules(path)))
     saved = ResumeFile(plan, path, resume=resume) if path else None
     logger.info("\n".join(plan.notes() + (saved.notes() if saved else [])))
     for warning in plan.warnings() + (saved.warnings() if saved else []):

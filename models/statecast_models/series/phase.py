@@ -50,10 +50,12 @@ def _phase(earlier: Ints, later: Ints, step: int) -> int:
     return phase if plain > TOLERABLE_LOSS and loss <= plain / 10 else 0
 
 
-def loss(earlier: Ints, later: Ints, step: int) -> float:
+def loss(earlier: Ints, later: Ints, step: int, phased: bool = True) -> float:
     """The share of readings that fall on the step of the one before, at the phase that they would be given."""
     plain = _shared(earlier, later, step, 0)
-    return plain if plain <= TOLERABLE_LOSS else _shared(earlier, later, step, _phase(earlier, later, int(step)))
+    if plain <= TOLERABLE_LOSS or not phased:
+        return plain
+    return _shared(earlier, later, step, _phase(earlier, later, int(step)))
 
 
 def _shared(earlier: Ints, later: Ints, step: int, phase: int) -> float:

@@ -16,7 +16,7 @@ from statecast_models.core.spec import Grid, Spec, usual_seasons
 from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
-from statecast_models.series.grid import MAX_GAP, REPEATED, describe_outcomes
+from statecast_models.series.grid import REPEATED, describe_outcomes
 from statecast_models.series.history import History
 from statecast_models.series.phase import infer_phase
 from statecast_models.series.suitability import explain, misfits
@@ -25,12 +25,12 @@ from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import TUNING, Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.step import infer_step
+from statecast_models.training.strays import last_strays, strays_at_both_ends
 from statecast_models.training.tuning import pretrained_spec, serves, wants_pretrained
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
 _UPDATES, _TUNING_UPDATES = (300, 1000), (120, 240)  # the fewest and the most, unless the recipe says
-_MOST_STRAYS = 20  # at each end of a series
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Plan:
     strays: int  # readings left out for a wild time
     start: Start
     inherits: bool  # from the model that `--init-from` names
+    first_rules: bool  # see `make_plan`
 
     @property
     def first_validation_steps(self) -> Ints:
@@ -86,8 +87,11 @@ class Plan:
             return self.start.notes()
         if isinstance(self.spec, PretrainedSpec):
             return [f"Starting from the pretrained network, version {self.spec.version}"]
-        unserved = wants_pretrained(self.recipe, None)
-        return ["Starting from scratch" + unserved * ", because the pretrained network serves steps from 100ms to 7d"]
+        if self.first_rules:
+            return ["Starting from scratch, as the interrupted run did"]
+        if wants_pretrained(self.recipe, None):
+            return ["Starting from scratch, because the pretrained network serves steps from 100ms to 7d"]
+        return ["Starting from scratch"]
 
     def warnings(self) -> list[str]:
         """Signs that the grid does not suit the data."""
@@ -110,8 +114,12 @@ def make_plan(
     validate_until: int | None,
     *,
     init: InitFrom | None = None,
+    first_rules: bool = False,
 ) -> Plan:
-    """`readings` must be in time order."""
+    """`readings` must be in time order.
+
+    `first_rules` plans as version 0.1 did, to finish a run that it began: from scratch, and with no phase.
+    """
     if train_until is not None and validate_until is not None and validate_until < train_until:
         raise InputError("validation cannot end before training does: check --train-until and --validate-until")
     for end in (train_until, validate_until):
@@ -130,18 +138,12 @@ def make_plan(
         init.check_unchanged(recipe)
         readings = _wired(readings, earlier.wiring)
 
-    step = recipe.step or infer_step(readings)
-    # On another phase than the earlier model's, its states would be of no use.
-    fixed = earlier.grid if earlier and isinstance(earlier.grid, Grid) else None
-    phase = fixed.phase if fixed and fixed.step == step else infer_phase(readings, step)
-    with explained("recipe"):
-        seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
-        settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
-        grid = Grid(step=step, seasons=seasons, phase=None if recipe.aggregate else phase, **settings)
-    if len(strays := _strays(readings, grid)):
+    grid = _fixed_grid(readings, recipe, earlier, phased=not first_rules)
+    step = grid.step
+    if len(strays := (last_strays if first_rules else strays_at_both_ends)(readings, grid)):
         readings = readings[np.delete(np.arange(len(readings)), strays)]
     inherits, tuned = init is not None, None
-    if wants_pretrained(recipe, earlier) and (init or recipe.start or serves(step)):
+    if wants_pretrained(recipe, earlier) and (init or recipe.start or (serves(step) and not first_rules)):
         init = init or InitFrom(pretrained())
         tuned = pretrained_spec(recipe, grid, readings, cast(PretrainedSpec, init.model.spec))
     history = History.of(readings, tuned.grid if tuned else grid)
@@ -166,7 +168,21 @@ def make_plan(
     start = init.start(kind_of(spec).weight_shapes()) if init else Start()
     updates = recipe.updates or int(np.clip(counts.sum() / 50, *(_TUNING_UPDATES if start.tunes else _UPDATES)))
     recipe = recipe.over(TUNING) if start.tunes else recipe
-    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start, inherits)
+    return Plan(
+        recipe, spec, readings, history, training, train_until, updates, len(strays), start, inherits, first_rules
+    )
+
+
+def _fixed_grid(readings: Readings, recipe: Recipe, earlier: AnySpec | None, *, phased: bool) -> Grid:
+    step, phase = recipe.step or infer_step(readings, phased=phased), None
+    if phased and not recipe.aggregate:
+        # On another phase than the earlier model's, its states would be of no use.
+        theirs = earlier.grid if earlier else None
+        phase = theirs.phase if isinstance(theirs, Grid) and theirs.step == step else infer_phase(readings, step)
+    with explained("recipe"):
+        seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
+        settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
+        return Grid(step=step, seasons=seasons, phase=phase, **settings)
 
 
 def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: AnySpec | None) -> Spec:
@@ -184,25 +200,3 @@ def _wired(readings: Readings, wiring: Wiring) -> Readings:
         raise InputError(f"the model needs the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")
     outputs = [one for series in readings.series for one in wiring.outputs(wiring.holder(*series))]
     return replace(readings, series=list(dict.fromkeys([*readings.series, *outputs])))
-
-
-def _strays(readings: Readings, grid: Grid) -> Ints:
-    """The few first and last readings of a series that lie further from the rest of it than that is long.
-
-    Sorting puts wild timestamps at the ends, where no reading exposes them, and the saved state would stay there.
-    """
-    order, counts = np.argsort(readings.index, kind="stable"), np.bincount(readings.index)
-    time, ends = readings.time[order], np.cumsum(counts)[counts > _MIN_STEPS]
-    counts = counts[counts > _MIN_STEPS]
-    few = np.minimum(counts // 4, _MOST_STRAYS)
-    first, last = ends - counts, ends - 1
-    # The length of the rest is judged by its middle, so that a stray at one end does not hide one at the other.
-    span = (time[last - few] - time[first + few]) * (counts / (counts - 2 * few))
-    far, strays = np.maximum(span, (MAX_GAP + 1) * grid.step_us), [np.zeros(0, np.int64)]
-    for end, inward in ((first, 1), (last, -1)):
-        beyond = np.zeros(len(end), np.bool_)
-        for depth in reversed(range(_MOST_STRAYS)):
-            at = end + inward * np.minimum(depth, few)
-            beyond |= (depth < few) & (np.abs(time[at + inward] - time[at]) > far)
-            strays.append(order[at[beyond]])
-    return np.concatenate(strays)

@@ -15,11 +15,9 @@ from statecast_models.core.clock import format_time
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.training.plan import Plan
-from statecast_models.training.recipe import Recipe
 
-VERSION = 1
+_FIRST, VERSION = 1, 2  # they differ in how the run was planned, and the first names no `start`
 _HEADER = "header"
-_FIRST_KEYS = {"start": "scratch"}  # of a run, where the file is older than the key
 _UNREADABLE = ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError, zipfile.BadZipFile
 
 
@@ -38,6 +36,7 @@ class ResumeFile:
         self.path = _beside(model)
         self.tally: Tally | None = None  # of this run, once the file holds it
         self._identity: dict[str, Any] = json.loads(json.dumps(_identity(plan)))
+        self._version = _FIRST if plan.first_rules else VERSION
         self._arrays: dict[str, Any] = {}
         try:
             self.found = self.path.exists()
@@ -65,7 +64,7 @@ class ResumeFile:
         return self._arrays
 
     def save(self, tally: Tally, arrays: dict[str, Any]) -> None:
-        header = json.dumps({"version": VERSION, "run": self._identity, "tally": tally.model_dump()})
+        header = json.dumps({"version": self._version, "run": self._identity, "tally": tally.model_dump()})
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -83,9 +82,9 @@ class ResumeFile:
         with np.load(self.path, allow_pickle=False) as file:  # the archive's own checksums cover every array
             self._arrays = dict(file)
         header = json.loads(self._arrays.pop(_HEADER).tobytes())
-        if header["version"] != VERSION:
+        if header["version"] not in (_FIRST, VERSION):
             raise InputError(f"another version of Statecast wrote {self.path}: use that, or leave out --resume")
-        run = _FIRST_KEYS | header["run"]
+        run = {"start": "scratch"} | header["run"]
         for key, ours in self._identity.items():
             if (theirs := run[key]) != ours:
                 raise InputError(
@@ -99,13 +98,11 @@ class ResumeFile:
         return InputError(f"{self.path} is damaged: leave out --resume to start afresh")
 
 
-def as_interrupted(recipe: Recipe, model: Path) -> Recipe:
-    """A run goes on as it began. One whose file names no `start` began when there was only `scratch`."""
+def has_first_rules(model: Path) -> bool:
+    """Whether the run that was interrupted on its way to this folder must be planned with `first_rules`."""
     with suppress(OSError, *_UNREADABLE), np.load(_beside(model), allow_pickle=False) as file:  # `ResumeFile` tells
-        run = json.loads(file[_HEADER].tobytes())["run"]
-        if (_FIRST_KEYS | run)["start"] == "scratch":
-            return recipe.over({"start": "scratch"})
-    return recipe
+        return bool(json.loads(file[_HEADER].tobytes())["version"] == _FIRST)
+    return False
 
 
 def _beside(model: Path) -> Path:

@@ -1,20 +1,29 @@
 """`train` from the pretrained network, as a user runs it."""
 
 import json
+import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import statecast
-from statecast_models.core import arrayfile
 from statecast_models.serving import folder
 from statecast_models.serving.shipped import pretrained
 from statecast_models.training import run
-from statecast_models.training.resume import Tally
 from tests.support.inside import command
 from tests.support.training import echoes
+
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "resume"
+PLAIN = {"horizon": 1, "updates": 12, "seasons": [], "quantiles": []}
+
+
+def half_past():
+    """Hourly readings a second either side of half past, and a stray at each end."""
+    seconds = np.r_[-(10**8), np.arange(200) * 3600 + 1800 + (-1) ** np.arange(200), 10**8]
+    return pd.DataFrame({"time": pd.to_datetime(1_772_323_200 + seconds, unit="s"), "flow": np.arange(202) * 7 % 11})
 
 
 @pytest.fixture(scope="module")
@@ -66,26 +75,27 @@ def test_freezing_the_whole_pretrained_network_only_gathers_states_each_on_its_o
     assert model.trained.states.statistics["cadence"]["length"].tolist() == [3600 * 10**6, 6 * 3600 * 10**6]
 
 
-def test_a_resume_file_that_names_no_start_goes_on_from_scratch(frame, tmp_path, monkeypatch):
-    """The first release's files are so. `test_training_device.py` shows that one of them gives the right weights."""
+def test_a_run_that_the_first_release_began_finishes_with_the_same_call(tmp_path):
+    """Today it would get the pretrained network, a step of an hour with a phase, and lose its first reading too.
 
+    Version 0.1.0 wrote the file after update 10, and `expected` is from its uninterrupted run.
+    """
+    shutil.copy(FIXTURES / "v1-plain.resume.npz", tmp_path / "model.resume.npz")
+    model = statecast.train(half_past(), recipe=PLAIN, out=tmp_path / "model", resume=True)
+    assert (model.step, model.weights["lstm_0/bias"].shape) == (timedelta(minutes=30), (4 * 64,))
+    expected = json.loads((FIXTURES / "v1-plain.json").read_text())
+    np.testing.assert_allclose(model.weights["gates/bias"], expected["gates/bias"], atol=2e-4)
+
+
+def test_such_a_run_can_be_interrupted_again(tmp_path, monkeypatch):
     def interrupted(plan, backend, resume, log):
-        plans.append(plan)
-        resume.save(resume.tally or Tally(update=10, random=np.random.default_rng().bit_generator.state), {})
+        resume.save(resume.tally, {})
         raise KeyboardInterrupt
 
-    plans, path = [], tmp_path / "model.resume.npz"
+    shutil.copy(FIXTURES / "v1-plain.resume.npz", tmp_path / "model.resume.npz")
     monkeypatch.setattr(run, "train", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        statecast.train(frame, recipe={"start": "scratch"}, out=tmp_path / "model")
-    with pytest.raises(statecast.InputError, match="start was scratch and is now pretrained"):
-        statecast.train(frame, recipe={"start": "pretrained"}, out=tmp_path / "model", resume=True)
-
-    with np.load(path) as file:
-        header = json.loads(file["header"].tobytes())
-    del header["run"]["start"]
-    arrayfile.write(path, {"header": np.array(json.dumps(header).encode())})
     for _ in range(2):  # the second time, from the file that the first has saved
         with pytest.raises(KeyboardInterrupt):
-            statecast.train(frame, out=tmp_path / "model", resume=True)
-        assert plans[-1].spec == plans[0].spec
+            statecast.train(half_past(), recipe=PLAIN, out=tmp_path / "model", resume=True)
+    with pytest.raises(statecast.InputError, match="start was scratch and is now pretrained"):
+        statecast.train(half_past(), recipe=PLAIN | {"start": "pretrained"}, out=tmp_path / "model", resume=True)

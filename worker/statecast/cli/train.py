@@ -46,20 +46,19 @@ def train(
     from statecast_models.training.init_from import init_from as plan_start
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
-    from statecast_models.training.resume import ResumeFile, as_interrupted
+    from statecast_models.training.resume import ResumeFile, has_first_rules
     from statecast_models.training.tensorboard import EventLog
 
     began = time.monotonic()
     init = plan_start(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     settings = load_recipe(recipe, overrides, init.settings if init else None)
-    settings = as_interrupted(settings, out) if resume and not init else settings
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
     log = EventLog(logdir, out) if logdir else None
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
     readings = flags.read(data, settings.timezone, settings.step, settings.named_fields | fields, sensors)
-    plan = make_plan(readings, settings, *ends, init=init)
+    plan = make_plan(readings, settings, *ends, init=init, first_rules=resume and has_first_rules(out))
     saved = ResumeFile(plan, out, resume=resume)
     for line in plan.notes() + saved.notes() + plan.warnings() + saved.warnings():
         say(line)

@@ -25,7 +25,7 @@ quantiles: [0.05, 0.1, 0.9, 0.95]
 # recurrent_activation: hard_sigmoid  # of the gates; sigmoid when left out
 
 # Its training
-# learning_rate: 0.001    # when left out, 0.0003 from the pretrained network and 0.003 from scratch
-# dropout: 0.2            # when left out, 0 from the pretrained network and 0.1 from scratch
+# learning_rate: 0.001    # when left out, 0.0005 from the pretrained network and 0.003 from scratch
+dropout: 0.1
 # updates: 1000           # by the amount of data when left out
 seed: 0

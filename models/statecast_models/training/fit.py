@@ -23,7 +23,7 @@ from statecast_models.training.tensorboard import EventLog
 
 # Validations in a full run, and in a row without progress before it stops. Tuning has fewer updates, and dearer ones.
 _CHECKS, _TUNING_CHECKS = (20, 6), (6, 3)
-_CLEAR = 1.5  # times what chance would give
+_CLEAR = 2.0  # times what chance would give
 _MAX_UNSAVED = 200  # updates that an interruption may cost
 
 Progress = Callable[[int, float | None], None]  # hears of each update, with the best validation loss so far

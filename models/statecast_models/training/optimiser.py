@@ -13,7 +13,7 @@ from statecast_models.device.cells import Tensor
 
 _AVERAGING = 0.98
 _WEIGHT_DECAY = 0.1
-_PULL = 10.0  # the decay towards an anchor
+_PULL = 100.0  # the decay towards an anchor, from which a weight strays by about the inverse of this at most
 
 
 class Learner(NamedTuple):

@@ -22,7 +22,7 @@ from statecast_models.series.phase import infer_phase
 from statecast_models.series.suitability import explain, misfits
 from statecast_models.serving.shipped import pretrained
 from statecast_models.training.init_from import InitFrom, Start
-from statecast_models.training.recipe import TUNING, Recipe
+from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.step import infer_step
 from statecast_models.training.strays import last_strays, strays_at_both_ends
@@ -30,7 +30,7 @@ from statecast_models.training.tuning import pretrained_spec, serves, wants_pret
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
-_UPDATES, _TUNING_UPDATES = (300, 1000), (120, 240)  # the fewest and the most, unless the recipe says
+_TUNING_RATE = 5e-4
 
 
 @dataclass(frozen=True)
@@ -166,8 +166,10 @@ def make_plan(
         earlier if isinstance(earlier, ImportedSpec) else tuned or _own_spec(recipe, grid, history, training, earlier)
     )
     start = init.start(kind_of(spec).weight_shapes()) if init else Start()
-    updates = recipe.updates or int(np.clip(counts.sum() / 50, *(_TUNING_UPDATES if start.tunes else _UPDATES)))
-    recipe = recipe.over(TUNING) if start.tunes else recipe
+    usual = np.clip(counts.sum() / 100, 60, 240) if start.tunes else np.clip(counts.sum() / 50, 300, 1000)
+    updates = recipe.updates or int(usual)
+    if start.tunes and "learning_rate" not in recipe.model_fields_set:
+        recipe = recipe.model_copy(update={"learning_rate": _TUNING_RATE})
     return Plan(
         recipe, spec, readings, history, training, train_until, updates, len(strays), start, inherits, first_rules
     )

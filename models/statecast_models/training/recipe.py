@@ -12,8 +12,6 @@ from statecast_models.core.durations import Duration
 from statecast_models.core.settings import Section, explained, read_yaml
 
 SHAPE = frozenset({"layers", "units", "peepholes", "activation", "recurrent_activation"})
-# The defaults that differ where the pretrained network goes on learning.
-TUNING = {"learning_rate": 3e-4, "dropout": 0.0}
 
 
 class Recipe(Section):
@@ -35,7 +33,7 @@ class Recipe(Section):
     recurrent_activation: Activation = "sigmoid"
 
     updates: int | None = Field(None, ge=1, le=100_000)  # None: by the amount of data
-    learning_rate: float = Field(3e-3, gt=0, le=1)
+    learning_rate: float = Field(3e-3, gt=0, le=1)  # lower by default from the pretrained network
     dropout: float = Field(0.1, ge=0, lt=1)
     seed: int = Field(0, ge=0)
 
@@ -44,10 +42,6 @@ class Recipe(Section):
         if self.start == "pretrained" and (keys := self.model_fields_set & SHAPE):
             raise ValueError(f"the pretrained network has its own {min(keys)}: leave that out, or set `start: scratch`")
         return self
-
-    def over(self, defaults: Mapping[str, object]) -> Self:
-        """With other values for the keys that were not set."""
-        return self.model_copy(update={key: defaults[key] for key in defaults.keys() - self.model_fields_set})
 
     @property
     def named_fields(self) -> frozenset[str]:

@@ -66,4 +66,4 @@ def test_a_gain_convinces_only_if_it_is_spread_over_the_validation_range():
     assert convinces(np.full(40, 1e-4))
     assert not convinces(np.r_[100.0, np.zeros(39)])
     by_chance = [convinces(gains) for gains in np.random.default_rng(0).normal(size=(400, 40))]
-    assert 0 < np.mean(by_chance) < 0.1
+    assert 0 < np.mean(by_chance) < 0.05

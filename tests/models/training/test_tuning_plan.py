@@ -62,8 +62,8 @@ def test_setting_the_shape_even_to_its_default_starts_from_scratch(recipe):
 
 def test_tuning_is_gentler_unless_the_recipe_says_otherwise_or_variables_start_afresh():
     assert planned({}).recipe.learning_rate < 0.003
-    plan = planned({"learning_rate": 0.003, "dropout": 0.1, "updates": 7})
-    assert (plan.recipe.learning_rate, plan.recipe.dropout, plan.updates) == (0.003, 0.1, 7)
+    plan = planned({"learning_rate": 0.003, "updates": 7})
+    assert (plan.recipe.learning_rate, plan.updates) == (0.003, 7)
     assert planned({}, init=InitFrom(pretrained(), ["gates/*"])).recipe.learning_rate == 0.003
 
 

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.clock import SECOND
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
-from statecast_models.kinds import kind_of
 from statecast_models.kinds.pretrained.kind import Pretrained
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series import grid
+from statecast_models.series.cadence import WAITING
 from statecast_models.series.states import States, StateTable
 from statecast_models.series.suitability import PaceWatch
 from statecast_models.serving.model import Model
@@ -50,33 +51,53 @@ class Forecaster:
         """Compiles everything now, and again whenever the table grows."""
         self._stay_warm = True
         self.engine.warm()
+        spec = self.model.spec
+        if isinstance(spec, PretrainedSpec):  # whose probe leaves out the kernels of the grid and the bands
+            steps = np.arange(2 * WAITING)
+            self._last_forecast(steps * (spec.grid.step_us or SECOND), np.sin(steps), 0)
 
     def probe(self, readings: Floats) -> Floats:
         """The last forecast for a new series with these readings, on consecutive steps."""
-        spec, wiring = self.model.spec, self.model.spec.wiring
-        rows = self.restore([Series("", "")], States.blank(kind_of(spec).layouts, 1))
+        spec = self.model.spec
         if isinstance(spec, PretrainedSpec):
+            rows = self._blank_row()
+            forecast = Pretrained(spec).probe(self.engine, int(rows[0]), readings)
             self.release(rows)
-            return Pretrained(spec).probe(self.engine, int(rows[0]), readings)
-        step, lane = np.divmod(np.arange(readings.size), wiring.width)
-        placed, _ = self.place(rows.repeat(readings.size), spec.grid.time_of(step), readings.ravel(), lane=lane)
-        values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
-        self.release(rows)
-        return values[-wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
+            return forecast
+        step, lane = np.divmod(np.arange(readings.size), spec.wiring.width)
+        return self._last_forecast(spec.grid.time_of(step), readings.ravel(), lane)
 
     def create(self, series: Sequence[Series], first_times: Ints) -> Ints:
         """Rows for series with no checkpoint.
 
         One that the model was trained on continues from its final state, if its first reading comes after it.
         """
-        trained = self.model.trained
         states = States.blank(self.model.kind.layouts, len(series))
-        saved = trained.find(series)
-        known = np.flatnonzero(saved >= 0)
-        later = known[first_times[known] > grid.latest_times(trained.states.statistics["position"][saved[known]])]
-        states.statistics[later] = trained.states.statistics[saved[later]]
-        states.network[later] = trained.states.network[saved[later]]
+        saved = self.model.trained.find(series)
+        later = np.flatnonzero((saved >= 0) & (first_times > self.saved_times(series)))
+        states.statistics[later] = self.model.trained.states.statistics[saved[later]]
+        states.network[later] = self.model.trained.states.network[saved[later]]
         return self.restore(series, states)
+
+    def take_saved(self, rows: Ints, series: Sequence[Series], next_times: Ints) -> None:
+        """Gives rows their series' final state, where that is as recent as theirs, and before their next reading."""
+        saved, times = self.model.trained.find(series), self.saved_times(series)
+        better = (
+            (saved >= 0) & (grid.latest_times(self._table.columns["position"][rows]) <= times) & (times < next_times)
+        )
+        self._write(rows[better], self.model.trained.states[saved[better]])
+
+    def saved_times(self, series: Sequence[Series]) -> Ints:
+        """The time of the last reading in each one's final state, or the lowest number where it has none."""
+        saved, times = self.model.trained.find(series), np.full(len(series), np.iinfo(np.int64).min)
+        times[saved >= 0] = grid.latest_times(self.model.trained.states.statistics["position"][saved[saved >= 0]])
+        return times
+
+    def is_blank(self, rows: Ints) -> Flags:
+        """Whether each has yet to see a reading."""
+        positions = self._table.columns["position"]
+        blank: Flags = grid.latest_times(positions[rows]) == grid.latest_times(np.zeros_like(positions[:1]))
+        return blank
 
     def restore(self, series: Sequence[Series], states: States) -> Ints:
         """Rows that hold these states."""
@@ -118,6 +139,16 @@ class Forecaster:
     def start(self, placed: grid.Placed, every: int) -> Iterator[Callable[[], tuple[Forecasts, int]]]:
         """Hands the steps to the device a chunk at a time, as `Kind.start` does. `Flow` collects the results."""
         return (self._kind.start(self._table, self.engine, chunk, every) for chunk in self._chunks(placed))
+
+    def _blank_row(self) -> Ints:
+        return self.restore([Series("", "")], States.blank(self._kind.layouts, 1))
+
+    def _last_forecast(self, time: Ints, value: Floats, lane: Ints | int) -> Floats:
+        spec, rows = self.model.spec, self._blank_row()
+        placed, _ = self.place(rows.repeat(len(time)), time, value, lane=lane)
+        values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
+        self.release(rows)
+        return values[-spec.wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
 
     def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
         widest = max(self.engine.shapes).batch

@@ -7,15 +7,16 @@ import uuid
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from statecast.config.messages import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
+from statecast.config.model import ModelConfig
 from statecast.config.security import SaslConfig, SecurityProtocol, TlsConfig
-from statecast.config.values import ConfigPath, Secret, paths_relative_to
+from statecast.config.values import Secret, paths_relative_to
 from statecast_models.core.durations import Duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.settings import Section, explained, read_yaml
@@ -45,11 +46,6 @@ def _printable(name: str) -> str:
     if not name.isprintable() or name != name.strip() or name == "*":
         raise ValueError("an ACL could not name this: leave out control characters, outer spaces and a lone *")
     return name
-
-
-class ModelConfig(Section):
-    path: ConfigPath = Field(description="The model's folder.")
-    device: Literal["auto", "cpu", "gpu"] = Field(default="auto", description="`gpu` without one is an error.")
 
 
 class KafkaConfig(Section):
@@ -142,8 +138,19 @@ class LimitsConfig(Section):
     )
     series_expiry: Duration = Field(
         default=timedelta(days=30),
-        description="A series with no reading for this long is forgotten. While its partition has a backlog, idleness"
-        " is judged by the messages' timestamps.",
+        description="A series with no reading for this long is forgotten. Its partition's backlog is read first,"
+        " and no message's timestamp counts.",
+    )
+    stall_after: Duration = Field(
+        default=timedelta(seconds=30),
+        description="How long waiting input may stand still, as behind a producer's open transaction, before the worker"
+        " reports a stall and is not ready. Set it above the producers' longest transaction.",
+    )
+    max_output_bytes: int = Field(
+        default=64 << 20,
+        ge=1 << 20,
+        description="A message whose forecasts would take more, by an estimate from its names and the model, is a dead"
+        " letter, `too_much_output`.",
     )
     max_message_bytes: int = Field(default=262_144, ge=64, description="A larger one is a dead letter, `too_large`.")
     max_fields: int = Field(default=1_000, ge=1, description="A message with more is a dead letter, `too_many_fields`.")
@@ -178,7 +185,7 @@ class Config(BaseSettings):
         hide_input_in_errors=True,
     )
 
-    model: ModelConfig
+    model: ModelConfig = ModelConfig()
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     input: InputConfig = InputConfig()
     output: OutputConfig = OutputConfig()
@@ -222,7 +229,7 @@ class Config(BaseSettings):
 
 def load_config(path: Path) -> Config:
     _refuse_unknown_variables()
-    content: dict[str, Any] = {"model": {}} | read_yaml(path)
+    content = read_yaml(path)
     if unknown := content.keys() - Config.model_fields.keys():
         raise InputError(f"{path}: {min(unknown)}: unknown key; expected {', '.join(Config.model_fields)}")
     try:

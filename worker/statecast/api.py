@@ -232,7 +232,7 @@ def train(
     """
     if resume and out is None:
         raise InputError("`resume` needs `out`, beside which the interrupted run is kept")
-    earlier = init_from if isinstance(init_from, Model | None) else load(init_from)
+    earlier = init_from if isinstance(init_from, Model | None) else Model(shipped.named(Path(init_from)), device)
     init = plan_start(earlier._model if earlier else None, _texts(reinit), _texts(freeze))
     source = recipe if isinstance(recipe, dict | None) else Path(recipe)
     overrides = {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed}

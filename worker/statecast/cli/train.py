@@ -35,14 +35,14 @@ def train(
     device: DeviceChoice = "auto",
     logdir: Annotated[Path | None, typer.Option(metavar="DIR", help="Log losses and weights for TensorBoard.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue this command's interrupted run.")] = False,
-    init_from: Annotated[Path | None, _further("Start from this model's weights and settings.", "MODEL")] = None,
+    init_from: Annotated[Path | None, _further("Start from this model, or from `pretrained`.", "MODEL")] = None,
     reinit: Annotated[list[str] | None, _further("Variables to start afresh, like 'gates/*'.", "PATTERN")] = None,
     freeze: Annotated[list[str] | None, _further("Variables to keep as they are, like 'lstm_*'.", "PATTERN")] = None,
 ) -> None:
     """Train a model on files of readings, starting from the pretrained network."""
     from statecast.cli.scores import print_overall
     from statecast_models.core.clock import parse_time
-    from statecast_models.serving import folder
+    from statecast_models.serving import folder, shipped
     from statecast_models.training.init_from import init_from as plan_start
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
@@ -50,7 +50,7 @@ def train(
     from statecast_models.training.tensorboard import EventLog
 
     began = time.monotonic()
-    init = plan_start(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
+    init = plan_start(shipped.named(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     settings = load_recipe(recipe, overrides, init.settings if init else None)
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]

@@ -44,5 +44,4 @@ def damping(scale: Tensor) -> Tensor:
 
 
 def dropout_mask(random: np.random.Generator, shape: tuple[int, ...], dropout: float) -> Singles:
-    mask: Singles = (random.random(shape) >= dropout) / np.float32(1 - dropout)
-    return mask
+    return (random.random(shape) >= dropout).astype(np.float32) / np.float32(1 - dropout)

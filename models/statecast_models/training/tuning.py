@@ -34,7 +34,7 @@ def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: Pre
     settings = recipe.model_dump(include=set(OpenGrid.model_fields)) | {"step": None if own_steps else grid.step}
     with explained("recipe"):
         outlook = recipe.model_dump(include={"horizon", "quantiles", "bounds"})
-        return PretrainedSpec(**dict(earlier) | outlook | {"grid": OpenGrid(**settings)})
+        return PretrainedSpec.model_validate(dict(earlier) | outlook | {"grid": OpenGrid.model_validate(settings)})
 
 
 def _mixes_steps(readings: Readings, grid: Grid) -> bool:

@@ -31,7 +31,7 @@ from statecast_models.training import run
 from statecast_models.training.init_from import init_from as plan_start
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import load_recipe
-from statecast_models.training.resume import ResumeFile
+from statecast_models.training.resume import ResumeFile, has_first_rules
 from statecast_models.training.tensorboard import EventLog
 
 logger = logging.getLogger("statecast")
@@ -232,7 +232,7 @@ def train(
     """
     if resume and out is None:
         raise InputError("`resume` needs `out`, beside which the interrupted run is kept")
-    earlier = init_from if isinstance(init_from, Model | None) else load(init_from)
+    earlier = init_from if isinstance(init_from, Model | None) else Model(shipped.named(Path(init_from)), device)
     init = plan_start(earlier._model if earlier else None, _texts(reinit), _texts(freeze))
     source = recipe if isinstance(recipe, dict | None) else Path(recipe)
     overrides = {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed}
@@ -245,7 +245,7 @@ def train(
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
     known = {"known_fields": settings.named_fields | fields, "known_sensors": sensors}
     readings = _read(data, columns, timezone=settings.timezone, step=settings.step, **known)
-    plan = make_plan(readings, settings, *ends, init=init)
+    plan = make_plan(readings, settings, *ends, init=init, first_rules=bool(resume and path and has_first_rules(path)))
     saved = ResumeFile(plan, path, resume=resume) if path else None
     logger.info("\n".join(plan.notes() + (saved.notes() if saved else [])))
     for warning in plan.warnings() + (saved.warnings() if saved else []):

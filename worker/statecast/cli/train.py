@@ -35,22 +35,22 @@ def train(
     device: DeviceChoice = "auto",
     logdir: Annotated[Path | None, typer.Option(metavar="DIR", help="Log losses and weights for TensorBoard.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue this command's interrupted run.")] = False,
-    init_from: Annotated[Path | None, _further("Start from this model's weights and settings.", "MODEL")] = None,
+    init_from: Annotated[Path | None, _further("Start from this model, or from `pretrained`.", "MODEL")] = None,
     reinit: Annotated[list[str] | None, _further("Variables to start afresh, like 'gates/*'.", "PATTERN")] = None,
     freeze: Annotated[list[str] | None, _further("Variables to keep as they are, like 'lstm_*'.", "PATTERN")] = None,
 ) -> None:
-    """Train a model on files of readings."""
+    """Train a model on files of readings, starting from the pretrained network."""
     from statecast.cli.scores import print_overall
     from statecast_models.core.clock import parse_time
-    from statecast_models.serving import folder
+    from statecast_models.serving import folder, shipped
     from statecast_models.training.init_from import init_from as plan_start
     from statecast_models.training.plan import make_plan
     from statecast_models.training.recipe import load_recipe
-    from statecast_models.training.resume import ResumeFile
+    from statecast_models.training.resume import ResumeFile, has_first_rules
     from statecast_models.training.tensorboard import EventLog
 
     began = time.monotonic()
-    init = plan_start(folder.load(init_from) if init_from else None, reinit or (), freeze or ())
+    init = plan_start(shipped.named(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     settings = load_recipe(recipe, overrides, init.settings if init else None)
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
@@ -58,7 +58,7 @@ def train(
     log = EventLog(logdir, out) if logdir else None
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
     readings = flags.read(data, settings.timezone, settings.step, settings.named_fields | fields, sensors)
-    plan = make_plan(readings, settings, *ends, init=init)
+    plan = make_plan(readings, settings, *ends, init=init, first_rules=resume and has_first_rules(out))
     saved = ResumeFile(plan, out, resume=resume)
     for line in plan.notes() + saved.notes() + plan.warnings() + saved.warnings():
         say(line)
@@ -77,7 +77,8 @@ def train(
         say("Nothing was left to validate on, so this model's accuracy is unknown.")
     best = f"Update {trained.best_update} of {trained.updates} was the best."
     if not trained.best_update:
-        best = f"None of {trained.updates} updates did better than the starting weights, so those are kept."
+        by = " by more than chance" if plan.start.tunes else ""
+        best = f"None of {trained.updates} updates did better than the starting weights{by}, so those are kept."
     print(
         f"Saved model {trained.model.fingerprint} to {out} with the states of {len(trained.model.trained.series):,}"
         f" series, after {time.monotonic() - began:.0f} s. {best if trained.updates else 'Every variable was frozen.'}"

@@ -8,7 +8,8 @@ IMPORTS := from statecast_models.device.backends import open_backend; open_backe
 # Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak bench bench-scale bench-backlog accuracy anomalies
+.PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak pretrain
+.PHONY: bench bench-scale bench-backlog bench-foundation accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -55,6 +56,10 @@ bench: $(VENV)/.installed-dev
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale $(ARGS)
 
+bench-foundation: $(VENV)/.installed-dev
+	$(if $(DATA),,$(error name the data: make bench-foundation DATA=path))
+	$(BIN)/python -m benchmarks.foundation $(DATA) --chart build/foundation.png $(ARGS)
+
 bench-backlog: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.backlog $(ARGS)
 
@@ -65,6 +70,11 @@ accuracy: $(VENV)/.installed-dev
 anomalies: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make anomalies DATA=path))
 	$(BIN)/python -m benchmarks.anomalies $(DATA)
+
+pretrain: $(VENV)/.installed-pretrain
+	$(if $(DATA),,$(error name the corpus: make pretrain DATA=path))
+	@mkdir -p build
+	$(BIN)/python -m statecast_models.pretraining $(DATA) --out build/pretrained.npz $(ARGS)
 
 # The target is pip, because a venv that failed for want of Debian's python3-venv still has a python.
 $(BIN)/pip:

@@ -7,8 +7,8 @@ from statecast_models.core.settings import Section
 
 class Settings(Section):
     seed: NonNegativeInt = 0
-    shards: PositiveInt = Field(400, description="How many shards of data to make. The run's time follows this.")
-    visits: PositiveInt = Field(3, description="Passes through each shard.")
+    shards: PositiveInt = Field(340, description="How many shards of data to make. The run's time follows this.")
+    visits: PositiveInt = Field(4, description="Passes through each shard.")
     lanes: PositiveInt = Field(512, description="Series in a batch.")
     window: PositiveInt = Field(64, description="Steps in an update, and so how far back a gradient reaches.")
     windows: PositiveInt = Field(32, description="Updates in one pass through a shard.")
@@ -17,7 +17,7 @@ class Settings(Section):
     context: PositiveInt = Field(128, description="Units of the layer after it.")
     hidden: PositiveInt = Field(32, description="Units of the layer that runs for each distance.")
     rate: PositiveFloat = Field(4e-3, description="Muon's learning rate at its peak.")
-    decay: float = Field(0.02, ge=0, description="Of the weights.")
+    decay: float = Field(0.05, ge=0, description="Of the weights.")
 
     @property
     def sizes(self) -> tuple[int, int, int]:

@@ -1,6 +1,7 @@
 """Everything that is decided about a training run before the network is loaded."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -12,26 +13,30 @@ from statecast_models.core.fields import Wiring
 from statecast_models.core.readings import Readings
 from statecast_models.core.settings import explained
 from statecast_models.core.spec import Grid, Spec, usual_seasons
-from statecast_models.kinds import kind_of
+from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
-from statecast_models.series.grid import MAX_GAP, REPEATED, describe_outcomes
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
+from statecast_models.series.grid import REPEATED, describe_outcomes
 from statecast_models.series.history import History
 from statecast_models.series.phase import infer_phase
 from statecast_models.series.suitability import explain, misfits
+from statecast_models.serving.shipped import pretrained
 from statecast_models.training.init_from import InitFrom, Start
 from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.step import infer_step
+from statecast_models.training.strays import last_strays, strays_at_both_ends
+from statecast_models.training.tuning import pretrained_spec, serves, wants_pretrained
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
-_MOST_STRAYS = 20  # at each end of a series
+_TUNING_RATE = 5e-4
 
 
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
-    spec: Spec | ImportedSpec
+    spec: AnySpec
     readings: Readings  # all that training and validation may see
     history: History
     training: Flags  # for each step of the history
@@ -39,6 +44,8 @@ class Plan:
     updates: int
     strays: int  # readings left out for a wild time
     start: Start
+    inherits: bool  # from the model that `--init-from` names
+    first_rules: bool  # see `make_plan`
 
     @property
     def first_validation_steps(self) -> Ints:
@@ -46,19 +53,45 @@ class Plan:
         count = self.history.count(self.training)
         return np.where(count > 0, steps[starts + count - 1] + 1, steps.min())
 
+    @property
+    def first_validation_times(self) -> Ints:
+        """For each series, a time after its last step of training and not after the next."""
+        starts, times = self.history.starts[:-1], self.history.placed.time
+        count = self.history.count(self.training)
+        return np.where(count > 0, times[starts + count - 1] + 1, times.min())
+
     def notes(self) -> list[str]:
         """What was decided, for a person."""
-        spec, steps = self.spec, int(self.training.sum())
-        unlearned = spec.grid.seasons[spec.learned_seasons :][:1] if isinstance(spec, Spec) else ()
-        cause = "the model was made without it" if self.start.model else "the training range does not show it"
+        spec, step, steps = self.spec, self.spec.grid.step, int(self.training.sum())
+        how = "the step is inferred; --step sets it" if step else "the data mixes steps; --step sets one for all"
         return [
-            f"Grid: {spec.grid}" + ("" if self.recipe.step else " (the step is inferred; --step sets it)"),
+            f"Grid: {spec.grid}" + ("" if self.recipe.step else f" ({how})"),
             describe_outcomes(self.history.outcomes),
-            f"Horizon: {spec.horizon} steps ({format_duration(spec.horizon * spec.grid.step)})",
+            f"Horizon: {spec.horizon} steps" + (f" ({format_duration(spec.horizon * step)})" if step else ""),
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
-            *(f"Not learning a season of {format_duration(season)} or more: {cause}." for season in unlearned),
-            *self.start.notes(),
+            *self._season_notes(),
+            *self._start_notes(),
         ]
+
+    def _season_notes(self) -> list[str]:
+        spec = self.spec
+        if isinstance(spec, PretrainedSpec):
+            unlearned, cause = (spec.grid.seasons or ())[2:], "the pretrained network follows two seasons"
+        else:
+            unlearned = spec.grid.seasons[spec.learned_seasons :][:1] if isinstance(spec, Spec) else ()
+            cause = "the model was made without it" if self.start.model else "the training range does not show it"
+        return [f"Not learning a season of {format_duration(season)} or more: {cause}." for season in unlearned]
+
+    def _start_notes(self) -> list[str]:
+        if self.inherits:
+            return self.start.notes()
+        if isinstance(self.spec, PretrainedSpec):
+            return [f"Starting from the pretrained network, version {self.spec.version}"]
+        if self.first_rules:
+            return ["Starting from scratch, as the interrupted run did"]
+        if wants_pretrained(self.recipe, None):
+            return ["Starting from scratch, because the pretrained network serves steps from 100ms to 7d"]
+        return ["Starting from scratch"]
 
     def warnings(self) -> list[str]:
         """Signs that the grid does not suit the data."""
@@ -81,8 +114,12 @@ def make_plan(
     validate_until: int | None,
     *,
     init: InitFrom | None = None,
+    first_rules: bool = False,
 ) -> Plan:
-    """`readings` must be in time order."""
+    """`readings` must be in time order.
+
+    `first_rules` plans as version 0.1 did, to finish a run that it began: from scratch, and with no phase.
+    """
     if train_until is not None and validate_until is not None and validate_until < train_until:
         raise InputError("validation cannot end before training does: check --train-until and --validate-until")
     for end in (train_until, validate_until):
@@ -101,22 +138,21 @@ def make_plan(
         init.check_unchanged(recipe)
         readings = _wired(readings, earlier.wiring)
 
-    step = recipe.step or infer_step(readings)
-    # On another phase than the earlier model's, its states would be of no use.
-    phase = earlier.grid.phase if earlier and earlier.grid.step == step else infer_phase(readings, step)
-    with explained("recipe"):
-        seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
-        settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
-        grid = Grid(step=step, seasons=seasons, phase=None if recipe.aggregate else phase, **settings)
-    if len(strays := _strays(readings, grid)):
+    grid = _fixed_grid(readings, recipe, earlier, phased=not first_rules)
+    step = grid.step
+    if len(strays := (last_strays if first_rules else strays_at_both_ends)(readings, grid)):
         readings = readings[np.delete(np.arange(len(readings)), strays)]
-    history = History.of(readings, grid)
+    inherits, tuned = init is not None, None
+    if wants_pretrained(recipe, earlier) and (init or recipe.start or (serves(step) and not first_rules)):
+        init = init or InitFrom(pretrained())
+        tuned = pretrained_spec(recipe, grid, readings, cast(PretrainedSpec, init.model.spec))
+    history = History.of(readings, tuned.grid if tuned else grid)
     placed = history.placed
     if train_until is None:
         rank = np.arange(len(placed)) - history.starts[placed.row]
         training = rank < (1 - _VALIDATION_SHARE) * history.lengths[placed.row]
     else:
-        training = placed.step < grid.step_at(train_until)
+        training = placed.time < (tuned.grid if tuned else grid).edge(train_until)
 
     counts = history.count(training)
     if counts.max() < _MIN_STEPS:
@@ -126,14 +162,33 @@ def make_plan(
         )
     if (placed.restart[training]).all():
         raise InputError(f"the step {format_duration(step)} is far shorter than the time between any two readings")
-    spec = earlier if isinstance(earlier, ImportedSpec) else _own_spec(recipe, grid, history, training, earlier)
+    spec = (
+        earlier if isinstance(earlier, ImportedSpec) else tuned or _own_spec(recipe, grid, history, training, earlier)
+    )
     start = init.start(kind_of(spec).weight_shapes()) if init else Start()
-    updates = recipe.updates or int(np.clip(counts.sum() / 50, 300, 1000))
-    return Plan(recipe, spec, readings, history, training, train_until, updates, len(strays), start)
+    usual = np.clip(counts.sum() / 100, 60, 240) if start.tunes else np.clip(counts.sum() / 50, 300, 1000)
+    updates = recipe.updates or int(usual)
+    if start.tunes and "learning_rate" not in recipe.model_fields_set:
+        recipe = recipe.model_copy(update={"learning_rate": _TUNING_RATE})
+    return Plan(
+        recipe, spec, readings, history, training, train_until, updates, len(strays), start, inherits, first_rules
+    )
 
 
-def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: Spec | None) -> Spec:
-    if earlier and earlier.grid.seasons == grid.seasons:
+def _fixed_grid(readings: Readings, recipe: Recipe, earlier: AnySpec | None, *, phased: bool) -> Grid:
+    step, phase = recipe.step or infer_step(readings, phased=phased), None
+    if phased and not recipe.aggregate:
+        # On another phase than the earlier model's, its states would be of no use.
+        theirs = earlier.grid if earlier else None
+        phase = theirs.phase if isinstance(theirs, Grid) and theirs.step == step else infer_phase(readings, step)
+    with explained("recipe"):
+        seasons = usual_seasons(step) if recipe.seasons is None else recipe.seasons
+        settings = recipe.model_dump(include={"timezone", "aggregate", "counters"})
+        return Grid(step=step, seasons=seasons, phase=phase, **settings)
+
+
+def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: AnySpec | None) -> Spec:
+    if isinstance(earlier, Spec) and earlier.grid.seasons == grid.seasons:
         learned = earlier.learned_seasons  # they decide what the first layer's inputs are
     else:
         learned = learnable_seasons(grid, recipe.horizon, history, training)
@@ -147,25 +202,3 @@ def _wired(readings: Readings, wiring: Wiring) -> Readings:
         raise InputError(f"the model needs the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")
     outputs = [one for series in readings.series for one in wiring.outputs(wiring.holder(*series))]
     return replace(readings, series=list(dict.fromkeys([*readings.series, *outputs])))
-
-
-def _strays(readings: Readings, grid: Grid) -> Ints:
-    """The few first and last readings of a series that lie further from the rest of it than that is long.
-
-    Sorting puts wild timestamps at the ends, where no reading exposes them, and the saved state would stay there.
-    """
-    order, counts = np.argsort(readings.index, kind="stable"), np.bincount(readings.index)
-    time, ends = readings.time[order], np.cumsum(counts)[counts > _MIN_STEPS]
-    counts = counts[counts > _MIN_STEPS]
-    few = np.minimum(counts // 4, _MOST_STRAYS)
-    first, last = ends - counts, ends - 1
-    # The length of the rest is judged by its middle, so that a stray at one end does not hide one at the other.
-    span = (time[last - few] - time[first + few]) * (counts / (counts - 2 * few))
-    far, strays = np.maximum(span, (MAX_GAP + 1) * grid.step_us), [np.zeros(0, np.int64)]
-    for end, inward in ((first, 1), (last, -1)):
-        beyond = np.zeros(len(end), np.bool_)
-        for depth in reversed(range(_MOST_STRAYS)):
-            at = end + inward * np.minimum(depth, few)
-            beyond |= (depth < few) & (np.abs(time[at + inward] - time[at]) > far)
-            strays.append(order[at[beyond]])
-    return np.concatenate(strays)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,12 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from statecast_models.core import arrayfile
 from statecast_models.core.clock import format_time
 from statecast_models.core.errors import InputError, StatecastError
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.training.plan import Plan
 
-VERSION = 1
+_FIRST, VERSION = 1, 2  # they differ in how the run was planned, and the first names no `start`
 _HEADER = "header"
+_UNREADABLE = ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError, zipfile.BadZipFile
 
 
 class Tally(BaseModel):
@@ -30,10 +33,10 @@ class Tally(BaseModel):
 class ResumeFile:
     def __init__(self, plan: Plan, model: Path, *, resume: bool) -> None:
         """With `resume`, reads the file and checks that it belongs to this plan."""
-        model = model.resolve()
-        self.path = model.with_name(f"{model.name}.resume.npz")
+        self.path = _beside(model)
         self.tally: Tally | None = None  # of this run, once the file holds it
         self._identity: dict[str, Any] = json.loads(json.dumps(_identity(plan)))
+        self._version = _FIRST if plan.first_rules else VERSION
         self._arrays: dict[str, Any] = {}
         try:
             self.found = self.path.exists()
@@ -43,7 +46,7 @@ class ResumeFile:
             raise
         except OSError as error:
             raise InputError(f"cannot read {self.path}: {error.strerror}") from None
-        except (ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError, zipfile.BadZipFile):
+        except _UNREADABLE:
             raise self._damaged() from None
 
     def notes(self) -> list[str]:
@@ -61,7 +64,7 @@ class ResumeFile:
         return self._arrays
 
     def save(self, tally: Tally, arrays: dict[str, Any]) -> None:
-        header = json.dumps({"version": VERSION, "run": self._identity, "tally": tally.model_dump()})
+        header = json.dumps({"version": self._version, "run": self._identity, "tally": tally.model_dump()})
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -79,10 +82,11 @@ class ResumeFile:
         with np.load(self.path, allow_pickle=False) as file:  # the archive's own checksums cover every array
             self._arrays = dict(file)
         header = json.loads(self._arrays.pop(_HEADER).tobytes())
-        if header["version"] != VERSION:
+        if header["version"] not in (_FIRST, VERSION):
             raise InputError(f"another version of Statecast wrote {self.path}: use that, or leave out --resume")
+        run = {"start": "scratch"} | header["run"]
         for key, ours in self._identity.items():
-            if (theirs := header["run"][key]) != ours:
+            if (theirs := run[key]) != ours:
                 raise InputError(
                     f"cannot resume, because {key} was {_shown(theirs)} and is now {_shown(ours)}: repeat the"
                     " interrupted command on the same data, or leave out --resume to start afresh"
@@ -94,6 +98,18 @@ class ResumeFile:
         return InputError(f"{self.path} is damaged: leave out --resume to start afresh")
 
 
+def has_first_rules(model: Path) -> bool:
+    """Whether the run that was interrupted on its way to this folder must be planned with `first_rules`."""
+    with suppress(OSError, *_UNREADABLE), np.load(_beside(model), allow_pickle=False) as file:  # `ResumeFile` tells
+        return bool(json.loads(file[_HEADER].tobytes())["version"] == _FIRST)
+    return False
+
+
+def _beside(model: Path) -> Path:
+    model = model.resolve()
+    return model.with_name(f"{model.name}.resume.npz")
+
+
 def _identity(plan: Plan) -> dict[str, Any]:
     """All that decides the weights, causes before their consequences."""
     readings, start = plan.readings, plan.start
@@ -101,8 +117,10 @@ def _identity(plan: Plan) -> dict[str, Any]:
     for column in (readings.index, readings.time, readings.value):
         digest.update(column.tobytes())
     return {
-        "--init-from": start.model and start.model.fingerprint,
-        **plan.recipe.model_dump(mode="json"),
+        "--init-from": start.model.fingerprint if start.model and plan.inherits else None,
+        "start": "pretrained" if isinstance(plan.spec, PretrainedSpec) else "scratch",
+        **plan.recipe.model_dump(mode="json", exclude={"start"}),
+        **({"the pretrained version": plan.spec.version} if isinstance(plan.spec, PretrainedSpec) else {}),
         "--reinit": sorted(start.fresh),
         "--freeze": sorted(start.frozen),
         "--train-until": None if plan.trained_until is None else format_time(plan.trained_until),

@@ -12,6 +12,7 @@ from statecast_models.evaluation.residuals import FEWEST, Residuals
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
 from statecast_models.kinds import kind_of
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.states import States
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 from statecast_models.serving.offline import OfflineRun
@@ -49,8 +50,7 @@ def train(
             fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 
     model, deviations = _model(plan, fitted.weights), history.deviations(plan.training)
-    first = spec.grid.time_of(plan.first_validation_steps)
-    scorer = Scorer(spec, history, deviations, first, np.full(len(history), NEVER))
+    scorer = Scorer(spec, history, deviations, plan.first_validation_times, np.full(len(history), NEVER))
     run = OfflineRun(model, backend, plan.readings)
     for series, forecasts in run:
         scorer.add(series, forecasts)
@@ -75,10 +75,13 @@ def train(
 
 def _objective(plan: Plan, backend: Backend, random: np.random.Generator) -> "Objective":
     from statecast_models.training.imported_objective import ImportedObjective
+    from statecast_models.training.pretrained_objective import PretrainedObjective
     from statecast_models.training.trained_objective import TrainedObjective
 
     if isinstance(plan.spec, ImportedSpec):
         return ImportedObjective(plan, plan.spec, backend, random)
+    if isinstance(plan.spec, PretrainedSpec):
+        return PretrainedObjective(plan, plan.spec, backend, random)
     return TrainedObjective(plan, plan.spec, backend, random)
 
 
@@ -88,7 +91,7 @@ def _model(plan: Plan, weights: Weights) -> Model:
     name, trained = fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec)
     if earlier and earlier.fingerprint == name:
         trained = earlier.trained
-    elif earlier and earlier.spec.grid == spec.grid:
+    elif earlier and earlier.kind.statistics_key == kind_of(spec).statistics_key:
         blank = States.blank(kind_of(spec).layouts, len(earlier.trained.series))
         trained = replace(earlier.trained, states=States(earlier.trained.states.statistics, blank.network))
     return Model(spec, weights, name, trained)

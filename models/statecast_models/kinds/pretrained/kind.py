@@ -24,7 +24,7 @@ from statecast_models.series import bands, cadence, grid
 from statecast_models.series.states import Layouts, States, StateTable
 
 _SLOTS = 8  # forecasts that wait to be tested, whatever the horizon
-_RATE = 0.01  # of the bands' calibration, which has little to mend
+_RATE = 0.014  # of the bands' calibration, which has little to mend
 
 # Stored states hold this layout as it is. It is the same at every step, so that all steps share a table and a batch.
 STATISTICS = np.dtype([("position", grid.POSITION), ("cadence", cadence.CADENCE), *COLUMNS])
@@ -42,7 +42,7 @@ class Pretrained:
         self.statistics_key = spec.grid.fingerprint
 
     @cached_property
-    def _statistics(self) -> Statistics:
+    def statistics(self) -> Statistics:
         return Statistics(self._spec.grid.timezone, periods_of(self._spec.grid))
 
     def weight_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -84,7 +84,7 @@ class Pretrained:
         steps = grid.Steps(
             placed.row, placed.step, placed.value, placed.restart, length=placed.length, phase=placed.phase
         )
-        cues = self._statistics.absorb(table.columns, Observed.of(steps), self._distances)
+        cues = self.statistics.absorb(table.columns, Observed.of(steps), self._distances)
         quantiles = engine.start(steps.row, steps.restart, cues.inputs, cues.ahead)
 
         def finish() -> tuple[Forecasts, int]:
@@ -97,7 +97,7 @@ class Pretrained:
     def trace(self, table: StateTable, engine: Engine, steps: grid.Steps) -> Singles:
         """The state stands still through a gap."""
         observed, inputs = ~np.isnan(steps.value), np.zeros((len(steps.row), sum(TOTAL)), np.float32)
-        inputs[observed] = self._statistics.absorb(
+        inputs[observed] = self.statistics.absorb(
             table.columns, Observed.of(steps, observed), self._distances[:1]
         ).inputs
         return engine.start(steps.row, steps.restart, inputs, observed.astype(np.float32)).result()

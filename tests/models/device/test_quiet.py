@@ -52,3 +52,19 @@ def test_the_last_words_of_a_library_that_ends_the_process_are_kept(load):
 
 def test_the_notices_can_be_asked_for(load):
     assert load(NOTICES, level="0") == (0, 2 * NOTICES)
+
+
+def test_matplotlib_is_hidden_only_meanwhile_and_only_if_it_is_not_yet_imported(tmp_path):
+    (tmp_path / "matplotlib.py").write_text("print('loaded')")
+    script = """
+from statecast_models.device.backends.quiet import without_matplotlib
+for _ in range(2):
+    with without_matplotlib():
+        try:
+            import matplotlib
+        except ImportError:
+            print("hidden")
+    import matplotlib
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["hidden", "loaded"]

@@ -23,10 +23,12 @@ def test_the_unpatched_command_serves_compiles_once_logs_json_and_stops_clean(pi
     http = Endpoints()
     command = [sys.executable, "-m", "statecast", "run", "--config", pipeline.config_file(metrics={"port": http.port})]
     out, log = pipeline.directory / "stdout", pipeline.directory / "stderr"
+    # Were matplotlib imported, it would list the fonts afresh, and Fontconfig would complain in plain text.
+    fonts = {"MPLCONFIGDIR": str(pipeline.directory / "plots"), "FONTCONFIG_FILE": str(pipeline.directory / "none")}
     with (
         out.open("w") as stdout,
         log.open("w") as stderr,
-        subprocess.Popen(command, stdout=stdout, stderr=stderr, env=fresh_environment()) as worker,
+        subprocess.Popen(command, stdout=stdout, stderr=stderr, env=fresh_environment() | fonts) as worker,
     ):
         try:
             eventually(lambda: http.get("/readyz") == (503, "compiling the model"), 300)
@@ -63,6 +65,7 @@ def test_the_unpatched_command_serves_compiles_once_logs_json_and_stops_clean(pi
     assert {line["level"] for line in lines} == {"INFO"}
     assert all(line.keys() >= {"time", "logger", "message"} for line in lines)
     assert (lines[-1]["message"], out.read_text()) == ("stopped", "")
+    assert not (pipeline.directory / "plots").exists()
     assert verdict(pipeline, pipeline.sent[:count]) == EXACT
 
 

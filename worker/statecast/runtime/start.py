@@ -17,6 +17,7 @@ from statecast.recovery.codec import StateCodec
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker
 from statecast_models.device.backends import open_backend
+from statecast_models.device.backends.quiet import without_matplotlib
 from statecast_models.serving.forecaster import Forecaster
 
 logger = logging.getLogger(__name__)
@@ -40,8 +41,9 @@ def run_worker(config: Config, stop: threading.Event) -> None:
 
         topics.require_room_for_states(StateCodec(model).size)
         health.set_not_ready("compiling the model")
-        backend = open_backend(config.model.device)
-        forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
+        with without_matplotlib():
+            backend = open_backend(config.model.device)
+            forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
         forecaster.warm()
         gc.freeze()  # or each full collection would walk through all of TensorFlow, and stall the loop
         metrics.watch(forecaster, backend)

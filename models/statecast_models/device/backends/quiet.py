@@ -1,6 +1,6 @@
-"""Importing TensorFlow without its banner.
+"""Importing TensorFlow and Keras without a word on stderr.
 
-Its libraries write notices straight to the stderr descriptor while they load, before they have read
+TensorFlow's libraries write notices straight to the stderr descriptor while they load, before they have read
 TF_CPP_MIN_LOG_LEVEL. So stderr goes through a filter meanwhile. The filter is a process, because a library that cannot
 run on this machine says why and then aborts, and a thread would die with those last words unsaid.
 """
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 # Only lines of severity I, and the preamble to them. Warnings, errors and what other threads write all pass.
 _FILTER = r"""
@@ -27,6 +28,21 @@ def import_tensorflow() -> None:
     unfiltered = wanted or "tensorflow" in sys.modules or sys.__stderr__ is None
     with contextlib.nullcontext() if unfiltered else _without_notices():
         import tensorflow  # noqa: F401
+
+
+@contextlib.contextmanager
+def without_matplotlib() -> Iterator[None]:
+    """For importing Keras in a process that draws nothing.
+
+    Keras imports matplotlib where it is installed. That lists the system's fonts, with a program that writes to stderr.
+    """
+    modules: dict[str, Any] = sys.modules
+    modules.setdefault("matplotlib", None)  # which makes its import fail
+    try:
+        yield
+    finally:
+        if modules.get("matplotlib") is None:
+            modules.pop("matplotlib", None)
 
 
 @contextlib.contextmanager

@@ -77,7 +77,7 @@ def place(
     """
     if aggregate and not step:
         raise ValueError("an aggregate needs a step")
-    most = len(row) * (1 if step else WAITING + 1)
+    most = len(row) * (WAITING + 1)  # also with a step, which a stored state may have been waiting without
     columns, values = np.empty((5, most), np.int64), np.empty(most)
     counts, readings = grid.no_counts(), grid.kernel_readings(row, time, value, fold)
     given = step or 0, grid.mode_of(aggregate)

@@ -61,6 +61,14 @@ def test_with_a_given_step_nothing_waits_and_nothing_moves():
     assert (placed.source.tolist(), set(placed.length), set(placed.gap[1:])) == (list(range(100)), {3600}, {1})
 
 
+def test_readings_that_wait_are_placed_once_a_step_is_given():
+    cadences = np.zeros(1, cadence.CADENCE)
+    place(np.arange(cadence.WAITING) * 3600, cadences=cadences)
+    placed, outcomes = place([cadence.WAITING * 3600], cadences=cadences, step=HOUR)
+    assert (placed.time.tolist(), outcomes) == ([0, 3600, 7200, 10800, 14400], {"applied": 1})
+    assert (placed.value.tolist(), placed.source.tolist()) == ([0, 1, 2, 3, 0], [0] * 5)
+
+
 def test_an_aggregate_keeps_to_the_steps_of_the_epoch():
     placed, _ = place(1000 + np.arange(20) * 900, step=HOUR, aggregate="max")
     assert (placed.time.tolist(), placed.value.tolist()) == ([0, 3600, 7200, 10800, 14400], [2, 6, 10, 14, 18])

@@ -101,7 +101,7 @@ def _place(
         if folds[i]:
             time = _unfolded(own, state, time, folds[i])
         if step and own["length"] != step:
-            _move(own, state, step, 0 if mode else round_phase(time, step, 0.0), mode, time)
+            _adopt(own, state, step, mode, time)
         elif not own["length"]:
             if _waits(own, time, value, counts):
                 continue
@@ -260,6 +260,16 @@ def _slip(own: Any, interval: float) -> tuple[float, float]:
     agrees = abs(slip - own["values"][0]) < 0.02
     own["block"], own["odd"], own["slip"], own["values"][0] = 0, 0, 0, slip if steady else 0.0
     return (1.0 + slip, 0.03) if steady and agrees and abs(slip) > 0.04 else (0.0, 0.0)
+
+
+@kernel
+def _adopt(own: Any, state: Any, length: int, mode: int, time: int) -> None:
+    """Moves to a given step. The one that `time` falls on may lie at or before an origin of the old grid."""
+    origin = state["step"] * own["length"] + own["phase"]
+    _move(own, state, length, 0 if mode else round_phase(time, length, 0.0), mode, time)
+    last = (origin - own["phase"]) // length
+    if state["started"] and last > state["step"]:
+        state["step"], state["before"], state["floor"], state["next_floor"] = last, last - 1, last, last
 
 
 @kernel

@@ -69,6 +69,19 @@ def test_readings_that_wait_are_placed_once_a_step_is_given():
     assert (placed.value.tolist(), placed.source.tolist()) == ([0, 1, 2, 3, 0], [0] * 5)
 
 
+@pytest.mark.parametrize("aggregate", [None, "max"])
+@pytest.mark.parametrize(("old", "new"), [(60, 3600), (600, 3600), (3600, 600)])
+def test_no_origin_repeats_when_another_step_is_given(old, new, aggregate):
+    time = START + (np.arange(300) * 60 + 1) * 1_000_000
+    for change in range(61, 125):
+        state, origins = (np.zeros(1, cadence.CADENCE), np.zeros(1, grid.POSITION), np.array([False])), []
+        for part, step in ((time[:change], old), (time[change:], new)):
+            given = {"step": step * 1_000_000, "aggregate": aggregate}
+            origins.append(cadence.place(*state, part * 0, part, np.ones(len(part)), **given)[0].time)
+        assert (np.diff(np.concatenate(origins)) > 0).all(), change
+        assert origins[1][0] - origins[0][-1] <= 2 * (old + new) * 1_000_000, change
+
+
 def test_an_aggregate_keeps_to_the_steps_of_the_epoch():
     placed, _ = place(1000 + np.arange(20) * 900, step=HOUR, aggregate="max")
     assert (placed.time.tolist(), placed.value.tolist()) == ([0, 3600, 7200, 10800, 14400], [2, 6, 10, 14, 18])

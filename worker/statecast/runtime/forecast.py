@@ -16,6 +16,7 @@ _FULL_BATCH = 4_096  # readings, which are worth a call of the device
 class Forecasting:
     """Readings go in by `add`. Their forecasts come out of a later `add`, or of `finish`, in the same order.
 
+    Neither does anything until it is iterated, which must be to its end.
     A forecast's `source` counts the readings from the first that went in.
     """
 
@@ -29,7 +30,8 @@ class Forecasting:
     def add(self, accepted: Accepted) -> Iterator[Forecasts]:
         self._gathered.append(accepted)
         self._count += len(accepted.row)
-        return self._send() if self._count >= _FULL_BATCH else iter(())
+        if self._count >= _FULL_BATCH:
+            yield from self._send()
 
     def finish(self) -> Iterator[Forecasts]:
         if self._count:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from statecast.config import LimitsConfig
 from statecast.formats.input.json_columns import JsonColumnsDecoder
 from statecast.formats.output.json import JsonEncoder
 from statecast.runtime.budget import MAX_BYTES
@@ -56,7 +57,9 @@ def test_only_the_messages_that_fail_are_set_aside(bench, model, stage, places):
     assert len(bench.absorber._forecaster) == 2  # no copy keeps its row
 
 
-def test_a_worker_that_cannot_forecast_stops_and_blames_no_message(bench, monkeypatch):
+@pytest.mark.parametrize("limit", [64 << 20, 1_000], ids=["usual", "test readings over max_output_bytes"])
+def test_a_worker_that_cannot_forecast_stops_and_blames_no_message(bench, monkeypatch, limit):
+    bench = Bench(bench.absorber._forecaster, limits=LimitsConfig.model_construct(max_output_bytes=limit))
     monkeypatch.setattr(JsonEncoder, "encode", broken)
     with pytest.raises(RuntimeError, match="broken"):
         work_through(bench, as_records(GOOD))
@@ -73,7 +76,11 @@ def test_a_worker_that_cannot_decode_waits_and_blames_no_message(bench, monkeypa
     assert bench.partition.aside == {}
 
 
-@pytest.mark.parametrize("fails", [lambda size, call: size > 7, lambda size, call: call == 0], ids=["large", "once"])
+@pytest.mark.parametrize(
+    "fails",
+    [lambda size, call: size > 7, lambda size, call: call == 0, lambda size, call: call < 2],
+    ids=["large", "once", "also in the first rehearsal"],
+)
 def test_a_failure_of_no_single_message_costs_none(bench, model, monkeypatch, fails):
     expected, encode, calls = Undisturbed(model).forecast(GOOD), JsonEncoder.encode, iter(range(10**6))
 
@@ -85,6 +92,28 @@ def test_a_failure_of_no_single_message_costs_none(bench, model, monkeypatch, fa
     monkeypatch.setattr(JsonEncoder, "encode", fragile)
     assert compare(work_through(bench, as_records(GOOD)), expected) == EXACT
     assert bench.dead_letters() == []
+
+
+def test_a_replay_that_fails_in_two_places_comes_to_an_end(bench):
+    """Each failure begins the restore again, which must then get past the earlier ones too."""
+    quarantine, records = Quarantine(bench.absorber), as_records(GOOD)
+
+    def replay():
+        for start in (0, 20):
+            rest = whole = batch_of(records[start : start + 20], start)
+            while rest.offsets:
+                sound, rest = quarantine.screen(bench.partition, rest, MAX_BYTES, [])
+                with quarantine.guarding([sound]):
+                    if sound is whole:  # not rehearsed
+                        raise MemoryError
+
+    for _ in range(2):
+        with pytest.raises(Tainted):
+            replay()
+    replay()
+    bench.partition.replay_from = 40
+    quarantine.screen(bench.partition, batch_of(records, 40), MAX_BYTES, [])
+    assert not quarantine._failed[SOURCE]  # no replay can reach them now
 
 
 def test_a_message_stays_aside_in_a_replay_by_a_worker_that_could_read_it(new_pipeline, verdict, monkeypatch):

@@ -102,12 +102,13 @@ class Absorber:
         for warning in explain(found, self.model.spec.grid) if found else ():
             logger.warning("%s", warning)
 
-    def understudy(self, decoder: Decoder) -> "Absorber":
-        """One with the same model, but with no series yet, and gauges that nobody reads."""
+    def understudy(self, decoder: Decoder, **limits: int) -> "Absorber":
+        """One with the same model, but with no series yet, and gauges that nobody reads. `limits` replace its own."""
+        config = self._config.model_copy(update={"limits": self._config.limits.model_copy(update=limits)})
         watchlist = Watchlist()
         watchlist.choose(self._config.metrics, self.model.spec)
         parts = decoder, self._forecaster, self._encoder
-        return Absorber(self._config, self._topics, *parts, watchlist, self._stopwatch)
+        return Absorber(config, self._topics, *parts, watchlist, self._stopwatch)
 
     def _decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:
         """No more readings than could fit. A message that was set aside is rejected unread."""

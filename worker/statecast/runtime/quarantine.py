@@ -1,12 +1,13 @@
 """Finding the message behind a failure that nobody foresaw, and setting it aside.
 
 The failure may have left states half advanced, so its partitions are restored. Their messages are then rehearsed on
-copies of the states before they are absorbed. A message is blamed only if it fails alone, while the worker shows that
-it can still decode another message and forecast its model's test readings.
+copies of the states before they are absorbed. A message is blamed only if it fails alone, both before and after the
+worker has forecast its model's test readings, and the worker can still decode some message.
 """
 
 import bisect
 import logging
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -44,8 +45,9 @@ class Undecided(Unavailable):
 class Quarantine:
     def __init__(self, absorber: Absorber) -> None:
         self._absorber, self._understudy = absorber, absorber.understudy(absorber.decoder)
-        self._drill = absorber.understudy(_TestReadings(absorber.model))
-        self._failed: dict[TopicPartition, range] = {}  # the offsets among which it failed
+        # The test readings are one message, and to refuse it for its size would prove nothing.
+        self._drill = absorber.understudy(_TestReadings(absorber.model), max_output_bytes=sys.maxsize)
+        self._failed: dict[TopicPartition, list[range]] = {}  # where it failed, while a replay could get there
         self._wary_until: dict[TopicPartition, float] = {}
         self._rehearsed: dict[TopicPartition, int] = {}  # up to this offset, by the last screening
 
@@ -62,7 +64,7 @@ class Quarantine:
             logger.exception("a batch failed in an unforeseen way; looking for a message that causes it")
             for batch in batches:
                 if batch.offsets:
-                    self._failed[batch.source] = range(batch.offsets[0], batch.position)
+                    self._failed.setdefault(batch.source, []).append(range(batch.offsets[0], batch.position))
             raise Tainted([batch.source for batch in batches]) from error
 
     def screen_all(self, work: list[tuple[Live, Batch]], room: int) -> tuple[list[tuple[Live, Batch]], list[Batch]]:
@@ -76,10 +78,13 @@ class Quarantine:
 
         `others` are messages that might show that the decoder works.
         """
-        if not batch.offsets or not self._is_suspect(batch):
+        if not batch.offsets or not self._is_suspect(partition, batch):
             return batch, Batch(batch.source, [], [], [], [], batch.position, batch.lag)
-        if isinstance(error := self._rehearse(partition, batch, 1, room), Exception):
-            self._set_aside(partition, batch, error, others)
+        if self._fails(partition, batch, 1, room):
+            self._run_drill()
+            # A fault of the worker may have ended just before the drill.
+            if isinstance(error := self._rehearse(partition, batch, 1, room), Exception):
+                self._set_aside(partition, batch, error, others)
 
         sound = 1
         for count in _PREFIXES:
@@ -94,9 +99,10 @@ class Quarantine:
         self._rehearsed[batch.source] = batch.position
         return batch, rest
 
-    def _is_suspect(self, batch: Batch) -> bool:
-        failed = self._failed.get(batch.source, range(0))
-        overlaps = batch.offsets[0] < failed.stop and batch.offsets[-1] >= failed.start
+    def _is_suspect(self, partition: Live, batch: Batch) -> bool:
+        failed = [one for one in self._failed.get(batch.source, ()) if one.stop > partition.replay_from]
+        self._failed[batch.source] = failed
+        overlaps = any(batch.offsets[0] < one.stop and batch.offsets[-1] >= one.start for one in failed)
         return overlaps or time.monotonic() < self._wary_until.get(batch.source, 0)
 
     def _fails(self, partition: Live, batch: Batch, count: int, room: int) -> bool:
@@ -121,7 +127,6 @@ class Quarantine:
 
     def _set_aside(self, partition: Live, batch: Batch, error: Exception, others: Sequence[Batch]) -> None:
         where, what = f"{batch.source} offset {batch.offsets[0]}", f"{type(error).__name__}: {error!s:.200}"
-        self._run_drill()
         witnesses = [split(batch, 1)[0], *self._absorber.last_read, *others]
         # An operator who skips ahead has given the answer.
         if partition.skip_to is None and not any(map(self._has_witness, witnesses)):

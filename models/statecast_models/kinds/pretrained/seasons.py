@@ -149,7 +149,7 @@ def _locate(
                 if k == 0:
                     current[2 * j] = FIRST_BIN[2 * j] + start // width
             else:
-                current[2 * j] = FIRST_BIN[2 * j]  # or it would be a neighbour's
+                current[2 * j] = 0  # any bin will do for a season that it lacks, and the weights learned with this one
         if k == 0:
             current[DAY_TYPE] = current[DAY] + SHORT_BINS * (1 + int(marks[0, 3]))
             angle = 2 * math.pi * (weekday + local % _DAY / _DAY) / 7

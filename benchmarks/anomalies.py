@@ -42,7 +42,7 @@ class Scored:
 def scored(path: Path, windows: list[list[str]]) -> Scored:
     readings, backend = read_files([path], DataOptions()).readings, open_backend()
     learned = int(LEARNING * len(readings))
-    model = train(make_plan(readings[:learned], Recipe(), None, None), backend).model
+    model = train(make_plan(readings[:learned], Recipe(start="scratch"), None, None), backend).model
     run = OfflineRun(replace(model, trained=TrainingSeries.none(model.spec)), backend, readings)
     parts = [(made.origin, made.observed, made.anomaly) for _, made in run]
     time, value, anomaly = map(np.concatenate, zip(*parts, strict=True))

@@ -45,7 +45,9 @@ def main(data: Path, names: list[str]) -> None:
     for name in names or ("ett", "metro"):
         case, readings = CASES[name], read(data, CASES[name])
         ends = case.time(case.train_until), case.time(case.validate_until)
-        model = train(make_plan(readings, Recipe(timezone=case.timezone, updates=300), *ends), open_backend()).model
+        model = train(
+            make_plan(readings, Recipe(start="scratch", timezone=case.timezone, updates=300), *ends), open_backend()
+        ).model
         report(name, case, model, readings)
         report(f"{name}, stale", case, stale(model), readings)
 

@@ -84,6 +84,9 @@ def test_a_worker_moves_to_the_pretrained_network_and_back_and_repeats_nothing(p
         return sum(abs(value - actual(one, k)) for one in forecasts for k, value in enumerate(one["forecast"], 1))
 
     serve(200)
+    report = statecast("check", "-c", pipeline.config_file(model=PRETRAINED))[1]
+    assert "the states of 6 series would be converted for this model: each keeps its levels and seasonal" in report
+    assert "start cold" not in report
     fresh, moved = serve(10, model=PRETRAINED)
     assert "3 states in" in caplog.text
     assert "keeping their statistics, converted for the pretrained network" in caplog.text

@@ -7,21 +7,23 @@ from statecast.config import Config
 from statecast.kafka.client import Cluster, Topic, TopicPartition
 from statecast.kafka.scan import read_topic
 from statecast.operations.check.findings import Finding, counted, time_limit
-from statecast.operations.check.swap import Maker, check_swap, maker_of
+from statecast.operations.check.swap import Appraiser, check_swap
 from statecast.recovery import codec, resume
 from statecast.recovery.codec import Damaged, Marker
 from statecast.recovery.spread import explain_spread
 from statecast.recovery.topics import growth
 from statecast_models.core.readings import Series
 from statecast_models.serving.model import Model
+from statecast_models.serving.moving import Kept
 
-_Homes = dict[Series, dict[TopicPartition, Maker | None]]  # None for a record that cannot be read
+_Homes = dict[Series, dict[TopicPartition, Kept | None]]  # None with no model, or for a record that cannot be read
 
 
 def check_checkpoints(
     config: Config, cluster: Cluster, state: Topic, inputs: list[Topic], model: Model | None
 ) -> Iterator[Finding]:
-    markers, homes, is_whole = _survey(cluster, state, {source for topic in inputs for source in topic.sources})
+    sources = {source for topic in inputs for source in topic.sources}
+    markers, homes, is_whole = _survey(cluster, state, sources, Appraiser(model) if model else None)
     for marker in markers.values():
         resume.require_owner(marker, config.kafka.group_id, state.name)
     if not is_whole:
@@ -44,15 +46,14 @@ def check_checkpoints(
     text = f"{counted(len(homes), 'series')} on {counted(len(markers), 'partition')}"
     yield Finding("ok", f"checkpoints hold {text}; a restart would replay {counted(behind, 'offset')}")
     if model:
-        yield from check_swap(
-            model, [(series, maker) for series, own in homes.items() for maker in own.values() if maker]
-        )
+        states = [(series, kept) for series, own in homes.items() for kept in own.values() if kept is not None]
+        yield from check_swap(model, states)
 
 
 def _survey(
-    cluster: Cluster, state: Topic, sources: set[TopicPartition]
+    cluster: Cluster, state: Topic, sources: set[TopicPartition], appraiser: Appraiser | None
 ) -> tuple[dict[TopicPartition, Marker], _Homes, bool]:
-    """Keeps only the keys and makers of states, whose values may be gigabytes."""
+    """Keeps only the keys of states and how much is of use, since the values may be gigabytes."""
     markers: dict[TopicPartition, bytes | None] = {}
     homes: _Homes = defaultdict(dict)
     with time_limit() as stop:
@@ -69,7 +70,7 @@ def _survey(
                 elif value is None:
                     homes[parsed[1]].pop(source, None)
                 else:
-                    homes[parsed[1]][source] = maker_of(value)
+                    homes[parsed[1]][source] = appraiser.kept(parsed[1], value) if appraiser else None
     readable = {}
     for source, value in markers.items():
         try:

@@ -1,11 +1,12 @@
 """The tables of docs/accuracy.md: `python -m benchmarks.accuracy DATA_FOLDER [PART...]`.
 
-Everything is at its default but for the horizon, the split and the time zone.
+Everything is at its default but for the horizon, the split and the time zone. All parts but the first
+train from scratch.
 """
 
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from statecast_models.device.backends import open_backend
 from statecast_models.evaluation.backtest import Backtest, backtest
 from statecast_models.series.history import History
 from statecast_models.series.states import States
+from statecast_models.serving import shipped
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
 from statecast_models.training.plan import make_plan
@@ -54,8 +56,8 @@ def read(data: Path, case: Case) -> Readings:
     return read_files([data / case.path], DataOptions(timezone=case.timezone)).readings
 
 
-def fit(case: Case, readings: Readings, seed: int = 0) -> Model:
-    recipe = Recipe(horizon=case.horizon, timezone=case.timezone, seed=seed)
+def fit(case: Case, readings: Readings, seed: int = 0, **settings: str) -> Model:
+    recipe = Recipe(horizon=case.horizon, timezone=case.timezone, seed=seed, **settings)
     plan = make_plan(readings, recipe, case.time(case.train_until), case.time(case.validate_until))
     return train(plan, open_backend()).model
 
@@ -63,15 +65,27 @@ def fit(case: Case, readings: Readings, seed: int = 0) -> Model:
 @cache
 def trained(data: Path, case: Case, seed: int) -> tuple[Model, float]:
     began = time.monotonic()
-    return fit(case, read(data, case), seed), time.monotonic() - began
+    return fit(case, read(data, case), seed, start="scratch"), time.monotonic() - began
 
 
 def score(case: Case, model: Model, readings: Readings) -> Backtest:
     return backtest(model, open_backend(), readings, case.time(case.validate_until), case.time(case.test_until))
 
 
+def pretrained(data: Path) -> None:
+    """ETTh1, 96 steps ahead, on the split that papers use: with no training, and after `train`."""
+    case = CASES["ett"]
+    readings = read(data, case)
+    tuned = fit(case, readings)
+    # The deviations of the training range, by which errors are divided, come with a trained model's series.
+    untrained = replace(shipped.pretrained(horizon=case.horizon), trained=tuned.trained)
+    for name, model in (("pretrained", untrained), ("after train", tuned)):
+        figures = score(case, model, readings).scores.figures()["model"]
+        print("{}: MSE {scaled_mse:.4f}, MAE {scaled_mae:.4f}, coverage {coverage:.1%}".format(name, **figures))
+
+
 def published(data: Path) -> None:
-    """ETTh1, 96 steps ahead, on the split that papers use."""
+    """The same, from scratch."""
     case, rows = CASES["ett"], []
     for seed in range(3):
         model, seconds = trained(data, case, seed)
@@ -106,7 +120,7 @@ def unseen(data: Path) -> None:
     errors: dict[str, list[float]] = {}
     for fold in range(3):
         held = readings.index % 3 == fold
-        without = fit(case, readings[~held])
+        without = fit(case, readings[~held], start="scratch")
         for name, model, chosen in (
             ("trained on them, all history", full, held),
             ("trained on them, a week's history", full, held & week),
@@ -161,7 +175,7 @@ def swap(data: Path) -> None:
         print(f"steps {low + 1} to {high} after a swap: {change:+.1%}, over {len(swapped)} swaps")
 
 
-PARTS = {part.__name__: part for part in (published, sets, unseen, swap)}
+PARTS = {part.__name__: part for part in (pretrained, published, sets, unseen, swap)}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= PARTS.keys():

@@ -58,4 +58,5 @@ def test_a_tank_is_forecast_after_five_cycles(forecasts):
 
 
 def test_noise_gets_its_own_quantiles(forecasts):
-    np.testing.assert_allclose(forecasts["noise"][1][300:].mean(axis=(0, 2)), [-1.28, 0, 1.28], atol=0.2)
+    values, made = forecasts["noise"]
+    np.testing.assert_allclose(made[300:].mean(axis=(0, 2)), np.quantile(values[200:], [0.1, 0.5, 0.9]), atol=0.2)

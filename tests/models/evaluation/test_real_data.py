@@ -27,6 +27,7 @@ def dropped(groups):
 
 
 @pytest.mark.parametrize("name", ["ett", "parking", "dust", "metro", "nab", "skab"])
+@pytest.mark.slow
 def test_the_inferred_grid_keeps_nearly_every_reading(name):
     files = sorted((DATA / name).rglob("*.csv"))
     shares = dropped([[path] for path in files]), dropped([files])

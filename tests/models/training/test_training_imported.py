@@ -45,6 +45,7 @@ def windowed(frame, tmp_path_factory):
     return imported(tmp_path_factory.mktemp("windowed") / "a.keras", (None, WINDOW, 2), stack, frame, **options)
 
 
+@pytest.mark.slow
 def test_a_window_network_learns_from_its_other_field_and_gets_new_bands(windowed, frame, tmp_path):
     recipe = {"updates": 300, "learning_rate": 0.02}
     patterns = {"freeze": "gru_0/bias", "reinit": "dense_0/*"}

@@ -43,6 +43,7 @@ def place(frame, tmp_path_factory):
     return place
 
 
+@pytest.mark.slow
 def test_tuning_beats_the_pretrained_network_on_later_readings_and_saves_its_states(place, frame):
     model, untuned = statecast.load(place / "model"), statecast.Model(pretrained(horizon=2), "auto")
     assert model.step == timedelta(hours=1)
@@ -56,6 +57,7 @@ def test_tuning_beats_the_pretrained_network_on_later_readings_and_saves_its_sta
     np.testing.assert_allclose(model.states["lstm_0/h"], traced["lstm_0/h"][:, -1], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_tuned_model_trains_further_with_the_usual_patterns(place, frame):
     earlier = statecast.load(place / "model")
     further = {"reinit": ["gates/*", "widths/*", "linear/*"], "freeze": "lstm_*", "recipe": {"updates": 10}}
@@ -75,6 +77,7 @@ def test_freezing_the_whole_pretrained_network_only_gathers_states_each_on_its_o
     assert model.trained.states.statistics["cadence"]["length"].tolist() == [3600 * 10**6, 6 * 3600 * 10**6]
 
 
+@pytest.mark.slow
 def test_a_run_that_the_first_release_began_finishes_with_the_same_call(tmp_path):
     """Today it would get the pretrained network, a step of an hour with a phase, and lose its first reading too.
 
@@ -87,6 +90,7 @@ def test_a_run_that_the_first_release_began_finishes_with_the_same_call(tmp_path
     np.testing.assert_allclose(model.weights["gates/bias"], expected["gates/bias"], atol=2e-4)
 
 
+@pytest.mark.slow
 def test_such_a_run_can_be_interrupted_again(tmp_path, monkeypatch):
     def interrupted(plan, backend, resume, log):
         resume.save(resume.tally, {})

@@ -26,6 +26,7 @@ def fitted(backend, values, out, progress=lambda *_: None, resume=False, **setti
     return fit(plan, objective, backend, random, progress, ResumeFile(plan, out, resume=resume), None)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights_which_are_all_new(backend, tmp_path):
     def interrupt(update, _):
         if update == 13:

@@ -23,7 +23,8 @@ def score(key: str, cases: list[Case]) -> tuple[float, float]:
         shares = [made.hits[0] / made.hits[1] for _, made in results if made.hits[1]]
         covered += [fmean(shares)] if shares else []
         print(f"  {source:24} {losses[-1]:.4f}" + (f"  {covered[-1]:.1%} in the band" if shares else ""), flush=True)
-    print(f"  {'geometric mean':24} {geometric_mean(losses):.4f}, at {fmean(seconds) * 1e6:,.0f} µs of CPU a forecast")
+    cost = f", at {fmean(seconds) * 1e6:,.0f} µs of CPU a forecast" if any(seconds) else ""
+    print(f"  {'geometric mean':24} {geometric_mean(losses):.4f}{cost}")
     if covered:
         fitting = sum(0.76 <= share <= 0.84 for share in covered)
         print(f"  the 80% band holds 76% to 84% on {fitting} of {len(covered)} sources")

@@ -29,7 +29,7 @@ _CHRONOS = "chronos-forecasting==2.3.2"
 @dataclass(frozen=True)
 class Made:
     quantiles: np.ndarray
-    seconds: float
+    seconds: float  # zero for a naive rule, whose cost would be that of this script
     # If it streams, over every origin in the last quarter: how many readings fell in the band, of how many.
     hits: tuple[int, int] = (0, 0)
 
@@ -37,7 +37,7 @@ class Made:
 def naive(case: Case, *, seasonal: bool) -> Made:
     """The last value, or that of a day before. The band is that of the same rule's errors in the last 2,048 steps."""
     day = pd.Timedelta(days=1) // case.table.index.freq if seasonal else 1
-    began, forecasts = time.process_time(), []
+    forecasts = []
     for past in case.pasts():
         past = pd.Series(past).ffill().bfill().to_numpy()
         period = day if 1 <= day <= len(past) // 4 else 1
@@ -45,7 +45,7 @@ def naive(case: Case, *, seasonal: bool) -> Made:
         lags = -(-steps // period) * period
         offsets = {lag: np.quantile((past[lag:] - past[:-lag])[-2048:], LEVELS) for lag in set(lags)}
         forecasts.append(past[steps - lags - 1] + np.transpose([offsets[lag] - offsets[lag][1] for lag in lags]))
-    return Made(np.array(forecasts), (time.process_time() - began) / len(forecasts))
+    return Made(np.array(forecasts), 0.0)
 
 
 def chronos(case: Case) -> Made:

@@ -33,6 +33,8 @@ def main() -> None:
     parser.add_argument("version", type=int)
     arguments = parser.parse_args()
     destination = file_of(arguments.version)
+    if destination.exists():
+        parser.error(f"version {arguments.version} is shipped, and never changes: give these weights the next one")
     ship(arguments.weights, arguments.version, destination, open_backend("cpu"))
     print(f"Wrote {destination}, {destination.stat().st_size:,} bytes.")
 

@@ -14,6 +14,7 @@ from statecast_models.core.fields import WHOLE_SENSOR
 from statecast_models.core.readings import Series
 from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.interface import Kind
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.states import States
 
 
@@ -71,9 +72,10 @@ class Model:
 
     @property
     def fields(self) -> frozenset[str]:
-        wiring = self.spec.wiring
+        spec = self.spec
         saved = {series.field for series in self.trained.series} - {WHOLE_SENSOR}
-        return frozenset((*saved, *wiring.fields, *wiring.targets))
+        named = (*spec.grid.counters, *spec.bounds) if isinstance(spec, PretrainedSpec) else ()
+        return frozenset((*saved, *named, *spec.wiring.fields, *spec.wiring.targets))
 
     def has_state(self, series: Sequence[Series]) -> Flags:
         """Whether the folder holds the state that takes each one's readings."""

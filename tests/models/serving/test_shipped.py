@@ -1,12 +1,15 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from statecast_models.core.errors import InputError
+from statecast_models.datafile.options import DataOptions
+from statecast_models.datafile.read import read_frame
 from statecast_models.device.backends import open_backend
 from statecast_models.device.batching import Shape
-from statecast_models.serving import folder, shipped
+from statecast_models.serving import folder, ship, shipped
 from statecast_models.serving.forecaster import Forecaster
 
 SHAPES = (Shape(1, 64),)
@@ -16,6 +19,21 @@ SHAPES = (Shape(1, 64),)
 def test_every_version_ships_with_a_probe_in_two_megabytes(version):
     assert shipped.file_of(version).stat().st_size <= 2_000_000
     assert np.isfinite(shipped.pretrained(version).probe.expected[:, 0]).all()
+
+
+def test_a_shipped_version_is_never_replaced(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["ship", "missing.npz", "1"])
+    with pytest.raises(SystemExit):
+        ship.main()
+    assert "version 1 is shipped, and never changes" in capsys.readouterr().err
+
+
+def test_a_field_that_its_settings_name_is_not_left_out_of_the_data():
+    times = pd.date_range("2026-03-01", periods=30, freq="h", name="time")
+    frame = pd.DataFrame({"flow": np.sin(np.arange(30)), "cycles": np.arange(30), "valve": 0.0}, times)
+    model = shipped.pretrained(counters=["cycles"], bounds={"valve": [0, 1]})
+    readings = read_frame(frame, DataOptions(known_fields=model.fields)).readings
+    assert {series.field for series in readings.series} == {"flow", "cycles", "valve"}
 
 
 def test_the_probe_passes_whatever_the_settings_and_catches_other_weights():

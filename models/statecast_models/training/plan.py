@@ -1,7 +1,6 @@
 """Everything that is decided about a training run before the network is loaded."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
 
@@ -63,7 +62,7 @@ class Plan:
     def notes(self) -> list[str]:
         """What was decided, for a person."""
         spec, step, steps = self.spec, self.spec.grid.step, int(self.training.sum())
-        how = "the step is inferred; --step sets it" if step else "the data mixes steps; --step sets one for all"
+        how = "the step is inferred; --step sets it" if step else "--step sets one for all"
         return [
             f"Grid: {spec.grid}" + ("" if self.recipe.step else f" ({how})"),
             describe_outcomes(self.history.outcomes),
@@ -145,7 +144,7 @@ def make_plan(
     inherits, tuned = init is not None, None
     if wants_pretrained(recipe, earlier) and (init or recipe.start or (serves(step) and not first_rules)):
         init = init or InitFrom(pretrained())
-        tuned = pretrained_spec(recipe, grid, readings, cast(PretrainedSpec, init.model.spec))
+        tuned = pretrained_spec(recipe, grid, readings, init.model)
     history = History.of(readings, tuned.grid if tuned else grid)
     placed = history.placed
     if train_until is None:

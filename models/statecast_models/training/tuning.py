@@ -11,6 +11,7 @@ from statecast_models.kinds import AnySpec
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.pace import LONGEST, SHORTEST
 from statecast_models.series.suitability import misfits
+from statecast_models.serving.model import Model
 from statecast_models.training.recipe import SHAPE, Recipe
 
 
@@ -28,13 +29,15 @@ def serves(step: timedelta) -> bool:
     return SHORTEST <= step // MICROSECOND <= LONGEST
 
 
-def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: PretrainedSpec) -> PretrainedSpec:
+def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: Model) -> PretrainedSpec:
     """`grid` is the one that a network from scratch would have."""
-    own_steps = not (recipe.step or recipe.aggregate) and _mixes_steps(readings, grid)
+    # A model that was trained on several steps must still serve them after data that has only one.
+    had_own_steps = bool(earlier.trained.series) and not earlier.spec.grid.step
+    own_steps = not (recipe.step or recipe.aggregate) and (had_own_steps or _mixes_steps(readings, grid))
     settings = recipe.model_dump(include=set(OpenGrid.model_fields)) | {"step": None if own_steps else grid.step}
     with explained("recipe"):
         outlook = recipe.model_dump(include={"horizon", "quantiles", "bounds"})
-        return PretrainedSpec.model_validate(dict(earlier) | outlook | {"grid": OpenGrid.model_validate(settings)})
+        return PretrainedSpec.model_validate(dict(earlier.spec) | outlook | {"grid": OpenGrid.model_validate(settings)})
 
 
 def _mixes_steps(readings: Readings, grid: Grid) -> bool:

@@ -10,9 +10,14 @@ import pandas as pd
 import pytest
 
 import statecast
+from statecast_models.datafile.options import DataOptions
+from statecast_models.datafile.read import read_frame
 from statecast_models.serving import folder
 from statecast_models.serving.shipped import pretrained
 from statecast_models.training import run
+from statecast_models.training.init_from import InitFrom
+from statecast_models.training.plan import make_plan
+from statecast_models.training.recipe import load_recipe
 from tests.support.inside import command
 from tests.support.training import echoes
 
@@ -75,6 +80,10 @@ def test_freezing_the_whole_pretrained_network_only_gathers_states_each_on_its_o
     model = folder.load(tmp_path / "model")
     assert model.fingerprint == pretrained(horizon=2).fingerprint
     assert model.trained.states.statistics["cadence"]["length"].tolist() == [3600 * 10**6, 6 * 3600 * 10**6]
+
+    init = InitFrom(model)
+    hourly = read_frame(frame[300:400], DataOptions()).readings
+    assert make_plan(hourly, load_recipe(None, {}, init.settings), None, None, init=init).spec == model.spec
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ from statecast_models.training.recipe import Recipe
 from statecast_models.training.seasons import learnable_seasons
 from statecast_models.training.step import infer_step
 from statecast_models.training.strays import last_strays, strays_at_both_ends
-from statecast_models.training.tuning import pretrained_spec, serves, wants_pretrained
+from statecast_models.training.tuning import objection, pretrained_spec, wants_pretrained
 
 _VALIDATION_SHARE = 0.15
 _MIN_STEPS = 16
@@ -88,8 +88,8 @@ class Plan:
             return [f"Starting from the pretrained network, version {self.spec.version}"]
         if self.first_rules:
             return ["Starting from scratch, as the interrupted run did"]
-        if wants_pretrained(self.recipe, None):
-            return ["Starting from scratch, because the pretrained network serves steps from 100ms to 7d"]
+        if wants_pretrained(self.recipe, None) and isinstance(self.spec, Spec):
+            return [f"Starting from scratch, because {objection(self.spec.grid)}"]
         return ["Starting from scratch"]
 
     def warnings(self) -> list[str]:
@@ -142,7 +142,7 @@ def make_plan(
     if len(strays := (last_strays if first_rules else strays_at_both_ends)(readings, grid)):
         readings = readings[np.delete(np.arange(len(readings)), strays)]
     inherits, tuned = init is not None, None
-    if wants_pretrained(recipe, earlier) and (init or recipe.start or (serves(step) and not first_rules)):
+    if wants_pretrained(recipe, earlier) and (init or recipe.start or not (objection(grid) or first_rules)):
         init = init or InitFrom(pretrained())
         tuned = pretrained_spec(recipe, grid, readings, init.model)
     history = History.of(readings, tuned.grid if tuned else grid)

@@ -1,8 +1,5 @@
 """Whether a run starts from the pretrained network, and as what."""
 
-from datetime import timedelta
-
-from statecast_models.core.durations import MICROSECOND
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings
 from statecast_models.core.settings import explained
@@ -25,8 +22,13 @@ def wants_pretrained(recipe: Recipe, earlier: AnySpec | None) -> bool:
     return pretrained and not recipe.model_fields_set & SHAPE
 
 
-def serves(step: timedelta) -> bool:
-    return SHORTEST <= step // MICROSECOND <= LONGEST
+def objection(grid: Grid) -> str | None:
+    """Why a run on this grid starts from scratch, unless it is told otherwise."""
+    if not SHORTEST <= grid.step_us <= LONGEST:
+        return "the pretrained network serves steps from 100ms to 7d"
+    if grid.counts_dates and grid.timezone != "UTC":
+        return f"these steps are dates in {grid.timezone}, and the pretrained network's are instants"
+    return None
 
 
 def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: Model) -> PretrainedSpec:

@@ -80,6 +80,14 @@ def test_a_step_that_the_pretrained_network_does_not_serve_starts_from_scratch(s
             planned({"start": "pretrained"}, readings)
 
 
+def test_local_dates_stay_dates_unless_the_pretrained_network_is_asked_for():
+    readings, zone = table(np.arange(50.0), step=24 * HOUR, start=START - HOUR), {"timezone": "Europe/Paris"}
+    plan = planned(zone, readings)
+    assert plan.spec.grid.counts_dates
+    assert "because these steps are dates in Europe/Paris" in plan.notes()[-1]
+    assert isinstance(planned(zone | {"start": "pretrained"}, readings).spec, PretrainedSpec)
+
+
 def test_mixed_steps_stay_each_series_own_unless_one_is_given():
     values = np.full((3000, 2), np.nan)
     values[:, 0], values[::30, 1] = 1, 2

@@ -29,7 +29,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             data = Path(folder) / "data.csv"
             write(data, readings)
-            command = [sys.executable, "-m", "statecast", "train", str(data), "--out", f"{folder}/model"]
+            (recipe := Path(folder) / "recipe.yaml").write_text("start: scratch")
+            options = str(data), "--out", f"{folder}/model", "--recipe", str(recipe)
+            command = [sys.executable, "-m", "statecast", "train", *options]
             quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
             _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet), 0)
         if status:

@@ -19,6 +19,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _SERVERS.intersection(item.fixturenames) and not _is_smoke(item):
             item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("slow") and not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(900))  # these run with more processes than cores
     items.sort(key=lambda item: not item.nodeid.startswith(_LONGEST))
 
 

@@ -11,7 +11,7 @@ from statecast_models.core.clock import SECOND
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import periods_of
 from statecast_models.device.backends import Backend
-from statecast_models.device.batching import SHAPES, Shape
+from statecast_models.device.batching import SHAPES, Shape, within
 from statecast_models.device.engine import Engine, Network
 from statecast_models.kinds import calibrated
 from statecast_models.kinds.layers import Layer
@@ -33,7 +33,7 @@ STATISTICS = np.dtype([("position", grid.POSITION), ("cadence", cadence.CADENCE)
 class Pretrained:
     """A `Kind`."""
 
-    shapes: tuple[Shape, ...] = SHAPES
+    shapes: tuple[Shape, ...] = within(SHAPES, 1024)  # a larger call allocates fresh pages, which costs a sixth more
 
     def __init__(self, spec: PretrainedSpec) -> None:
         self._spec, self._distances = spec, np.arange(1, spec.horizon + 1)

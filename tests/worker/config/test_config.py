@@ -6,8 +6,8 @@ import pytest
 from prometheus_client import generate_latest
 
 from statecast.config import load_config
-from statecast.models import model_for
 from statecast.monitoring.metrics import Metrics
+from statecast.recovery.model import model_for
 from statecast_models.core.errors import InputError
 from statecast_models.serving import shipped
 from tests.worker.config import config_reference

@@ -37,9 +37,9 @@ def record(
     settings = load_config(config)
     start = None if since is None else time.time_ns() // 1_000_000 - parse_duration(since) // timedelta(milliseconds=1)
     from statecast.formats import decoder_for
-    from statecast.models import model_if_any
     from statecast.operations.record import Recorder
     from statecast.operations.record_file import check_destination, record_file
+    from statecast.recovery.model import model_if_any
     from statecast_models.core.clock import format_time
 
     check_destination(out)

@@ -33,8 +33,8 @@ def send(
     if topic is None or topic not in settings.input.topics:
         raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
-    from statecast.models import model_if_any
     from statecast.operations.send import send_readings
+    from statecast.recovery.model import model_if_any
 
     if model := model_if_any(settings.model):  # read the files as `forecast` would
         readings = flags.read_for(model, data)

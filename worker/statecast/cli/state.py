@@ -23,8 +23,8 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
 
     settings = load_config(config)
     from statecast.kafka import connect
-    from statecast.models import model_for
     from statecast.operations import state, state_view
+    from statecast.recovery.model import model_for
     from statecast.recovery.spread import explain_spread
 
     model = model_for(settings.model)

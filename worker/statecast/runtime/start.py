@@ -9,11 +9,11 @@ from statecast.config import Config
 from statecast.kafka import connect
 from statecast.kafka.client import Cluster, Unavailable
 from statecast.logs import Throttle
-from statecast.models import model_for
 from statecast.monitoring.health import Health, Stall
 from statecast.monitoring.http import serve
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.codec import StateCodec
+from statecast.recovery.model import model_for
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker
 from statecast_models.device.backends import open_backend

@@ -7,7 +7,6 @@ from statecast.config import Config
 from statecast.formats import check_formats
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden
-from statecast.models import model_for
 from statecast.operations.check.access import UNKNOWN, check_access, grants, needs
 from statecast.operations.check.checkpoints import check_checkpoints
 from statecast.operations.check.commands import Commands
@@ -15,6 +14,7 @@ from statecast.operations.check.findings import Finding, counted
 from statecast.operations.check.messages import check_messages, check_registry
 from statecast.operations.check.principal import likely_principal
 from statecast.operations.check.topics import TopicChecks
+from statecast.recovery.model import model_for
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.device.backends import open_backend
 from statecast_models.serving.forecaster import Forecaster

@@ -11,6 +11,15 @@ TALLY = ("scored", "error", "scaled_error", "last_value_error", "band_readings",
 
 
 @dataclass(frozen=True)
+class Effects:
+    """How the inputs that are known ahead, and the holidays, moved `n` forecasts."""
+
+    names: tuple[str, ...]
+    values: Floats  # [n, names, horizon] what each adds to every quantile, in the series' unit
+    known: Ints  # [n, names] for how many steps of the horizon each was known
+
+
+@dataclass(frozen=True)
 class Forecasts:
     source: Ints  # [n] the reading that each one answers
     row: Ints  # [n]
@@ -26,6 +35,8 @@ class Forecasts:
     step: Ints | int = field(
         kw_only=True
     )  # [n] in microseconds: from the origin to the first value, and between values
+    held: Flags | bool = field(default=False, kw_only=True)  # [n] `observed` is an earlier value that still stands
+    effects: Effects | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.source)

@@ -7,8 +7,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from statecast.config.values import ConfigPath, HttpUrl, Secret
-from statecast_models.core.durations import Duration, EpochUnit
+from statecast_models.core.durations import Duration, EpochUnit, parse_duration
 from statecast_models.core.settings import Section
+
+_MAX_LATE_STEPS = 1_000
 
 
 def topic_name(name: str) -> str:
@@ -38,6 +40,16 @@ def _path(path: str) -> str:
 def _several(given: object) -> object:
     """The environment has no lists, so commas serve too."""
     return [part.strip() for part in str(given).split(",")] if isinstance(given, str | int) else given
+
+
+def _lateness(given: object) -> int | timedelta | None:
+    if given is None:
+        return None
+    if not re.fullmatch(r"-?\d{1,18}", str(given).strip()):
+        return parse_duration(given)
+    if not 1 <= (steps := int(str(given))) <= _MAX_LATE_STEPS:
+        raise ValueError(f"write a duration, as in 10min, or from 1 to {_MAX_LATE_STEPS} steps, or leave the key out")
+    return steps
 
 
 TopicName = Annotated[str, AfterValidator(topic_name)]
@@ -86,6 +98,13 @@ class InputConfig(Section):
         description="Read only these measurements, or in a format without any, these sensors. `*` matches any text.",
     )
     fields: _Patterns = Field(default=(), description="Read only these fields. `*` matches any text.")
+    rekey: bool = Field(
+        default=False, description="For a topic whose keys do not keep each sensor on one partition, or that has none."
+    )
+    lateness: Annotated[int | Duration | None, BeforeValidator(_lateness)] = Field(
+        default=None,
+        description="How long to wait for a reading that is out of order: a duration, or a number of steps.",
+    )
 
     @property
     def topics(self) -> tuple[str, ...]:

@@ -8,9 +8,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from statecast_models.core.activations import Activation
 from statecast_models.core.arrays import Ints
+from statecast_models.core.calendars import calendar_name
 from statecast_models.core.clock import SECOND, zone_info
 from statecast_models.core.durations import MICROSECOND, Duration, format_duration
 from statecast_models.core.fields import Wiring
+from statecast_models.core.known import MAX_INPUTS
 from statecast_models.core.settings import Section
 
 MAX_SEASONS = 3
@@ -30,6 +32,12 @@ def _ordered(bounds: tuple[float | None, float | None]) -> tuple[float | None, f
     return bounds
 
 
+def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"the input {twice[0]!r} is named twice")
+    return names
+
+
 def _unwritten_at(default: object) -> Any:
     """A key that the manifest leaves out at its default, so that it changes the fingerprint only where it is used."""
     return Field(default, exclude_if=lambda value: value == default)
@@ -38,7 +46,9 @@ def _unwritten_at(default: object) -> Any:
 Aggregate = Literal["mean", "sum", "min", "max", "last"]
 Bounds = Annotated[tuple[float | None, float | None], AfterValidator(_ordered)]
 Counters = Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))]
+Holidays = Annotated[str, AfterValidator(calendar_name)]
 Horizon = Annotated[int, Field(ge=1, le=1024)]
+Inputs = Annotated[tuple[str, ...], Field(max_length=MAX_INPUTS), AfterValidator(_distinct)]
 Layers = Annotated[int, Field(ge=1, le=8)]
 Quantiles = Annotated[tuple[float, ...], Field(max_length=33), AfterValidator(_without_median)]
 Seasons = Annotated[
@@ -189,7 +199,14 @@ class Outlook(Section):
         return Wiring()
 
 
-class Spec(Outlook):
+class Foresight(Section):
+    """What a model is told ahead of time."""
+
+    holidays: str | None = _unwritten_at(None)  # as `Holidays` gave it. Whether it is still known shows when it is used
+    inputs: Inputs = _unwritten_at(())
+
+
+class Spec(Outlook, Foresight):
     grid: Grid
     layers: Layers = 1
     units: Units = 64

@@ -36,13 +36,17 @@ def conclude(
     """`steps` are those of `placed`, with the gaps or without. Also gives the rows whose forecast was not finite."""
     finished = bands.finish(outlook, table.columns, steps, raw)
     observed = np.arange(len(placed)) if len(placed) == len(steps.row) else placed.position
-    scores, tally = anomaly.judge(table.columns, outlook.median, made(steps, raw.scale, finished), observed)
+    judged = made(steps, raw.scale, finished)
+    if placed.stands is not None:
+        judged.held[observed, 0] = placed.stands
+    scores, tally = anomaly.judge(table.columns, outlook.median, judged, observed)
     finite = finished.finite[observed]
     good = finite & placed.due(every)
     at = slice(None) if good.all() and len(placed) == len(steps.row) else observed[good]
     given = placed.source[good], placed.row[good], placed.time[good], placed.value[good]
     results = finished.values[at], raw.scale[at], finished.warm[at], scores[good, 0]
-    return Forecasts(*given, *results, tally=tally, step=grid.pick(placed.length, good)), placed.row[~finite]
+    step, held = grid.pick(placed.length, good), placed.stands is not None and placed.stands[good]
+    return Forecasts(*given, *results, tally=tally, step=step, held=held), placed.row[~finite]
 
 
 def reset(table: StateTable, engine: Engine, rows: Ints) -> int:

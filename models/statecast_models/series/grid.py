@@ -1,6 +1,6 @@
 """Putting readings on the time grid. Every decision follows from a series' own readings, in their order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, get_args
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
 from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.known import Known
 from statecast_models.core.spec import Aggregate, Grid
 from statecast_models.series.jumps import TRAIL, has_come_back, note_move, note_return, note_step
 
@@ -76,6 +77,8 @@ class Placed:
     length: Ints | int = field(default=0, kw_only=True)  # of each step in microseconds, or of all on a fixed grid
     phase: Ints | int = field(default=0, kw_only=True)  # below the length
     returns: int = field(default=0, kw_only=True)  # how often a series went back after a jump. A part has none
+    stands: Flags | None = field(default=None, kw_only=True)  # the reading is an earlier one that still stands
+    known: Known | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.row)
@@ -84,7 +87,15 @@ class Placed:
         columns = self.row, self.step, self.value, self.gap, self.restart, self.source
         held = None if self.held is None else self.held[which]
         length, phase = pick(self.length, which), pick(self.phase, which)
-        return Placed(*(column[which] for column in columns), held, length=length, phase=phase)  # type: ignore[arg-type, misc]
+        stands, known = None if self.stands is None else self.stands[which], self.known and self.known[which]
+        parts = (column[which] for column in columns)
+        return Placed(*parts, held, length=length, phase=phase, stands=stands, known=known)  # type: ignore[arg-type, misc]
+
+    def told(self, held: Flags | None, known: Known | None) -> "Placed":
+        """With what came with the readings that were placed."""
+        if held is None and known is None:
+            return self
+        return replace(self, stands=None if held is None else held[self.source], known=known and known[self.source])
 
     @property
     def time(self) -> Ints:

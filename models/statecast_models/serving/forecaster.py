@@ -7,6 +7,7 @@ import numpy as np
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.known import Known
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import trial_times
 from statecast_models.device.backends import Backend
@@ -123,12 +124,20 @@ class Forecaster:
         self.paces.forget(rows)
 
     def place(
-        self, row: Ints, time: Ints, value: Floats, fold: Ints | None = None, lane: Ints | int = 0
+        self,
+        row: Ints,
+        time: Ints,
+        value: Floats,
+        fold: Ints | None = None,
+        lane: Ints | int = 0,
+        held: Flags | None = None,
+        known: Known | None = None,
     ) -> tuple[grid.Placed, Ints]:
         """Puts readings on the grid. The result must go through `advance`, to its end. For `lane`, see `Wiring`."""
         first = slice(None) if isinstance(lane, int) or self.model.spec.wiring.width == 1 else lane == 0
         self.paces.add(row[first], time[first])
-        return self._kind.place(self._table, row, lane, time, value, fold)
+        placed, outcomes = self._kind.place(self._table, row, lane, time, value, fold)
+        return placed.told(held, known), outcomes
 
     def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
         """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""

@@ -12,6 +12,7 @@ import numpy as np
 from statecast_models.core.arrays import Flags, Floats, Ints, Weights
 from statecast_models.core.fields import WHOLE_SENSOR
 from statecast_models.core.readings import Series
+from statecast_models.core.spec import Foresight
 from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.interface import Kind
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
@@ -65,6 +66,11 @@ class Model:
     @cached_property
     def kind(self) -> Kind:
         return kind_of(self.spec)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """In the order of `Known`'s columns."""
+        return self.spec.inputs if isinstance(self.spec, Foresight) else ()
 
     @property
     def sensors(self) -> frozenset[str]:

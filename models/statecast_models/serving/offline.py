@@ -73,7 +73,7 @@ class OfflineRun:
         self.outcomes[grid.OTHER_FIELD] += len(part) - len(taken)
         part = part[taken]
         rows, lanes = self.rows[self.owners[part.index]], self._lanes[part.index]
-        placed, outcomes = self.forecaster.place(rows, part.time, part.value, lane=lanes)
+        placed, outcomes = self.forecaster.place(rows, part.time, part.value, None, lanes, part.held, part.known)
         self.outcomes += outcomes
         self.waiting = self.forecaster.waiting(self.rows)
         return replace(placed, source=taken[placed.source])

@@ -39,7 +39,8 @@ class Forecasting:
         yield from self._flow.finish()
 
     def _send(self) -> Iterator[Forecasts]:
-        placed, outcomes = self._forecaster.place(*map(np.concatenate, zip(*self._gathered, strict=True)))
+        row, time, value, fold, lane = map(np.concatenate, zip(*self._gathered, strict=True))
+        placed, outcomes = self._forecaster.place(row, time, value, fold, lane)
         self.outcomes += outcomes
         self.returns += placed.returns
         placed = replace(placed, source=placed.source + self._sent)

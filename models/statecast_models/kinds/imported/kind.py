@@ -142,6 +142,8 @@ class Imported:
         lanes = spec.wiring.lanes([("", target) for target in spec.targets or ("",)])
         observed = np.where(lanes >= 0, placed.value.take(lanes, axis=1), np.nan)
         held = np.zeros((n, count), np.bool_) if placed.held is None else placed.held.take(lanes, axis=1)
+        if placed.stands is not None:
+            held = held | placed.stands[:, None]
         steps = placed.row, placed.step, placed.restart
         made = anomaly.Made(*steps, warm, finite, np.zeros(n), observed, held, _FLOOR * size, values)
         scores, tally = anomaly.judge(table.columns, spec.median, made, np.arange(n))
@@ -160,6 +162,7 @@ class Imported:
             np.tile(np.arange(count), np.count_nonzero(wanted)),
             tally,
             step=spec.grid.step_us,
+            held=placed.stands is not None and placed.stands[at].repeat(count),
         )
 
 

@@ -2,10 +2,10 @@
 
 from pydantic import Field, PositiveInt
 
-from statecast_models.core.spec import Bounds, OpenGrid, Outlook, Units
+from statecast_models.core.spec import Bounds, Foresight, OpenGrid, Outlook, Units
 
 
-class PretrainedSpec(Outlook):
+class PretrainedSpec(Outlook, Foresight):
     grid: OpenGrid = OpenGrid()
     bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field
     version: PositiveInt  # of the shipped weights that these are, or began as

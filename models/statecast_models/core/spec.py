@@ -1,20 +1,23 @@
 """What a model is, apart from its weights."""
 
 import hashlib
+import re
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from statecast_models.core.activations import Activation
 from statecast_models.core.arrays import Ints
 from statecast_models.core.calendars import calendar_name
 from statecast_models.core.clock import SECOND, zone_info
-from statecast_models.core.durations import MICROSECOND, Duration, format_duration
+from statecast_models.core.durations import MICROSECOND, Duration, format_duration, parse_duration
+from statecast_models.core.errors import InputError
 from statecast_models.core.fields import Wiring
 from statecast_models.core.known import MAX_INPUTS
 from statecast_models.core.settings import Section
 
+MAX_HORIZON = 1024  # steps
 MAX_SEASONS = 3
 USUAL_SEASONS = timedelta(days=1), timedelta(weeks=1), timedelta(days=365, hours=6)
 
@@ -38,6 +41,32 @@ def _distinct(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def parse_reach(given: object) -> int | timedelta:
+    """A horizon as people write it: a number of steps, or a duration."""
+    text = str(given).strip()
+    if isinstance(given, timedelta) or re.fullmatch(r"[\d.]+ ?[a-zA-Z]+", text):
+        return parse_duration(given)
+    if not (whole := re.fullmatch(r"\+?(\d{1,9})(\.0*)?", text)) or not 1 <= int(whole[1]) <= MAX_HORIZON:
+        raise InputError(f"a horizon is 1 to {MAX_HORIZON} steps, or a duration such as 6h, but not {text[:40]!r}")
+    return int(whole[1])
+
+
+def format_reach(reach: int | timedelta) -> int | str:
+    return format_duration(reach) if isinstance(reach, timedelta) else reach
+
+
+def steps_of(reach: int | timedelta, step: timedelta) -> int:
+    """The fewest steps that reach so far."""
+    if not isinstance(reach, timedelta):
+        return reach
+    if (steps := -(-reach // step)) > MAX_HORIZON:
+        raise InputError(
+            f"a horizon of {format_duration(reach)} is {steps:,} steps of {format_duration(step)}, and {MAX_HORIZON:,}"
+            f" are the most: shorten it to {format_duration(MAX_HORIZON * step)}, or set a longer step and an aggregate"
+        )
+    return steps
+
+
 def _unwritten_at(default: object) -> Any:
     """A key that the manifest leaves out at its default, so that it changes the fingerprint only where it is used."""
     return Field(default, exclude_if=lambda value: value == default)
@@ -47,10 +76,11 @@ Aggregate = Literal["mean", "sum", "min", "max", "last"]
 Bounds = Annotated[tuple[float | None, float | None], AfterValidator(_ordered)]
 Counters = Annotated[tuple[str, ...], AfterValidator(lambda names: tuple(sorted(set(names))))]
 Holidays = Annotated[str, AfterValidator(calendar_name)]
-Horizon = Annotated[int, Field(ge=1, le=1024)]
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 Inputs = Annotated[tuple[str, ...], Field(max_length=MAX_INPUTS), AfterValidator(_distinct)]
 Layers = Annotated[int, Field(ge=1, le=8)]
 Quantiles = Annotated[tuple[float, ...], Field(max_length=33), AfterValidator(_without_median)]
+Reach = Annotated[int | timedelta, PlainValidator(parse_reach), PlainSerializer(format_reach)]
 Seasons = Annotated[
     tuple[Duration, ...], Field(max_length=MAX_SEASONS), AfterValidator(lambda all: tuple(sorted(set(all))))
 ]

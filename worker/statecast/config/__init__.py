@@ -7,14 +7,14 @@ import uuid
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from statecast.config.messages import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
-from statecast.config.model import ModelConfig
+from statecast.config.model import Entries, ModelConfig, ModelSettings, refuse_shadowed
 from statecast.config.security import SaslConfig, SecurityProtocol, TlsConfig
 from statecast.config.values import Secret, paths_relative_to
 from statecast_models.core.durations import Duration
@@ -186,6 +186,11 @@ class Config(BaseSettings):
     )
 
     model: ModelConfig = ModelConfig()
+    models: Entries = Field(
+        default=(),
+        description="Up to 100 entries, each with `sensors`, `fields` and any key of `model` but `device`. The first"
+        " that matches takes a series, and `model` takes the rest.",
+    )
     kafka: KafkaConfig = Field(default_factory=KafkaConfig)
     input: InputConfig = InputConfig()
     output: OutputConfig = OutputConfig()
@@ -193,6 +198,18 @@ class Config(BaseSettings):
     checkpoint: CheckpointConfig = CheckpointConfig()
     limits: LimitsConfig = LimitsConfig()
     metrics: MetricsConfig = MetricsConfig()
+
+    @property
+    def entries(self) -> tuple[ModelSettings, ...]:
+        """Those of `models`, and then `model`."""
+        return *(entry.under(self.model) for entry in self.models), self.model
+
+    def entry_of(self, sensor: str, field: str) -> int:
+        """The place in `entries` of the one that takes this series."""
+        return next((place for place, one in enumerate(self.models) if one.takes(sensor, field)), len(self.models))
+
+    def entry_name(self, place: int) -> str:
+        return f"models.{place}" if place < len(self.models) else "model"
 
     @property
     def state_topic(self) -> str:
@@ -206,6 +223,25 @@ class Config(BaseSettings):
     def _avro_has_a_registry(self) -> Self:
         if "avro" in (self.input.format, self.output.format) and self.schema_registry is None:
             raise ValueError("the format avro needs schema_registry.url")
+        return self
+
+    @model_validator(mode="after")
+    def _entries_can_be_served(self) -> Self:
+        refuse_shadowed(self.models)
+        written = self.output.topic, self.state_topic, self.dead_letter_topic
+        for place, entry in enumerate(self.entries):
+            for one in entry.inputs:
+                where = f"{self.entry_name(place)}: the input {one.name!r}"
+                try:
+                    source = one.source(self.input)
+                except ValidationError as error:
+                    raise ValueError(f"{where}: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+                if one.topic in written:
+                    raise ValueError(f"{where} cannot come on {one.topic}, which the worker writes: name another topic")
+                if source is self.input and (one.format or one.paths or one.time_unit):
+                    raise ValueError(f"{where} comes with the readings, so `input` says how it is read: remove its own")
+                if source.format == "avro" and source is not self.input and self.schema_registry is None:
+                    raise ValueError(f"{where}: the format avro needs schema_registry.url")
         return self
 
     @model_validator(mode="after")
@@ -240,10 +276,10 @@ def load_config(path: Path) -> Config:
 
 
 def config_keys(section: type[BaseModel] = Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    """Every key that holds a value, by its dotted name, through sections at any depth."""
+    """Every key that holds a value, by its dotted name, through sections at any depth. A list of sections is one."""
     for name, field in section.model_fields.items():
         nested = [kind for kind in _kinds(field) if isinstance(kind, type) and issubclass(kind, BaseModel)]
-        if nested:
+        if nested and get_origin(field.annotation) is not tuple:
             yield from config_keys(nested[0], f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", field

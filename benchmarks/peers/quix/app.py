@@ -38,6 +38,7 @@ def main(job: Job) -> None:
         if made is None:
             return None
         origin, message["warm"], message["anomaly"] = made
+        message["reading"] = float(reading["value"])
         if math.isnan(message["anomaly"]):
             del message["anomaly"]
         message["sensor"], message["origin"], message["start"] = reading["sensor"], text(origin), text(origin + length)

@@ -63,7 +63,7 @@ def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_
     assert all(message["warm"] and message.get("anomaly", 0) >= 0 for message in messages)
     unscored = [(message["sensor"], message["origin"]) for message in messages if "anomaly" not in message]
     assert unscored == [("pump 7", "2026-03-22T06:00:00Z")]  # its first reading after the gap
-    assert messages[0] | {"anomaly": None, "forecast": None, "quantiles": None} == {
+    assert messages[0] | {"reading": None, "anomaly": None, "forecast": None, "quantiles": None} == {
         "sensor": SENSORS[0],
         "field": "value",
         "origin": "2026-03-21T20:00:00Z",
@@ -71,6 +71,7 @@ def test_a_model_continues_in_another_process_and_batch_size_as_if_it_had_never_
         "step_seconds": 3600,
         "model": model.fingerprint,
         "warm": True,
+        "reading": None,
         "anomaly": None,
         "forecast": None,
         "quantiles": None,

@@ -106,6 +106,7 @@ def test_a_forecast_has_the_documented_keys_whatever_its_series_is_called(model)
         "step_seconds": 3600,
         "model": model.fingerprint,
         "warm": True,
+        "reading": 1.0,
         "anomaly": 1.23,
         "forecast": [41.9, 42.3],
         "quantiles": {"0.1": [40.8, 40.6], "0.9": [43.0, 44.1]},

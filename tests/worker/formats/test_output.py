@@ -1,11 +1,13 @@
 """Every output format says the same, and other people's software reads it."""
 
+import io
 import json
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+import fastavro
 import numpy as np
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient, topic_subject_name_strategy
@@ -20,10 +22,11 @@ from line_protocol_parser import parse_line
 from statecast.config import Config
 from statecast.formats import decoder_for_model, encoder_for, forecasts_as_json
 from statecast.formats.input.decoded import Unreadable
-from statecast.formats.output.avro import SCHEMA
+from statecast.formats.output.avro import FIRST_SCHEMA, SCHEMA
 from statecast.kafka.client import Refused
+from statecast.operations.tail import describe
 from statecast_models.core.clock import EPOCH, parse_time
-from statecast_models.core.forecasts import Forecasts
+from statecast_models.core.forecasts import Effects, Forecasts
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import Grid, Spec
 from tests.support.models import HOUR
@@ -50,11 +53,11 @@ def ready(config, model):
     return encoder
 
 
-def encode(encoder, series, values, scale=1.0, step=HOUR):
+def encode(encoder, series, values, scale=1.0, step=HOUR, readings=1.0, **more):
     places = np.arange(len(values))
     origin, ones = TEN + HOUR * (places // 2), np.ones(len(values))
     made = np.array(values, float), scale * ones, places % 2 == 0, np.resize([1.234, np.nan, 100], len(values))
-    forecasts = Forecasts(places, places, origin, ones, *made, step=step)
+    forecasts = Forecasts(places, places, origin, readings * ones, *made, step=step, **more)
     return encoder.encode([encoder.prefix(series)] * len(values), forecasts)
 
 
@@ -86,6 +89,41 @@ def test_every_format_reads_back_as_the_json_which_fits_its_published_schema(for
         Draft202012Validator(PUBLISHED | {"additionalProperties": False}).validate(message)
 
 
+@settings(seeded, max_examples=40)
+@given(st.lists(st.floats(allow_infinity=False) | st.integers(-(10**9), 10**9).map(lambda n: n / 1000), max_size=5))
+def test_a_reading_comes_back_as_it_was_sent_in_every_format(formats, readings):
+    levels, pairs = formats
+    held = np.arange(len(readings)) % 3 == 1
+    wanted = [
+        {} if np.isnan(one) else {"reading": one} | ({"held": True} if is_held else {})
+        for one, is_held in zip(readings, held, strict=True)
+    ]
+    for encoder, read in pairs:
+        messages = encode(encoder, Series("a", "b"), np.ones((len(readings), levels, 2)), readings=readings, held=held)
+        found = [json.loads(read(b"a", message)) for message in messages]
+        assert [{key: one[key] for key in ("reading", "held") if key in one} for one in found] == wanted
+
+
+def test_every_format_tells_what_each_input_did(formats):
+    levels, pairs = formats
+    names = "holidays", 'q %d, ="é'
+    effects = Effects(names, np.array([[[0, 1.23456], [-2, 3]], [[4, 5], [6, 1e20]]]), np.array([[2, 0], [1, 200]]))
+    for encoder, read in pairs:
+        messages = encode(encoder, Series("a", "b"), np.ones((2, levels, 2)), effects=effects)
+        first, second = (json.loads(read(b"a", message)) for message in messages)
+        Draft202012Validator(PUBLISHED | {"additionalProperties": False}).validate(first)
+        assert first["inputs"] == {
+            names[0]: {"effect": [0, 1.2346], "known": 2},
+            names[1]: {"effect": [-2, 3], "known": 0},
+        }
+        assert second["inputs"] == {
+            names[0]: {"effect": [4, 5], "known": 1},
+            names[1]: {"effect": [6, 1e20], "known": 200},
+        }
+        line = describe(read(b"a", messages[0]))
+        assert line.endswith(' after 1  ▁▁  1.00 in 2 steps  holidays up to +1.23  q %d, ="é up to +3  anomaly 1.2')
+
+
 @pytest.mark.parametrize("steps", [[HOUR] * 4, [HOUR, 250_000, 250_000, 168 * HOUR]])
 def test_every_format_gives_each_forecast_its_own_step(formats, steps):
     levels, pairs = formats
@@ -109,7 +147,7 @@ def test_influx_has_a_point_per_target_time_with_the_tags_of_its_source(registry
     key = r"forecast,field=°C,host=a\ b,measurement=temp,sensor=temp\,host\=a\ b\,sensor\=core,source_sensor=core"
     facts = 'origin="2026-03-01T10:00:00Z",model="3f9a1c0e",warm=true'
     assert encode(encoder, Series("temp,host=a b,sensor=core", "°C"), VALUES)[0].decode() == (
-        f"{key} anomaly=1.23,value=41.9,q0.1=40.8,q0.9=43.0,ahead=1i,{facts} 1772362800000000000\n"
+        f"{key} reading=1.0,anomaly=1.23,value=41.9,q0.1=40.8,q0.9=43.0,ahead=1i,{facts} 1772362800000000000\n"
         f"{key} value=42.3,q0.1=40.6,q0.9=44.1,ahead=2i,{facts} 1772366400000000000\n"
     )
 
@@ -152,7 +190,27 @@ def test_confluents_deserializer_reads_avro(registry):
         "anomaly": 1.23,
         "forecast": [41.9, 42.3],
         "quantiles": {"0.1": [40.8, 40.6], "0.9": [43.0, 44.1]},
+        "reading": 1.0,
+        "held": False,
+        "inputs": {},
     }
+
+
+def test_a_registry_that_takes_no_new_schema_gets_records_of_the_first(caplog):
+    first = (Path(__file__).parent / "forecast-0.1.0.avsc").read_text()
+    assert json.loads(FIRST_SCHEMA) == json.loads(first)
+    with closing(LocalRegistry()) as registry:
+        prefix, registry.read_only = registry.add(first, "forecasts-value"), True
+        config = config_of("avro", registry)
+        (old,) = encode(ready(config, model_of()), Series("a", "b"), VALUES)
+        assert "without reading, held and inputs: cannot register" in caplog.text
+        registry.read_only = False
+        (new,) = encode(ready(config, model_of()), Series("a", "b"), VALUES)
+        read = forecasts_as_json(config)
+        assert json.loads(read(None, new)) == json.loads(read(None, old)) | {"reading": 1.0}
+    stream, schemas = io.BytesIO(old.removeprefix(prefix)), (json.loads(SCHEMA), json.loads(first))
+    record = fastavro.schemaless_reader(stream, schemas[1])
+    assert (record, stream.read()) == (fastavro.schemaless_reader(io.BytesIO(new[5:]), *schemas), b"")
 
 
 def test_one_who_may_not_register_the_schema_uses_the_administrators():

@@ -12,18 +12,22 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 
 def describe(value: bytes) -> str:
-    """One line: the next step with its band, the course of the whole horizon, and its end."""
+    """One line: the next step with its band, the reading before it, the course of the whole horizon, and its end."""
     try:
         message = msgspec.json.decode(value, type=ForecastMessage)
         bands = [message.quantiles[level] for level in sorted(message.quantiles)]
         edges = [bands[0][0], bands[-1][0]] if bands else []
         first, last, *band = shown([message.forecast[0], message.forecast[-1], *edges])
-    except (msgspec.DecodeError, UnicodeError, IndexError):
+        now = "" if message.reading is None else f" after {message.reading:.10g}" + " (held)" * message.held
+        effects = {name: max(one.effect, key=abs) for name, one in message.inputs.items()}
+    except (msgspec.DecodeError, ValueError, IndexError):
         return f"not a forecast: {value[:80]!r}"
     return printable(
         f"{message.origin}  {message.sensor}  {message.field}  next {first}"
         + (f" ({band[0]} to {band[1]})" if band else "")
+        + now
         + f"  {sparkline(message.forecast)}  {last} in {len(message.forecast)} steps"
+        + "".join(f"  {name} up to {effect:+.3g}" for name, effect in effects.items() if effect)
         + ("" if message.anomaly is None else f"  anomaly {message.anomaly:.1f}")
         + ("" if message.warm else "  (warming up)")
     )

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.kernels import kernel
 from statecast_models.series.anomaly import MAX_SCORE
 
@@ -31,13 +32,28 @@ class ScoreTexts:
         return texts
 
 
+def exact(values: Floats) -> list[bytes]:
+    """The shortest text of each that reads back the same, and `null` for NaN."""
+    return orjson.dumps(np.ascontiguousarray(values, float), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+
+
+def reading_texts(forecasts: Forecasts, template: bytes, held: bytes) -> list[bytes]:
+    """Each forecast's reading in this template, then `held` where it was. Nothing where it has no reading."""
+    texts = list(map(template.__mod__, exact(forecasts.observed)))
+    for i in np.flatnonzero(forecasts.held & np.ones(len(forecasts), bool)).tolist():
+        texts[i] += held
+    for i in np.flatnonzero(np.isnan(forecasts.observed)).tolist():
+        texts[i] = b""
+    return texts
+
+
 def rounded(values: Floats, scale: Floats) -> Floats:
     """To enough digits for each series' movement, however large its level. A constant series keeps them all."""
     decimals = _decimals(scale)
-    exact = decimals <= _MAX_DECIMALS
-    factor = 10.0 ** np.where(exact, decimals, 0)[:, None, None]
+    short = decimals <= _MAX_DECIMALS
+    factor = 10.0 ** np.where(short, decimals, 0)[:, None, None]
     result: Floats = np.rint(values * factor) / factor + 0.0  # adding zero turns -0.0 into 0.0
-    result[~exact] = values[~exact]
+    result[~short] = values[~short]
     return result
 
 

@@ -1,7 +1,7 @@
 """What every output format provides."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import orjson
 
@@ -37,11 +37,13 @@ def json_message(
     anomaly: float | None,
     forecast: list[float],
     quantiles: Mapping[str, list[float]],
+    reading: float | None,
+    held: bool,
+    inputs: Mapping[str, Any],
 ) -> bytes:
     seconds, rest = divmod(start - origin, SECOND)
     times = {"origin": format_time(origin), "start": format_time(start)}
     facts = {"step_seconds": (start - origin) / SECOND if rest else seconds, "model": model, "warm": warm}
-    facts |= {} if anomaly is None else {"anomaly": anomaly}
-    return orjson.dumps(
-        series._asdict() | times | facts | {"forecast": forecast} | ({"quantiles": quantiles} if quantiles else {})
-    )
+    rest_of_it = {"reading": reading, "held": held or None, "anomaly": anomaly, "forecast": forecast}
+    given = (rest_of_it | {"quantiles": quantiles or None, "inputs": inputs or None}).items()
+    return orjson.dumps(series._asdict() | times | facts | {key: value for key, value in given if value is not None})

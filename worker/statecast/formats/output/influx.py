@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import orjson
 
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.line_protocol import parse_key, parse_lines
-from statecast.formats.output.decimals import ScoreTexts, rounded
+from statecast.formats.output.decimals import ScoreTexts, exact, reading_texts, rounded
 from statecast.formats.output.encoder import json_message
 from statecast.formats.tags import tags_of
 from statecast.logs import printable
@@ -21,7 +20,10 @@ from statecast_models.serving.model import Model
 
 _SPECIAL = re.compile("[, =]")
 # A database refuses a tag that is named like another, like a field, or like one of its own columns.
-_TAKEN = re.compile(r"sensor|field|measurement|value|ahead|origin|model|warm|anomaly|time|_.*|q0\.\d+", re.DOTALL)
+_TAKEN = re.compile(
+    r"sensor|field|measurement|value|ahead|origin|model|warm|anomaly|reading|held|time|q0\.\d+|(_|effect\.|known\.).*",
+    re.DOTALL,
+)
 _NAME_BYTES = 600_000  # in one message, which must stay under a broker's usual limit of 1 MiB
 
 
@@ -34,7 +36,7 @@ class InfluxEncoder:
         self._has_tags, self._fingerprint = has_tags, model.fingerprint
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
         self._names = [b" value=", *(f",q{level}=".encode() for level in spec.quantiles)]
-        self._first_names = ScoreTexts(lambda score: b" anomaly=%r,value=" % score, self._names[0])
+        self._scores = ScoreTexts(lambda score: b"anomaly=%r," % score, b"")
 
     @property
     def typical_size(self) -> int:
@@ -63,15 +65,24 @@ class InfluxEncoder:
             for origin, step, text in zip(origins.tolist(), steps.tolist(), format_times(origins), strict=True)
             for warm in ("false", "true")
         ]
-        values = np.ascontiguousarray(rounded(forecasts.values, forecasts.scale)[:, self._order].transpose(0, 2, 1))
-        numbers = orjson.dumps(values.ravel(), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].split(b",")
+        columns, effects = forecasts.values[:, self._order], forecasts.effects
+        if effects:
+            columns = np.concatenate([columns, effects.values], axis=1)
+        values = rounded(columns, forecasts.scale).transpose(0, 2, 1)
 
-        pieces = np.empty((*values.shape[:2], 2 * len(self._order) + 2), object)  # [n, horizon, a line's pieces]
+        pieces = np.empty((*values.shape[:2], 2 * values.shape[2] + 2), object)  # [n, horizon, a line's pieces]
         pieces[:, :, 0] = np.array(prefixes, object)[:, None]
-        pieces[:, :, 1:-1:2] = np.array(self._names, object)
+        pieces[:, :, 1 : 2 * len(self._names) : 2] = np.array(self._names, object)
+        inputs = zip(map(_escaped, effects.names), effects.known.T.tolist(), strict=True) if effects else ()
+        for j, (name, known) in enumerate(inputs):
+            names = [f",known.{name}={steps}i,effect.{name}=".encode() for steps in known]
+            pieces[:, :, 2 * (len(self._names) + j) + 1] = np.array(names, object)[:, None]
         # On the first point alone, which no later forecast overwrites.
-        pieces[:, 0, 1] = np.array(self._first_names(forecasts.anomaly), object)
-        pieces[:, :, 2:-1:2] = np.array(numbers, object).reshape(values.shape)
+        facts = zip(
+            reading_texts(forecasts, b"reading=%b,", b"held=true,"), self._scores(forecasts.anomaly), strict=True
+        )
+        pieces[:, 0, 1] = np.array(list(map(b" %b%bvalue=".__mod__, facts)), object)
+        pieces[:, :, 2:-1:2] = np.array(exact(values.ravel()), object).reshape(values.shape)
         pieces[:, :, -1] = np.array(endings, object)[2 * which + forecasts.warm]
         return list(map(b"".join, pieces.reshape(len(values), -1).tolist()))
 
@@ -104,6 +115,12 @@ def as_json(key: bytes | None, value: bytes) -> bytes:
         forecast = columns.pop("value")
         quantiles = {name[1:]: column for name, column in columns.items()}
         facts = first["model"], first["warm"], first.get("anomaly")
-        return json_message(series, origin, start, *facts, forecast, quantiles)
+        names = [name.removeprefix("effect.") for name in first if name.startswith("effect.")]
+        inputs = {
+            name: {"effect": [line.fields[f"effect.{name}"] for line in lines], "known": int(first[f"known.{name}"])}
+            for name in names
+        }
+        later = first.get("reading"), first.get("held", False), inputs
+        return json_message(series, origin, start, *facts, forecast, quantiles, *later)
     except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
         raise Unreadable("malformed", "these points are not a forecast") from None

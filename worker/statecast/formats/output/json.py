@@ -31,13 +31,13 @@ class JsonEncoder:
         self._middle = f',"origin":"%s","start":"%s","step_seconds":%s,"model":"{model.fingerprint}","warm":%s'
         self._scores = decimals.ScoreTexts(lambda score: b',"anomaly":%r,"forecast":[' % score, b',"forecast":[')
         names = [f'"{level}":[' for level in spec.quantiles]
-        endings = [f'],"quantiles":{{{names[0]}', *(f"],{name}" for name in names[1:]), "]}}"] if names else ["]}"]
+        endings = [f'],"quantiles":{{{names[0]}', *(f"],{name}" for name in names[1:]), "]}"] if names else ["]"]
         self._endings = [ending.encode() for ending in endings]
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
 
     @property
     def typical_size(self) -> int:
-        return 216 + 9 * len(self._order) * self._spec.horizon
+        return 232 + 9 * len(self._order) * self._spec.horizon
 
     def prepare(self) -> None:
         pass
@@ -50,4 +50,17 @@ class JsonEncoder:
         middles = [(self._middle % (*three, warm)).encode() for three in times for warm in ("false", "true")]
         own = np.array(middles, object)[2 * which + forecasts.warm].tolist()
         numbers = decimals.lists(forecasts.values, forecasts.scale, self._order, self._endings)
-        return list(map(b"".join, zip(prefixes, own, self._scores(forecasts.anomaly), numbers, strict=True)))
+        readings = decimals.reading_texts(forecasts, b',"reading":%b', b',"held":true')
+        parts = prefixes, own, readings, self._scores(forecasts.anomaly), numbers, _inputs(forecasts)
+        return list(map(b"".join, zip(*parts, strict=True)))
+
+
+def _inputs(forecasts: Forecasts) -> list[bytes]:
+    """With the end of the message."""
+    if not (effects := forecasts.effects) or not effects.names:
+        return [b"}"] * len(forecasts)
+    starts = [orjson.dumps(name).replace(b"%", b"%%") + b':{"effect":[' for name in effects.names]
+    endings = [b'],"known":%d}' + after for after in (*(b"," + start for start in starts[1:]), b"}}")]
+    texts = decimals.lists(effects.values, forecasts.scale, range(len(starts)), endings)
+    head = b',"inputs":{' + starts[0]
+    return [(head + text) % tuple(known) for text, known in zip(texts, effects.known.tolist(), strict=True)]

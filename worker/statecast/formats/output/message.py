@@ -3,6 +3,11 @@
 import msgspec
 
 
+class InputEffect(msgspec.Struct):
+    effect: list[float]
+    known: int
+
+
 class ForecastMessage(msgspec.Struct):
     sensor: str
     field: str
@@ -12,3 +17,6 @@ class ForecastMessage(msgspec.Struct):
     quantiles: dict[float, list[float]] = {}
     step_seconds: float = 0.0
     anomaly: float | None = None
+    reading: float | None = None
+    held: bool = False
+    inputs: dict[str, InputEffect] = {}

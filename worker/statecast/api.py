@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
@@ -19,7 +19,8 @@ from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
 from statecast_models.device.backends import Backend, Device, open_backend
 from statecast_models.evaluation import inspection, tracing
-from statecast_models.evaluation.backtest import backtest
+from statecast_models.evaluation.backtest import Trial
+from statecast_models.evaluation.comparison import compare, settings_like
 from statecast_models.importers.plan import make_plan as make_import_plan
 from statecast_models.importers.run import run_import
 from statecast_models.importers.settings import settings_from
@@ -168,16 +169,31 @@ class Model:
         )
 
     def backtest(
-        self, data: Data, *, since: Time = None, until: Time = None, **columns: Unpack[Columns]
+        self,
+        data: Data,
+        *,
+        since: Time = None,
+        until: Time = None,
+        against: "Model | str | os.PathLike[str] | None" = None,
+        **columns: Unpack[Columns],
     ) -> dict[str, Any]:
-        """What `statecast backtest --json` prints. `since` is inclusive and `until` exclusive."""
-        ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
-        readings = self._read(data, columns)
-        with self._forecaster(readings) as (backend, forecaster):
-            result = backtest(self._model, backend, readings, ends[0], ends[1], forecaster)
-        for warning in result.warnings:
+        """What `statecast backtest --json` prints. `since` is inclusive and `until` exclusive.
+
+        `against` is a model to compare with, its folder, or "pretrained".
+        """
+        start, end = _instants(since, until, timezone=self._model.spec.grid.timezone)
+        other = against if isinstance(against, Model | None) else self._rival(Path(against))
+        readings = self._read(data, columns, other)
+        with ExitStack() as stack:
+            trials = []
+            for own in filter(None, (self, other)):
+                backend, forecaster = stack.enter_context(own._forecaster(readings))
+                trials.append(Trial(own._model, backend, readings, start, end, forecaster))
+            compared = compare(*trials) if other else None
+            results = compared.backtests if compared else (trials[0].finish(),)
+        for warning in dict.fromkeys(warning for result in results for warning in result.warnings):
             logger.warning(warning)
-        return result.as_json()
+        return (compared or results[0]).as_json()
 
     def trace(
         self, data: Data, *, since: Time = None, until: Time = None, only: Names = (), **columns: Unpack[Columns]
@@ -201,9 +217,14 @@ class Model:
         yield backend, forecaster
         self._idle.append(forecaster)
 
-    def _read(self, data: Data, columns: Columns) -> Readings:
-        grid = self._model.spec.grid
-        known = {"known_fields": self._model.fields, "known_sensors": self._model.sensors}
+    def _rival(self, path: Path) -> "Model":
+        if shipped.is_named_by(path):
+            return Model(shipped.pretrained(None, **settings_like(self._model)), self._device)
+        return load(path, device=self._device)
+
+    def _read(self, data: Data, columns: Columns, other: "Model | None" = None) -> Readings:
+        grid, own, others = self._model.spec.grid, self._model, (other or self)._model
+        known = {"known_fields": own.fields | others.fields, "known_sensors": own.sensors | others.sensors}
         return _read(data, columns, timezone=grid.timezone, step=grid.step, **known)
 
 

@@ -1,6 +1,8 @@
 """Streaming past readings through a model, and scoring what it would have published."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
@@ -43,6 +45,10 @@ class Backtest:
     unscored: dict[Series, str]  # with the reason
     warnings: list[str]
 
+    @cached_property
+    def scored(self) -> frozenset[Series]:
+        return frozenset(compress(self.series, self.scores.by_series["count"]))
+
     def as_json(self) -> dict[str, Any]:
         scores = self.scores
         levels = band(scores.spec)
@@ -71,44 +77,67 @@ def backtest(
     forecaster: Forecaster | None = None,
 ) -> Backtest:
     """`readings` must be in time order. `start` is inclusive and `until` exclusive."""
-    spec = model.spec
-    first = -NEVER if start is None else spec.grid.edge(start)
-    end = NEVER if until is None else spec.grid.edge(until)
-    streamed = readings if until is None else readings[: np.searchsorted(readings.time, until)]
-    run = OfflineRun(model, backend, streamed, forecaster=forecaster)
-    if lacking := set(spec.wiring.targets) - {series.field for series in readings.series}:
-        raise InputError(f"the model forecasts {min(lacking)!r}, but the data has no such field to compare with")
-    readings = replace(readings, series=run.series)
-    history = History.of(readings, spec.grid)
-    deviations = _deviations(model, readings, history, first)
-    scorer = Scorer(spec, history, deviations, np.full(len(history), first), np.full(len(history), end))
-    targets = [not spec.wiring.targets or series.field in spec.wiring.targets for series in run.series]
-    wanted = _example_origins(history, np.array(targets), spec.horizon, first, end)
+    return Trial(model, backend, readings, start, until, forecaster).finish()
 
-    examples: list[Example] = []
-    for series, forecasts in run:
-        scorer.add(series, forecasts)
-        examples += _examples(wanted, series, forecasts)
 
-    run.forecaster.release(run.rows)
-    scores, warnings = scorer.scores(), run.warnings()
-    if not scores.by_horizon["count"].any():
-        raise InputError(
-            f"nothing to score: no forecast has all of its {spec.horizon} steps in the range, and a reading at one;"
-            f" the data runs from {format_time(readings.time[0])} to {format_time(readings.time[-1])}"
-            + "".join(f". {warning}" for warning in warnings[:1])
-        )
-    seen = model.seen_until is not None and max(readings.time[0], start or -NEVER) < model.seen_until
-    seen = seen and bool(model.has_state(readings.series).any())
-    left_out = np.flatnonzero((scores.by_series["count"] == 0) & targets).tolist()
-    waiting = set(compress(run.holders, run.waiting))
-    unscored = {
-        run.series[i]: "too few readings to show its step"
-        if run.series[i] in waiting
-        else _why_unscored(history.one(i), spec.horizon, first, end)
-        for i in left_out
-    }
-    return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen, unscored, warnings)
+class Trial:
+    """A backtest that is set up, so that what it will score can be seen before it runs."""
+
+    def __init__(
+        self,
+        model: Model,
+        backend: Backend,
+        readings: Readings,
+        start: int | None,
+        until: int | None,
+        forecaster: Forecaster | None = None,
+    ) -> None:
+        spec = model.spec
+        self.model, self._start = model, start
+        self.first = -NEVER if start is None else spec.grid.edge(start)
+        self.end = NEVER if until is None else spec.grid.edge(until)
+        streamed = readings if until is None else readings[: np.searchsorted(readings.time, until)]
+        self._run = OfflineRun(model, backend, streamed, forecaster=forecaster)
+        if lacking := set(spec.wiring.targets) - {series.field for series in readings.series}:
+            raise InputError(f"the model forecasts {min(lacking)!r}, but the data has no such field to compare with")
+        self.readings = replace(readings, series=self._run.series)
+        self.history = History.of(self.readings, spec.grid)
+
+    def finish(self, listener: Callable[[Ints, Forecasts], None] | None = None) -> Backtest:
+        """Runs it, once. `listener` is given every forecast, with its place in the history's series."""
+        model, run, readings, history = self.model, self._run, self.readings, self.history
+        spec, first, end = model.spec, self.first, self.end
+        deviations = _deviations(model, readings, history, first)
+        scorer = Scorer(spec, history, deviations, np.full(len(history), first), np.full(len(history), end))
+        targets = [not spec.wiring.targets or series.field in spec.wiring.targets for series in run.series]
+        wanted = _example_origins(history, np.array(targets), spec.horizon, first, end)
+
+        examples: list[Example] = []
+        for series, forecasts in run:
+            scorer.add(series, forecasts)
+            examples += _examples(wanted, series, forecasts)
+            if listener:
+                listener(series, forecasts)
+
+        run.forecaster.release(run.rows)
+        scores, warnings = scorer.scores(), run.warnings()
+        if not scores.by_horizon["count"].any():
+            raise InputError(
+                f"nothing to score: no forecast has all of its {spec.horizon} steps in the range, and a reading at one;"
+                f" the data runs from {format_time(readings.time[0])} to {format_time(readings.time[-1])}"
+                + "".join(f". {warning}" for warning in warnings[:1])
+            )
+        seen = model.seen_until is not None and max(readings.time[0], self._start or -NEVER) < model.seen_until
+        seen = seen and bool(model.has_state(readings.series).any())
+        left_out = np.flatnonzero((scores.by_series["count"] == 0) & targets).tolist()
+        waiting = set(compress(run.holders, run.waiting))
+        unscored = {
+            run.series[i]: "too few readings to show its step"
+            if run.series[i] in waiting
+            else _why_unscored(history.one(i), spec.horizon, first, end)
+            for i in left_out
+        }
+        return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen, unscored, warnings)
 
 
 def _why_unscored(placed: Placed, horizon: int, first: int, end: int) -> str:

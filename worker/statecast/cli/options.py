@@ -87,10 +87,12 @@ class DataFlags:
             say(line)
         return dataset.readings
 
-    def read_for(self, model: "Model", paths: list[Path]) -> "Readings":
+    def read_for(self, model: "Model", paths: list[Path], other: "Model | None" = None) -> "Readings":
+        """`other` will be given the same readings."""
         from statecast_models.kinds.pretrained.spec import PretrainedSpec
 
-        readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, model.fields, model.sensors)
+        fields, sensors = model.fields | (other or model).fields, model.sensors | (other or model).sensors
+        readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, fields, sensors)
         wiring = model.spec.wiring
         taken = compress(readings.series, wiring.lanes(readings.series) >= 0)
         series = list(dict.fromkeys(wiring.holder(*one) for one in taken))
@@ -110,16 +112,28 @@ class PretrainedFlags:
     seasons: Annotated[str | None, _setting("In place of a day, a week and a year, as in 8h,7d.", "A,B")] = None
     counters: Annotated[str | None, _setting("Fields that only count up, whose rate is forecast.", "A,B")] = None
 
-    def open(self, model: Path, flags: DataFlags) -> "Model":
+    def open(self, model: Path, flags: DataFlags, like: "Model | None" = None) -> "Model":
+        """Where no flag says otherwise, `pretrained` forecasts what `like` does."""
+        from statecast_models.evaluation.comparison import settings_like
         from statecast_models.serving import folder, shipped
 
         given = {name: value for name, value in vars(self).items() if value is not None}
         if shipped.is_named_by(model):
             lists = {name: _split(given[name]) for name in ("quantiles", "seasons", "counters") if name in given}
-            return shipped.pretrained(None, step=flags.step, timezone=flags.timezone, **given | lists)
+            grid = {name: value for name in ("step", "timezone") if (value := getattr(flags, name))}
+            return shipped.pretrained(None, **(settings_like(like) if like else {}) | grid | given | lists)
         if given:
             raise InputError(f"--{min(given)} is for `pretrained`, and the model at {model} has its own: leave it out")
         return folder.load(model)
+
+    def open_both(self, model: Path, other: Path, flags: DataFlags) -> tuple["Model", "Model"]:
+        """The settings are for whichever is `pretrained`."""
+        from statecast_models.serving import folder, shipped
+
+        if shipped.is_named_by(model) and not shipped.is_named_by(other):
+            return self.open_both(other, model, flags)[::-1]
+        first = self.open(model, flags) if shipped.is_named_by(model) else folder.load(model)
+        return first, self.open(other, flags, first)
 
 
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from statecast.logs import printable
 from statecast.terminal import print_table
+from statecast_models.core.durations import format_duration
 from statecast_models.core.readings import Series
+from statecast_models.evaluation.chance import FEWEST_BLOCKS, LEVEL
+from statecast_models.evaluation.comparison import Comparison, Figure
 from statecast_models.evaluation.scoring import METHODS, Scores, band
 
 _MOST_SERIES, _MOST_HORIZONS = 40, 8
@@ -30,11 +34,11 @@ def print_overall(title: str, scores: Scores) -> None:
     print_table(f"{title}: {scores.forecasts:,} forecasts of {scores.spec.horizon} steps", header, rows)
 
 
-def print_unscored(unscored: Mapping[Series, str]) -> None:
+def print_unscored(unscored: Mapping[Series, str], title: str = "Not scored") -> None:
     if unscored:
         rows = [[*series, reason] for series, reason in islice(unscored.items(), _MOST_SERIES)]
         rest = f", of which these are the first {_MOST_SERIES} (--json has all)" if len(unscored) > len(rows) else ""
-        print_table(f"Not scored: {len(unscored):,} series{rest}", ["sensor", "field", "reason"], rows, names=3)
+        print_table(f"{title}: {len(unscored):,} series{rest}", ["sensor", "field", "reason"], rows, names=3)
 
 
 def print_by_series(series: Sequence[Series], scores: Scores) -> None:
@@ -60,6 +64,52 @@ def print_by_horizon(scores: Scores) -> None:
         for low, high in pairwise(edges)
     ]
     print_table("Scaled MAE by horizon", ["steps ahead", *_comparison_header(scores)], rows)
+
+
+def print_comparison(compared: Comparison, name: str, other: str) -> None:
+    """Ends with the verdict."""
+    errors = compared.by_series
+    wins = sum(ours < theirs for ours, theirs in errors.values())
+    title, shown = f"MAE by series: {name} has the lower on {wins:,} of {len(errors):,}", list(errors)
+    if len(shown) > _MOST_SERIES:
+        title += f". These are its worst {_MOST_SERIES} (--json has all)"
+        shown = sorted(shown, key=lambda one: -errors[one][0] / (errors[one][1] + 1e-300))[:_MOST_SERIES]
+    rows = [
+        [*one, *map(_number, errors[one]), _change(errors[one][0] - errors[one][1], errors[one][1])] for one in shown
+    ]
+    print_table(title, ["sensor", "field", name, other, "change"], rows, names=2)
+    print_unscored(compared.left_out, "Not compared")
+
+    figures = {"scaled MAE": compared.mae, f"scaled pinball at {list(compared.levels)}": compared.pinball}
+    print_table(
+        f"Against {other}: {compared.forecasts:,} forecasts by both, up to {format_duration(compared.ahead)} ahead",
+        ["", name, other, "change", f"{1 - LEVEL:.0%} interval", "verdict"],
+        [[label, *_figure_cells(figure)] for label, figure in figures.items() if figure],
+    )
+    print(printable(f"Verdict: {_verdict(compared, name, other)}"))
+
+
+def _figure_cells(figure: Figure) -> list[str]:
+    gap, base = figure.difference, figure.means[1]
+    interval = " to ".join(_change(end, base) for end in gap.interval) if gap.interval else "-"
+    return [*map(_number, figure.means), _change(gap.mean, base), interval, gap.verdict.replace("_", " ")]
+
+
+def _verdict(compared: Comparison, name: str, other: str) -> str:
+    gap = compared.mae.difference
+    if gap.p_value is None:
+        needed = format_duration((FEWEST_BLOCKS * compared.shortest_block) + compared.ahead)
+        return f"too little data to tell a difference from chance. That takes a range of over {needed}."
+    chance = "p < 0.001" if gap.p_value < 0.001 else f"p = {gap.p_value:.2g}"
+    text = f"{name} is {gap.verdict} than {other}, by more than chance ({chance})."
+    if gap.verdict == "no_clear_difference":
+        text = f"no clear difference between {name} and {other}: it could be chance ({chance})."
+    seen = [own for own, result in zip((name, other), compared.backtests, strict=True) if result.includes_training]
+    return text + (f" But the range holds readings that {' and '.join(seen)} saw in training." if seen else "")
+
+
+def _change(difference: float, base: float) -> str:
+    return f"{difference / base:+.1%}" if base else "-"
 
 
 def _comparison_header(scores: Scores) -> list[str]:

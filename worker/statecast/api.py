@@ -52,6 +52,7 @@ class Columns(TypedDict, total=False):
     missing: Sequence[str | float]
     date_order: Literal["dmy", "mdy", "ymd"]
     decimal: Literal[".", ","]
+    encoding: str
     start: str
 
 
@@ -344,7 +345,7 @@ def _read(data: Data, columns: Columns, **from_model: Any) -> Readings:
     chosen: dict[str, Any] = dict(columns)
     for name in ("fields", "missing"):
         chosen[name] = _texts(chosen.get(name, ()))
-    options = DataOptions(**chosen, **from_model)
+    options = DataOptions(timezone_from="model", **chosen, **from_model)
     dataset = read_frame(data, options) if isinstance(data, pd.DataFrame) else read_files([Path(data)], options)
     logger.log(logging.WARNING if dataset.report.unusable else logging.INFO, "\n".join(dataset.report.lines()))
     return dataset.readings

@@ -27,7 +27,7 @@ _FRAGILE = re.compile(r"\s*(0\d+|\d{16,})\s*")
 def read_delimited(text: IO[str], source: Source, options: DataOptions, report: Report) -> Table:
     lines = list(islice(text, _HEAD_LINES))
     if 4 * sum(line.count("\0") for line in lines[:5]) > sum(map(len, lines[:5])):
-        raise NotATable(f"{source.label} is not UTF-8 text: save it as CSV in UTF-8")
+        raise NotATable(not_text(source, options))
     separator = _separator(lines)
     rows, starts = _split(lines, separator)
     if not any(map(filled_width, rows)):
@@ -55,6 +55,13 @@ def read_delimited(text: IO[str], source: Source, options: DataOptions, report: 
     if frame.empty:
         raise NotATable(f"{source.label} has no row that fits its header")
     return Table(frame, [source], [len(frame)], mark)
+
+
+def not_text(source: Source, options: DataOptions) -> str:
+    return (
+        f"{source.label} is not {options.encoding or 'UTF-8'} text: name its encoding, as in --encoding cp1252 or"
+        " --encoding utf-16, or save it as CSV in UTF-8"
+    )
 
 
 def _split(lines: Sequence[str], separator: str) -> tuple[list[Row], list[int]]:

@@ -57,7 +57,9 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, report: Repo
     ]
     rows = np.ones(len(time), bool)
     if layout.field and options.fields:
-        rows = np.isin(fields.codes, [at for at, name in enumerate(fields.names) if name in options.fields])
+        rows = np.isin(
+            fields.codes, [at for at, name in enumerate(fields.names) if name in (*options.fields, *options.inputs)]
+        )
     values = {name: layout.numbers[name] for name in chosen}
     rows = _usable_rows(table, rows, checks, values, report)
     readings, sizes = _flatten(table, rows, time, stream, values, sensors.names, fields.names)
@@ -66,7 +68,7 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, report: Repo
 
 def _survey(table: Table, options: DataOptions, reader: TimeReader, report: Report) -> tuple[_Layout, Times, Labels]:
     """What each column is for, and each row's time and sensor."""
-    asked = {*options.fields, *options.known_fields, *table.declared}
+    asked = {*options.wanted, *table.declared}
     time_columns, other_times = find_time_columns(table, options)
     times = _times(table, time_columns, options, reader, report)
     # Under just this header, names are names even if they look like numbers or dates.
@@ -103,12 +105,13 @@ def _fields(
         if others := [name for name in layout.numbers if name not in chosen]:
             report.note("Left out, not the value", *others)
         fields = read_labels(table.frame, [layout.field])
-        spellings = [*options.fields, *options.known_fields]
-        return chosen, Labels(fields.codes, names.respell(fields.names, spellings))
+        return chosen, Labels(fields.codes, names.respell(fields.names, options.wanted))
     if options.fields:
-        chosen = [name for name in layout.numbers if name in options.fields]
+        chosen = [name for name in layout.numbers if name in (*options.fields, *options.inputs)]
     else:
-        chosen = choose_fields(layout.numbers, sensors.codes, options.known_fields | table.declared, report)
+        targets = {name: column for name, column in layout.numbers.items() if name not in options.inputs}
+        kept = set(choose_fields(targets, sensors.codes, options.known_fields | table.declared, report))
+        chosen = [name for name in layout.numbers if name in kept or name in options.inputs]
     return chosen, Labels(np.broadcast_to(0, len(table.frame)), chosen)
 
 

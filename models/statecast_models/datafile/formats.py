@@ -17,7 +17,7 @@ import zstandard
 
 from statecast_models.core.errors import InputError
 from statecast_models.datafile import names, paths
-from statecast_models.datafile.delimited import read_delimited
+from statecast_models.datafile.delimited import not_text, read_delimited
 from statecast_models.datafile.header import filled_width, find_header
 from statecast_models.datafile.jsonlines import read_json
 from statecast_models.datafile.numbers import shown_mark
@@ -47,7 +47,7 @@ def load_tables(path: Path, source: Source, options: DataOptions, report: Report
             return _read_workbook(path, source, report)
         if suffix in (".xls", ".ods"):
             raise InputError(f"{source.label} is a kind of workbook that cannot be read: save it as xlsx or CSV")
-        with path.open("rb") as raw, io.TextIOWrapper(_unpack(raw, suffix), encoding="utf-8-sig") as text:
+        with path.open("rb") as raw, io.TextIOWrapper(_unpack(raw, suffix), options.encoding or "utf-8-sig") as text:
             start = "".join(text.read(4096).split())
             text.seek(0)
             if start.startswith(("{", "[{")) or (start and paths.uncompressed(path).suffix in paths.JSON):
@@ -55,8 +55,8 @@ def load_tables(path: Path, source: Source, options: DataOptions, report: Report
             return [read_delimited(text, source, options, report)]
     except InputError:
         raise
-    except UnicodeDecodeError:
-        raise InputError(f"{source.label} is not UTF-8 text: save it as CSV in UTF-8") from None
+    except UnicodeError:
+        raise InputError(not_text(source, options)) from None
     except _DAMAGE as error:
         raise _unreadable(source, error) from None
 

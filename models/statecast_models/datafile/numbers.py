@@ -12,6 +12,7 @@ import pandas as pd
 
 from statecast_models.core.arrays import Flags, Floats
 from statecast_models.core.errors import InputError
+from statecast_models.datafile import names
 from statecast_models.datafile.options import DataOptions, DecimalMark
 from statecast_models.datafile.report import quote
 from statecast_models.datafile.table import Table
@@ -19,6 +20,7 @@ from statecast_models.datafile.table import Table
 BLANKS = frozenset(["", "-", "--", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "NAN", "NULL", "None", r"\N"])
 BLANKS |= {blank.lower() for blank in BLANKS}
 
+_FLAGS = {"true": 1.0, "yes": 1.0, "on": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "off": 0.0, "n": 0.0}
 _BLOCK = 500_000
 _DRESSED = re.compile(r"([-+(]?)[$€£]? ?([\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?) ?(?:[%$€£]|°[CF]?)?([-)]?)")
 _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
@@ -79,6 +81,8 @@ def read_numbers(table: Table, name: str, options: DataOptions) -> Numbers:
         values = column.to_numpy(np.float64, na_value=np.nan)
         bad = np.isinf(values)
     else:
+        if name in options.inputs or (options.inputs and names.is_named(name, names.VALUE)):
+            column = _with_flags(table, name, options.inputs)
         blanks = BLANKS | {text.strip() for text in options.missing}
         mark = options.decimal or _mark(table, name)
         blocks = [_parse(column.iloc[at : at + _BLOCK], mark, blanks) for at in range(0, len(column), _BLOCK)]
@@ -86,6 +90,15 @@ def read_numbers(table: Table, name: str, options: DataOptions) -> Numbers:
     sentinels = [parse_number(text, (marks_of(text) or ["."])[0]) for text in options.missing]
     drop = bad | np.isin(values, sentinels)
     return Numbers(np.where(drop, np.nan, values) if drop.any() else values, bad)
+
+
+def _with_flags(table: Table, name: str, inputs: Collection[str]) -> "pd.Series":
+    """The column with an input's true and false as numbers. In a file of triples, other cells name the input."""
+    column = table.frame[name]
+    flags = column.astype("str").str.strip().str.lower().map(_FLAGS)
+    if name not in inputs:
+        flags = flags.where(table.frame.isin(list(inputs)).any(axis=1).to_numpy())
+    return column.astype(object).where(flags.isna().to_numpy(), flags.to_numpy())
 
 
 def _parse(cells: "pd.Series", mark: DecimalMark, blanks: Collection[str]) -> tuple[Floats, Flags]:

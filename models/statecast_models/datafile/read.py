@@ -1,5 +1,6 @@
 """Files, folders and frames as readings."""
 
+import io
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -48,6 +49,10 @@ def read_frame(frame: pd.DataFrame, options: DataOptions) -> Dataset:
 
 def _check(options: DataOptions) -> None:
     clock.zone_info(options.timezone)
+    try:
+        io.TextIOWrapper(io.BytesIO(), options.encoding)
+    except (LookupError, ValueError):
+        raise InputError(f"--encoding {quote(options.encoding)} is unknown: use a name such as cp1252") from None
     if options.start is not None:
         clock.parse_time(options.start, options.timezone)
         if options.step is None:
@@ -74,7 +79,7 @@ def _load(files: dict[Path, bool], options: DataOptions, report: Report) -> list
 
 
 def _respell(table: Table, options: DataOptions) -> Table:
-    columns = names.respell(table.columns, [*options.fields, *options.known_fields])
+    columns = names.respell(table.columns, options.wanted)
     return replace(table, frame=table.frame.set_axis(columns, axis=1))
 
 

@@ -203,3 +203,17 @@ def test_chunks_join_without_a_seam(tmp_path, monkeypatch):
     kept = [n for n in range(3000) if n not in (1000, 2500, 2600)]
     assert [(row[0], row[3]) for row in rows(dataset)] == [("ba"[n // 1500], n / 2) for n in kept]
     assert all(f"line {line}" in report(dataset) for line in (1002, 2602))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-be", "shift_jis"])
+def test_another_encoding_is_read_when_named(tmp_path, encoding):
+    content = PLAIN.replace("temp", "°C").encode(encoding)
+    assert "--encoding" in refusal(tmp_path, content)
+    dataset = read(tmp_path, content, encoding=encoding)
+    assert (fields(dataset), values(dataset)) == (["rpm", "°C"], [20.5, 900, 21.25, 950])
+    assert "is not ascii text" in refusal(tmp_path, "°" + PLAIN, encoding="ascii")
+
+
+@pytest.mark.parametrize("encoding", ["ansi-ish", "hex", "a\0"])
+def test_an_unknown_encoding_is_refused(tmp_path, encoding):
+    assert "is unknown" in refusal(tmp_path, PLAIN, encoding=encoding)

@@ -174,3 +174,22 @@ def test_a_column_of_a_models_sensors_names_the_sensor_in_a_file_of_one(tmp_path
     text = lines("Zeit,Kennung,temp", f"{hour(0)},B7,20.5", f"{hour(1)},B7,21")
     assert sensors(read(tmp_path, text)) == ["pump"]
     assert sensors(read(tmp_path, text, known_sensors=frozenset({"B7", "B8"}))) == ["B7"]
+
+
+@pytest.mark.parametrize("asked", [(), ("load",)])
+def test_inputs_are_read_as_flags_as_constants_and_beyond_the_last_reading(tmp_path, asked):
+    text = lines("time,load,Holiday,day", f"{hour(0)},5.5,FALSE,1", f"{hour(1)},,TRUE,1")
+    dataset = read(tmp_path, text, fields=asked, inputs=("holiday", "day", "absent"))
+    assert [row[1::2] for row in rows(dataset)] == [
+        ("load", 5.5),
+        ("holiday", 0),
+        ("day", 1),
+        ("holiday", 1),
+        ("day", 1),
+    ]
+
+
+def test_in_triples_only_an_inputs_flags_are_numbers(tmp_path):
+    body = [f"{hour(0)},a,{field},{value}" for field, value in [("load", 5), ("open", "on"), ("door", "on")]]
+    dataset = read(tmp_path, lines("time,sensor,field,value", *body), inputs=("open",))
+    assert [row[1::2] for row in rows(dataset)] == [("load", 5), ("open", 1)]

@@ -49,6 +49,7 @@ class DataFlags:
     missing: Annotated[list[str] | None, _flag("A value that means no reading; may be repeated.", "VALUE")] = None
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _flag("Settles dates like 01/02/2026.")] = None
     decimal: Annotated[Literal[".", ","] | None, _flag("Settles numbers like 1,234.")] = None
+    encoding: Annotated[str | None, _flag("Of text files that are not UTF-8, as in cp1252 or utf-16.", "NAME")] = None
     timezone: Annotated[str | None, _flag("The zone of times without an offset; else the model's, or UTC.", "ZONE")] = (
         None
     )
@@ -64,6 +65,7 @@ class DataFlags:
         step: timedelta | None,
         known_fields: frozenset[str] = frozenset(),
         known_sensors: frozenset[str] = frozenset(),
+        inputs: tuple[str, ...] = (),
     ) -> "Readings":
         """Says on stderr what was chosen. `timezone` and `step` hold where no flag says otherwise."""
         from statecast_models.datafile.read import read_files
@@ -73,12 +75,15 @@ class DataFlags:
             sensor_column=self.sensor_column,
             sensor=self.sensor,
             fields=_split(self.fields) or (),
+            inputs=inputs,
             missing=tuple(self.missing or ()),
             date_order=self.date_order,
             decimal=self.decimal,
+            encoding=self.encoding,
             start=self.start,
             step=parse_duration(self.step) if self.step else step,
             timezone=self.timezone or timezone,
+            timezone_from="flag" if self.timezone else "model",
             known_fields=known_fields,
             known_sensors=known_sensors,
         )

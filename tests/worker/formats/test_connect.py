@@ -7,7 +7,7 @@ import pytest
 
 from statecast_models.core.clock import DAY
 from tests.support.models import HOUR, START
-from tests.worker.formats.writers import TEN, batch, decoder, readings
+from tests.worker.formats.writers import TEN, batch, decoder, readings, serializer
 
 CASES = json.loads((Path(__file__).parent / "makers/connect/messages.json").read_bytes())
 STAMP = TEN + 123_000
@@ -68,3 +68,28 @@ def test_bytes_are_no_number_and_a_broken_schema_is_malformed(change, values, re
 def test_a_payload_far_from_its_schema_is_a_dead_letter(field, payload, reason):
     message = {"schema": {"type": "struct", "fields": [field]}, "payload": payload}
     assert [one.reason for one in decoder("connect").decode(batch(message), 10).rejections] == [reason]
+
+
+@pytest.mark.parametrize("format", ["connect", "avro"])
+@pytest.mark.parametrize(
+    ("kind", "count", "time"),
+    [("Date", START // DAY, START), ("Timestamp", 5, 5000), ("MicroTimestamp", 5, 5), ("MicroTime", 10**10, None)],
+)
+def test_debeziums_types_are_understood(format, kind, count, time, registry):
+    name, decimal = f"io.debezium.time.{kind}", "io.debezium.data.VariableScaleDecimal"
+    if format == "connect":
+        parts = [{"type": "int32", "field": "scale"}, {"type": "bytes", "field": "value"}]
+        level = {"type": "struct", "name": decimal, "fields": parts, "field": "level"}
+        schema = {"type": "struct", "fields": [{"type": "int64", "name": name, "field": "time"}, level]}
+        message = {"schema": schema, "payload": {"time": count, "level": {"scale": 1, "value": "AQE="}}}
+    else:
+        parts = [{"type": "int", "name": "scale"}, {"type": "bytes", "name": "value"}]
+        level = {"type": "record", "name": decimal, "fields": parts, "connect.name": decimal}
+        fields = [{"name": "time", "type": {"type": "long", "connect.name": name}}, {"name": "level", "type": level}]
+        write = serializer(registry, {"type": "record", "name": "Row", "fields": fields})
+        message = write({"time": count, "level": {"scale": 1, "value": b"\1\1"}})
+    decoded = decoder(format, registry, paths={"values": "level"}).decode(batch(message), 9)
+    if time is None:
+        assert [one.reason for one in decoded.rejections] == ["bad_time"]
+    else:
+        assert readings(decoded) == [("keyed", "level", time, 25.7)]

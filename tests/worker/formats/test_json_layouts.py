@@ -84,6 +84,8 @@ def test_a_message_through_the_repeated_hour_keeps_its_order():
         ("input: {paths: {values: ['a[0]']}}", "as in data.temp or channels.0"),
         ("input: {paths: {values: 'a,b', field: name}}", "give `values` one path"),
         ("input: {format: influx, paths: {time: ts}}", "remove `paths`"),
+        ("input: {time_format: '%H:%M'}", "with a year, month and day"),
+        ("input: {time_format: '%Y %Y'}", "with a year, month and day"),
         ("input: {format: avro}", "needs schema_registry.url"),
         ("output: {format: avro}", "needs schema_registry.url"),
         ("schema_registry: {url: 'registry:8081'}", "write one URL"),
@@ -106,3 +108,76 @@ def test_the_environment_can_give_lists_and_paths(tmp_path, monkeypatch):
     monkeypatch.setenv("STATECAST_INPUT__PATHS__VALUES", "a,b.c")
     given = load_config(tmp_path / "config.yaml").input
     assert (given.fields, given.paths.values, given.paths.time) == (("usage_*", "load1"), ("a", "b.c"), "ts")
+
+
+FRAMES = {"readings": "frames", "sensor": "writer", "values": "data.oil"}
+
+
+@pytest.mark.parametrize(
+    ("paths", "message", "expected"),
+    [
+        (FRAMES, {"frames": [{"data": {"door": 0}}, {"writer": "a", "data": {"oil": 1}}]}, [("a", "data.oil", 1)]),
+        (
+            FRAMES,
+            [{"writer": name, "frames": [{"data": {"oil": 1}}]} for name in "ab"] + [{"type": "keep-alive"}],
+            [("a", "data.oil", 1), ("b", "data.oil", 1)],
+        ),
+        (
+            {"readings": "rigs.tags", "sensor": ["^.^.id", "^.id"], "field": "id"},
+            {"id": "north", "rigs": [{"id": rig, "tags": [{"id": "temp", "value": rig}]} for rig in (1, 2)]},
+            [("north/1", "temp", 1), ("north/2", "temp", 2)],
+        ),
+        (
+            {"readings": "tags.*", "field": "$name"},
+            {"tags": {"temp": {"value": 1}, "rpm": [{"value": 2}], "on": 3}},
+            [("keyed", "temp", 1), ("keyed", "rpm", 2), ("keyed", "on", 3)],
+        ),
+        ({"readings": "*", "sensor": "$name", "values": "t"}, {"a": [{"t": 1}]}, [("a", "t", 1)]),
+        ({"sensor": ["$key", "no"]}, {"no": 3, "value": 1}, [("keyed/3", "value", 1)]),
+        ({"sensor": "$key", "time": "$timestamp"}, {"sensor": "x", "time": 5, "value": 1}, [("keyed", "value", 1)]),
+        ({"sensor": "$topic"}, "7", [("readings", "value", 7)]),
+        ({}, b'\0\0\0\0\x07{"value": 1}', [("keyed", "value", 1)]),
+    ],
+)
+def test_paths_reach_through_arrays_and_objects_and_into_the_record(paths, message, expected):
+    found = readings(decoder("json", paths=paths).decode(batch(message), 100))
+    assert found == [(sensor, field, TEN, value) for sensor, field, value in expected]
+
+
+def test_frames_that_all_lack_the_value_are_a_dead_letter():
+    (rejection,) = decoder("json", paths=FRAMES).decode(batch({"frames": [{"data": {"door": 0}}]}), 9).rejections
+    assert "no value at ['data.oil']" in rejection.detail
+
+
+@pytest.mark.parametrize(
+    ("pattern", "time"),
+    [
+        (None, "2026-03-01T11:00:00+01:00[Europe/Paris]"),
+        (None, "2026-03-01 11:00:00 +0100 CET"),
+        (None, "2026-03-01 10:00:00.000 UTC"),
+        (None, f"/Date({TEN // 1000}+0100)/"),
+        ("%d/%m/%Y %H:%M", "01/03/2026 19:00"),
+        ("%Y-%d-%m %H:%M", "2026-01-03 19:00"),
+        ("%a, %d %b %Y %H:%M:%S GMT", "Sun, 01 Mar 2026 10:00:00 GMT"),
+        ("%d/%m/%Y %H:%M", "2026-03-01T10:00Z"),
+    ],
+)
+def test_times_are_read_in_other_spellings(pattern, time):
+    decoded = decoder("json", zone="Asia/Tokyo", time_format=pattern).decode(batch({"time": time, "value": 1}), 9)
+    assert decoded.time.tolist() == [TEN]
+
+
+def test_a_date_may_stand_apart_from_the_time_of_day():
+    message = {"day": "01.03.2026", "time": "10:00", "value": 1}
+    decoded = decoder("json", paths={"date": "day"}, time_format="%d.%m.%Y %H:%M").decode(batch(message), 9)
+    assert decoded.time.tolist() == [TEN]
+
+
+def test_fields_are_excluded_and_text_is_tolerated_on_request():
+    values = {"fw": 3, "temp": "21.5", "valve": "OPEN", "fan": "off", "rpm": "n/a", "gps": {"lat": 1}, "flow": None}
+    decoded = decoder("json", exclude_fields=["f[w]"], tolerate_text=True).decode(batch({"values": values}), 9)
+    expected = {"temp": 21.5, "valve": 1, "fan": 0, "flow": None}
+    assert {field: value for _, field, _, value in readings(decoded)} == expected
+    assert len(decoded.filtered) == 3
+    plain = decoder("json", exclude_fields=["fw"]).decode(batch({"values": {"fw": 3, "t": 1}}), 9)
+    assert plain.series == [("keyed", "t")]

@@ -1,7 +1,8 @@
 """The config's sections about messages: their topics and formats, and where Avro schemas are kept."""
 
 import re
-from datetime import timedelta
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -10,7 +11,10 @@ from statecast.config.values import ConfigPath, HttpUrl, Secret
 from statecast_models.core.durations import Duration, EpochUnit, parse_duration
 from statecast_models.core.settings import Section
 
-_MAX_LATE_STEPS = 1_000
+MAX_LATE_STEPS = 1_000
+# Paths that lead outside the message, and keys with a meaning of their own.
+KEY, TOPIC, TIMESTAMP, MEMBER = "$key", "$topic", "$timestamp", "$name"
+OUTSIDE, EVERY = "^", "*"
 
 
 def topic_name(name: str) -> str:
@@ -31,10 +35,22 @@ def path_keys(path: str) -> tuple[str, ...]:
     return tuple(key.replace("\\.", ".") for key in re.split(r"(?<!\\)\.", path))
 
 
+def is_path(path: str) -> bool:
+    return all(path_keys(path)) and not re.search(r"^\$\.|\[(\d+|\*)\]", path) and path.isprintable()
+
+
 def _path(path: str) -> str:
-    if not all(path_keys(path)) or re.search(r"^\$\.|\[(\d+|\*)\]", path) or not path.isprintable():
+    if not is_path(path):
         raise ValueError(f"{path!r} is not a path: join keys with points, as in data.temp or channels.0")
     return path
+
+
+def _time_format(pattern: str) -> str:
+    moment = datetime(2026, 3, 14, tzinfo=UTC)
+    with suppress(ValueError, re.error):
+        if datetime.strptime(moment.strftime(pattern), pattern).date() == moment.date():
+            return pattern
+    raise ValueError('write a pattern of strptime with a year, month and day, as in "%d/%m/%Y %H:%M:%S"')
 
 
 def _several(given: object) -> object:
@@ -47,8 +63,8 @@ def _lateness(given: object) -> int | timedelta | None:
         return None
     if not re.fullmatch(r"-?\d{1,18}", str(given).strip()):
         return parse_duration(given)
-    if not 1 <= (steps := int(str(given))) <= _MAX_LATE_STEPS:
-        raise ValueError(f"write a duration, as in 10min, or from 1 to {_MAX_LATE_STEPS} steps, or leave the key out")
+    if not 1 <= (steps := int(str(given))) <= MAX_LATE_STEPS:
+        raise ValueError(f"write a duration, as in 10min, or from 1 to {MAX_LATE_STEPS} steps, or leave the key out")
     return steps
 
 
@@ -59,13 +75,16 @@ _Patterns = Annotated[tuple[Annotated[str, Field(min_length=1, max_length=1024)]
 
 
 class PathsConfig(Section):
-    readings: _Path | None = Field(default=None, description="An array of readings inside the message.")
+    readings: _Path | None = Field(
+        default=None, description="An array of readings inside the message, or with a last key `*` an object of them."
+    )
     sensor: _Paths = Field(
         default=("sensor",),
         min_length=1,
         description="The sensor's name. Several paths give a name joined by `/`. If absent, the record's key.",
     )
     time: _Path = Field(default="time", description="The reading's time. If absent, the record's timestamp.")
+    date: _Path | None = Field(default=None, description="The date, where `time` has only the time of day.")
     values: _Paths = Field(
         default=(), description="One or more numbers, or objects of numbers. Unless set, `value` or `values`."
     )
@@ -93,11 +112,20 @@ class InputConfig(Section):
     time_unit: EpochUnit = Field(
         default="auto", description="The unit of times that are numbers since the epoch. With `auto`, size tells it."
     )
+    time_format: Annotated[str, Field(max_length=64), AfterValidator(_time_format)] | None = Field(
+        default=None, description="For times that are not ISO 8601, a pattern of `strptime` such as `%d/%m/%Y %H:%M`."
+    )
     measurements: _Patterns = Field(
         default=(),
         description="Read only these measurements, or in a format without any, these sensors. `*` matches any text.",
     )
     fields: _Patterns = Field(default=(), description="Read only these fields. `*` matches any text.")
+    exclude_fields: _Patterns = Field(default=(), description="Leave out these fields. `*` matches any text.")
+    tolerate_text: bool = Field(
+        default=False,
+        description="Read words such as `on` and `closed` as 1 and 0, and pass over any other value that is no number,"
+        " which would make a dead letter.",
+    )
     rekey: bool = Field(
         default=False, description="For a topic whose keys do not keep each sensor on one partition, or that has none."
     )

@@ -46,13 +46,14 @@ def _decoder(config: Config, timezone: str) -> Decoder:
         case "connect":
             parse = connect.connect_parser(config)
         case "avro":
-            registry = _registry(config)
+            registry = registry_for(config)
             from statecast.formats.input.avro import AvroDecoder
 
             return AvroDecoder(registry, config, timezone)
     decoder = MessagewiseDecoder(parse, config, timezone)
-    is_filtered = config.input.measurements or config.input.fields
-    return JsonColumnsDecoder(decoder, config, timezone) if config.input.is_plain_json and not is_filtered else decoder
+    source = config.input
+    is_special = source.measurements or source.fields or source.exclude_fields or source.time_format
+    return JsonColumnsDecoder(decoder, config, timezone) if source.is_plain_json and not is_special else decoder
 
 
 def encoder_for(config: Config, model: "Model") -> "Encoder":
@@ -66,7 +67,7 @@ def encoder_for(config: Config, model: "Model") -> "Encoder":
 
             return InfluxEncoder(model, has_tags=config.input.format in ("influx", "telegraf"))
         case "avro":
-            registry = _registry(config)
+            registry = registry_for(config)
             from statecast.formats.output.avro import AvroEncoder
 
             return AvroEncoder(model, registry, f"{config.output.topic}-value")
@@ -82,7 +83,7 @@ def forecasts_as_json(config: Config) -> "AsJson":
 
             return as_json
         case "avro":
-            registry = _registry(config)
+            registry = registry_for(config)
             from statecast.formats.output.avro import json_reader
 
             return json_reader(registry, f"{config.output.topic}-value")
@@ -91,10 +92,10 @@ def forecasts_as_json(config: Config) -> "AsJson":
 def check_formats(config: Config) -> None:
     """Raises now if an extra is missing or a certificate unusable, which a worker would find only after compiling."""
     if "avro" in (config.input.format, config.output.format):
-        _registry(config)
+        registry_for(config)
 
 
-def _registry(config: Config) -> "Registry":
+def registry_for(config: Config) -> "Registry":
     if not all(map(find_spec, ("confluent_kafka", "fastavro", "httpx2"))):
         raise InputError('the format avro needs its extra: pip install ".[avro]"')
     from statecast.formats.registry import Registry

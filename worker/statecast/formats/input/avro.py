@@ -47,6 +47,20 @@ class AvroReader:
             raise Unreadable("malformed", f"the bytes do not fit the Avro schema {_identity(name)}")
         return document["it"]  # type: ignore[call-overload, index]
 
+    def value_of(self, message: Message) -> Any:
+        header = message.schema_ids.get(VALUE_SCHEMA_ID) if message.schema_ids else None
+        return self.read(f"{message.topic}-value", message.value, header)
+
+    def key_of(self, message: Message) -> object:
+        """Keys have a serializer of their own, which often writes plain text."""
+        key, header = message.key or b"", (message.schema_ids or {}).get(KEY_SCHEMA_ID)
+        if header is None and not key.startswith(b"\0"):
+            return text_key(message)
+        try:
+            return self.read(f"{message.topic}-key", key, header)
+        except Unreadable as error:
+            raise Unreadable("bad_sensor", f"the key must name the sensor, but cannot be read: {error}") from None
+
     def _fetch(self, subject: str, name: bytes) -> Any:
         identity, key = _identity(name), (subject, name)
         if key not in self._unusable:
@@ -75,26 +89,13 @@ def _identity(name: bytes) -> int | uuid.UUID:
 class AvroDecoder:
     def __init__(self, registry: Registry, config: Config, timezone: str) -> None:
         self._reader = AvroReader(registry, config.limits.max_depth)
-        self._picker = Picker(config.input.paths, self._key)
+        self._picker = Picker(config.input.paths, self._reader.key_of)
         self._messagewise = MessagewiseDecoder(self._parse, config, timezone)
-        self._key_subject = self._value_subject = ""  # of the batch in hand
 
     def decode(self, batch: Batch, max_readings: int) -> Decoded:
         self._reader.start_over()
-        self._key_subject, self._value_subject = f"{batch.source.topic}-key", f"{batch.source.topic}-value"
         places = takewhile(lambda _: self._reader.lookups < _MAX_LOOKUPS, range(len(batch.values)))
         return self._messagewise.decode_some(batch, places, max_readings)
 
     def _parse(self, message: Message) -> list[Point]:
-        header = message.schema_ids.get(VALUE_SCHEMA_ID) if message.schema_ids else None
-        return self._picker.points(self._reader.read(self._value_subject, message.value, header), message)
-
-    def _key(self, message: Message) -> object:
-        """Keys have a serializer of their own, which often writes plain text."""
-        key, header = message.key or b"", (message.schema_ids or {}).get(KEY_SCHEMA_ID)
-        if header is None and not key.startswith(b"\0"):
-            return text_key(message)
-        try:
-            return self._reader.read(self._key_subject, key, header)
-        except Unreadable as error:
-            raise Unreadable("bad_sensor", f"the key must name the sensor, but cannot be read: {error}") from None
+        return self._picker.points(self._reader.value_of(message), message)

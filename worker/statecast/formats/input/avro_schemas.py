@@ -17,6 +17,8 @@ _TIMES = {f"int-{_OURS}date": logical.dates} | {
     for local in ("", "local-")
     for unit, size in _UNITS.items()
 }
+_TIMES |= {f"{kind}-{_OURS}time-{unit}": logical.times_of_day for kind, unit in (("int", "millis"), ("long", "micros"))}
+_TIMES |= {f"{kind}-{_OURS}{name}": read for name, read in logical.CONNECT_TIMES.items() for kind in ("int", "long")}
 for _name, _read in _TIMES.items():
     LOGICAL_READERS[_name] = lambda count, *_, read=_read: read(count)
 
@@ -26,6 +28,13 @@ def _decimal(data: bytes, schema: Any, _: object) -> object:
 
 
 LOGICAL_READERS[f"bytes-{_OURS}decimal"] = LOGICAL_READERS[f"fixed-{_OURS}decimal"] = _decimal
+
+
+def _variable_decimal(parts: dict[str, Any], *_: object) -> object:
+    return logical.decimal(parts["value"], parts.get("scale")) if type(parts.get("value")) is bytes else parts
+
+
+LOGICAL_READERS[f"record-{_OURS}{logical.VARIABLE_DECIMAL}"] = _variable_decimal
 
 _MAX_EMPTY = 100
 
@@ -63,6 +72,8 @@ def _with_our_logical_types(part: Any) -> Any:
         return [_with_our_logical_types(item) for item in part]
     if type(part) is not dict:
         return part
+    if "connect.name" in part:  # which is all that marks Debezium's types
+        part = {"logicalType": part["connect.name"]} | part
     return {
         key: f"{_OURS}{item}" if key == "logicalType" else _with_our_logical_types(item)
         for key, item in part.items()

@@ -1,7 +1,6 @@
 """Readings as Kafka Connect's JsonConverter writes them: a `schema` and a `payload`, or a payload alone."""
 
 import base64
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -13,28 +12,24 @@ from statecast.formats.input.json_text import JsonText
 from statecast.formats.input.messagewise import Message, Parser
 from statecast.formats.input.paths import Picker, text_key
 
-_TIMES: dict[str, Callable[[object], object]] = {
-    "org.apache.kafka.connect.data.Timestamp": logical.instants(10**6),
-    "org.apache.kafka.connect.data.Date": logical.dates,
-}
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 
 
 def connect_parser(config: Config) -> Parser:
     text = JsonText(Any, "Kafka Connect's JSON", config.limits.max_depth)
-    picker = Picker(config.input.paths, partial(_key, text))
-    return lambda message: picker.points(_opened(text.parse(message.value)), message)
+    picker = Picker(config.input.paths, partial(read_key, text))
+    return lambda message: picker.points(opened(text.parse(message.value)), message)
 
 
-def _key(text: JsonText, message: Message) -> object:
+def read_key(text: JsonText, message: Message) -> object:
     """Keys have a converter of their own, which often writes plain text."""
     if message.key and message.key.startswith((b"{", b'"')):
         with suppress(Unreadable):
-            return _opened(text.parse(message.key))
+            return opened(text.parse(message.key))
     return text_key(message)
 
 
-def _opened(document: Any) -> Any:
+def opened(document: Any) -> Any:
     if type(document) is not dict or "schema" not in document or "payload" not in document:
         return document
     if document["payload"] is None:
@@ -60,6 +55,8 @@ def _typed(value: Any, schema: Any, structs: dict[int, dict[str, Any]]) -> Any:
             }
         for name in value.keys() & fields.keys():
             value[name] = _typed(value[name], fields[name], structs)
+        if schema.get("name") == logical.VARIABLE_DECIMAL:
+            return logical.decimal(value["value"], value["scale"])
     elif kind == "array" and type(value) is list:
         return [_typed(item, schema["items"], structs) for item in value]
     elif kind == "map" and type(value) is dict:
@@ -69,6 +66,6 @@ def _typed(value: Any, schema: Any, structs: dict[int, dict[str, Any]]) -> Any:
         return (
             logical.decimal(data, int(str(schema["parameters"]["scale"]))) if schema.get("name") == _DECIMAL else data
         )
-    elif read := _TIMES.get(schema.get("name")):
+    elif read := logical.CONNECT_TIMES.get(schema.get("name")):
         return read(value)
     return value

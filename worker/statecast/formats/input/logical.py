@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from statecast.formats.input.values import Instant
+from statecast.formats.input.values import Instant, TimeOfDay
 
 _MAX_DECIMAL_BYTES, _MAX_SCALE = 64, 200
 
@@ -15,6 +15,24 @@ def instants(nanoseconds: int, *, is_local: bool = False) -> Callable[[object], 
 
 
 dates = instants(86_400 * 10**9, is_local=True)
+
+
+def times_of_day(count: object) -> object:
+    return TimeOfDay(count) if type(count) is int else count
+
+
+# By the name that a schema of Kafka Connect gives them, in JSON or in Avro.
+CONNECT_TIMES: dict[str, Callable[[object], object]] = {
+    "org.apache.kafka.connect.data.Timestamp": instants(10**6),
+    "org.apache.kafka.connect.data.Date": dates,
+    "org.apache.kafka.connect.data.Time": times_of_day,
+    "io.debezium.time.Date": dates,
+    "io.debezium.time.Timestamp": instants(10**6),
+    "io.debezium.time.MicroTimestamp": instants(10**3),
+    "io.debezium.time.NanoTimestamp": instants(1),
+    **{f"io.debezium.time.{unit}Time": times_of_day for unit in ("", "Micro", "Nano")},
+}
+VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"  # a struct of a `scale` and the unscaled `value`
 
 
 def decimal(unscaled: bytes, scale: object) -> float | bytes:

@@ -8,7 +8,7 @@ import numpy as np
 from statecast.config import Config
 from statecast.formats.input.decoded import Decoded, Rejection, Unreadable
 from statecast.formats.input.guess import resemblance
-from statecast.formats.input.values import matcher, read_name, read_time, read_value
+from statecast.formats.input.values import matcher, numbers_among, read_name, read_time, read_value
 from statecast.kafka.client import Batch
 from statecast_models.core import clock
 from statecast_models.series.grid import MAX_VALUE
@@ -19,6 +19,7 @@ class Message(NamedTuple):
     key: bytes | None
     timestamp: int
     schema_ids: Mapping[str, bytes] | None
+    topic: str
 
 
 # A measurement, a sensor, a time that may be `ABSENT`, how many values of text the format has left out, and the other
@@ -30,8 +31,10 @@ Parser = Callable[[Message], Iterable[Point]]  # raises `Unreadable`
 class MessagewiseDecoder:
     def __init__(self, parse: Parser, config: Config, timezone: str) -> None:
         self._parse, self._limits, self._zone = parse, config.limits, clock.zone(timezone)
-        self._format, self._unit = config.input.format, config.input.time_unit
-        self._wants_measurement, self._wants_field = matcher(config.input.measurements), matcher(config.input.fields)
+        source = config.input
+        self._format, self._unit, self._time_format = source.format, source.time_unit, source.time_format
+        self._wants_measurement = matcher(source.measurements)
+        self._wants_field, self._tolerates_text = matcher(source.fields, source.exclude_fields), source.tolerate_text
 
     def decode(self, batch: Batch, max_readings: int) -> Decoded:
         return self.decode_some(batch, range(len(batch.values)), max_readings)
@@ -76,7 +79,7 @@ class MessagewiseDecoder:
             raise Unreadable("too_large", f"{len(payload)} bytes is over limits.max_message_bytes")
         room, left_out = limits.max_fields, 0
         for measurement, sensor, time, texts, fields in self._parse(
-            Message(payload, batch.keys[place], timestamp, schema_ids)
+            Message(payload, batch.keys[place], timestamp, schema_ids, batch.source.topic)
         ):
             left_out += texts
             if self._wants_measurement and not self._wants_measurement(measurement):
@@ -85,10 +88,13 @@ class MessagewiseDecoder:
             if self._wants_field:
                 wanted = {field: value for field, value in fields.items() if self._wants_field(field)}
                 fields, left_out = wanted, left_out + len(fields) - len(wanted)
+            if self._tolerates_text:
+                wanted = numbers_among(fields)
+                fields, left_out = wanted, left_out + len(fields) - len(wanted)
             if not fields:
                 continue
             read_name(sensor)
-            points += (place, *read_time(time, timestamp, self._unit), len(fields))
+            points += (place, *read_time(time, timestamp, self._unit, self._time_format), len(fields))
             if (room := room - len(fields)) < 0:
                 raise Unreadable("too_many_fields", f"it has more readings than limits.max_fields, {limits.max_fields}")
             for field, value in fields.items():

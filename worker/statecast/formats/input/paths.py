@@ -1,25 +1,45 @@
 """Finding the readings in a decoded document by `input.paths`. JSON, Connect and Avro messages all end here."""
 
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
-from statecast.config.messages import PathsConfig, path_keys
+from statecast.config.messages import EVERY, KEY, MEMBER, OUTSIDE, TOPIC, PathsConfig, path_keys
 from statecast.formats.input.decoded import Unreadable, shown
 from statecast.formats.input.messagewise import Message, Point
 from statecast.formats.input.values import ABSENT, read_name
+
+Around = tuple[Any, ...]  # what a reading lies in, from the inside out
 
 
 def text_key(message: Message) -> object:
     return (message.key or b"").decode(errors="surrogateescape")
 
 
+def lone_field(key: object) -> object:
+    return next(iter(key.values())) if type(key) is dict and len(key) == 1 else key
+
+
+class _NoValue(Unreadable):
+    pass
+
+
 class _Path:
     def __init__(self, text: str) -> None:
-        self.keys = path_keys(text)
-        self.name = ".".join(self.keys)
+        keys = path_keys(text)
+        self._outside = sum(1 for _ in takewhile(OUTSIDE.__eq__, keys[:-1]))
+        self.keys, self.name = keys[self._outside :], ".".join(keys)
 
-    def find(self, part: Any, around: Any = ABSENT) -> Any:
-        """In one reading, or failing that in the message around it."""
+    def find(self, part: Any, around: Around = ()) -> Any:
+        """In one reading, or failing that in what is around it."""
+        found = ABSENT if self._outside else self._follow(part)
+        if found is ABSENT:
+            for outer in around[max(self._outside - 1, 0) :]:
+                if (found := self._follow(outer)) is not ABSENT:
+                    break
+        return found
+
+    def _follow(self, part: Any) -> Any:
         for key in self.keys:
             if type(part) is dict:
                 part = part.get(key, ABSENT)
@@ -27,7 +47,41 @@ class _Path:
                 part = part[int(key)]
             elif part is not None:  # whatever lies inside a null is null
                 part = ABSENT
-        return self.find(around) if part is ABSENT and around is not ABSENT else part
+        return part
+
+
+def readings_at(keys: tuple[str, ...], document: Any) -> list[tuple[Any, Around]]:
+    """Each reading that these keys lead to, through any arrays on the way."""
+    found: list[tuple[Any, Around]] = []
+    ends: list[Any] = []
+
+    def walk(part: Any, at: int, around: Around) -> None:
+        key = keys[at] if at < len(keys) else None
+        if key is None and type(part) is list:
+            ends.append(part)
+            found.extend((reading, around) for reading in part)
+        elif key is None and keys[-1] == EVERY:
+            ends.append([part])
+            found.append((part if type(part) is dict else {"value": part}, around))
+        elif key is None:
+            ends.append(part)
+        elif type(part) is list and key.isdecimal():
+            for item in part[int(key) : int(key) + 1]:
+                walk(item, at + 1, around)
+        elif type(part) is list:
+            for item in part:
+                walk(item, at, (item, *around))
+        elif type(part) is dict and key == EVERY:
+            for name, member in part.items():
+                walk(member, at + 1, ({MEMBER: name}, *around))
+        elif type(part) is dict and key in part:
+            walk(part[key], at + 1, around)
+
+    walk(document, 0, (document,))
+    if not any(type(end) is list for end in ends):
+        seen = shown(ends[0]) if ends else "absent"
+        raise Unreadable("bad_value", f"input.paths.readings must lead to an array, but that is {seen}")
+    return found
 
 
 class Picker:
@@ -37,43 +91,66 @@ class Picker:
         self._read_key = read_key
         self._sensor, self._time = [_Path(text) for text in paths.sensor], _Path(paths.time)
         self._values = [_Path(text) for text in paths.values]
-        self._readings, self._field = (_Path(text) if text else None for text in (paths.readings, paths.field))
+        optional = paths.readings, paths.field, paths.date
+        self._readings, self._field, self._date = (_Path(text) if text else None for text in optional)
+        self._of_record = {KEY, TOPIC}.intersection((*paths.sensor, paths.field))
 
     @property
     def first_keys(self) -> set[str]:
         """All that is ever looked up in a message or a reading."""
-        paths = [*self._sensor, self._time, *self._values, self._readings, self._field]
+        paths = [*self._sensor, self._time, *self._values, self._readings, self._field, self._date]
         return {path.keys[0] for path in paths if path} | (set() if self._values else {"value", "values"})
 
     def points(self, document: Any, message: Message) -> list[Point]:
+        record = (self._record(message),) if self._of_record else ()
         if self._readings:
-            readings = self._readings.find(document)
-            if type(readings) is not list:
-                found = "absent" if readings is ABSENT else shown(readings)
-                raise Unreadable("bad_value", f"input.paths.readings must lead to an array, but that is {found}")
-            return [self._point(reading, document, message) for reading in readings]
+            readings = readings_at(self._readings.keys, document)
+            return self._each([(one, around + record) for one, around in readings] if record else readings, message)
         if type(document) is dict:
-            return [self._point(document, ABSENT, message)]
+            return [self._point(document, record, message)]
         if type(document) is list:
-            return [self._point(reading, ABSENT, message) for reading in document]
+            return self._each([(reading, record) for reading in document], message)
         if self._values or self._field:
             raise Unreadable("malformed", f"{shown(document)} has no keys for input.paths to follow")
-        return [self._point({"value": document}, ABSENT, message)]
+        return [self._point({"value": document}, record, message)]
 
-    def _point(self, reading: Any, around: Any, message: Message) -> Point:
-        if type(reading) is not dict and type(reading) is not list:
-            raise Unreadable("malformed", f"each reading in an array must be an object, but one is {shown(reading)}")
+    def _record(self, message: Message) -> dict[str, object]:
+        if KEY not in self._of_record or message.key is None:
+            return {TOPIC: message.topic}
+        return {TOPIC: message.topic, KEY: lone_field(self._read_key(message))}
+
+    def _each(self, readings: list[tuple[Any, Around]], message: Message) -> list[Point]:
+        """Senders of changes leave out what stayed the same, so a reading may lack the values if another has them."""
+        points, lacking = [], None
+        for reading, around in readings:
+            if type(reading) is not dict and type(reading) is not list:
+                detail = f"each reading in an array must be an object, but one is {shown(reading)}"
+                raise Unreadable("malformed", detail)
+            try:
+                points.append(self._point(reading, around, message))
+            except _NoValue as error:
+                lacking = error
+        if lacking and not points:
+            raise lacking
+        return points
+
+    def _point(self, reading: Any, around: Around, message: Message) -> Point:
+        # A lack of values comes first, since a frame without them may name no sensor either.
+        fields = self._named_values(reading) if self._values else None
         sensor = self._sensor_in(reading, around)
         name = read_name(self._sensor_of_key(message) if sensor is ABSENT else sensor)
-        fields = self._named_values(reading) if self._values else _usual_values(reading)
+        fields = fields or _usual_values(reading)
         if self._field:
             field = self._field.find(reading, around)
             if field is ABSENT or len(fields) > 1:
                 raise Unreadable("bad_value", f"input.paths.field needs a {shown(self._field.name)} and one value")
             fields = {read_name(field, "field"): next(iter(fields.values()))}
-        return name, name, self._time.find(reading, around), 0, fields
+        time = self._time.find(reading, around)  # `$timestamp` is in no message, so the record's stands in
+        if self._date and (date := self._date.find(reading, around)) is not ABSENT:
+            time = f"{date} {time}" if type(date) is str and type(time) is str else [date, time]
+        return name, name, time, 0, fields
 
-    def _sensor_in(self, reading: Any, around: Any) -> object:
+    def _sensor_in(self, reading: Any, around: Around) -> object:
         if len(self._sensor) == 1:
             return self._sensor[0].find(reading, around)
         parts = [path.find(reading, around) for path in self._sensor]
@@ -89,11 +166,9 @@ class Picker:
             detail = f"there is no {shown(self._sensor[0].name)}, and no key to take it from: see input.paths.sensor"
             raise Unreadable("bad_sensor", detail)
         key = self._read_key(message)
-        if type(key) is not dict:
-            return key
-        if (sensor := self._sensor_in(key, ABSENT)) is not ABSENT:
+        if type(key) is dict and (sensor := self._sensor_in(key, ())) is not ABSENT:
             return sensor
-        return next(iter(key.values())) if len(key) == 1 else key
+        return lone_field(key)
 
     def _named_values(self, reading: Any) -> dict[str, Any]:
         fields: dict[str, Any] = {}
@@ -106,7 +181,7 @@ class Picker:
                 fields[path.name] = found
         if not fields:
             names = shown([path.name for path in self._values])
-            raise Unreadable("bad_value", f"there is no value at {names}, where input.paths.values leads")
+            raise _NoValue("bad_value", f"there is no value at {names}, where input.paths.values leads")
         return fields
 
 

@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple, Protocol, get_args
 import numpy as np
 
 from statecast.kafka.client import Batch
-from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.fields import Wiring
+from statecast_models.core.known import Known
 
 Reason = Literal[
     "too_large",
@@ -59,10 +60,21 @@ class Decoded:
     lane: Ints | None = None  # [n] set by `wired`
     # The place of each reading that was left out, by `input.measurements`, `input.fields` or for being text. Ascending.
     filtered: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    # Only the ordering stage's topic gives these.
+    held: Flags | None = None  # [n] the value is an earlier one that still stands
+    known: Known | None = None  # with a column for each of `inputs`
+    inputs: tuple[str, ...] = ()
 
     @property
     def lanes(self) -> Ints:
         return np.zeros(len(self.message), np.int64) if self.lane is None else self.lane
+
+    def known_for(self, names: tuple[str, ...]) -> Known | None:
+        """With a column for each of a model's inputs."""
+        if not (names and self.known):
+            return None
+        columns = [self.inputs.index(name) for name in names]
+        return replace(self.known, start=self.known.start[:, columns], end=self.known.end[:, columns])
 
     def wired(self, wiring: Wiring) -> "Decoded":
         """With each reading under the series that takes it. One that none takes has no value, and the lane -1."""
@@ -85,12 +97,18 @@ class Decoded:
             rejections,
             None if self.lane is None else self.lane[kept],
             self.filtered[: self.filtered.searchsorted(messages)],
+            None if self.held is None else self.held[kept],
+            self.known and self.known[kept],
+            self.inputs,
         )
 
     def reordered(self, order: Ints) -> "Decoded":
+        """It comes before `wired`."""
         series = list(map(self.series.__getitem__, order.tolist()))
         time, fold, value = self.time[order], self.fold[order], self.value[order]
-        return replace(self, message=self.message[order], series=series, time=time, fold=fold, value=value)
+        held, known = None if self.held is None else self.held[order], self.known and self.known[order]
+        columns = self.message[order], series, time, fold, value
+        return Decoded(self.messages, *columns, self.rejections, None, self.filtered, held, known, self.inputs)
 
     def without(self, places: list[int]) -> "Decoded":
         """With no reading of these messages. It comes before `wired`."""
@@ -99,7 +117,8 @@ class Decoded:
         kept, filtered = is_kept[self.message], self.filtered[is_kept[self.filtered]]
         series = list(compress(self.series, kept.tolist()))
         columns = self.message[kept], series, self.time[kept], self.fold[kept], self.value[kept]
-        return Decoded(self.messages, *columns, self.rejections, filtered=filtered)
+        held, known = None if self.held is None else self.held[kept], self.known and self.known[kept]
+        return Decoded(self.messages, *columns, self.rejections, None, filtered, held, known, self.inputs)
 
 
 class Decoder(Protocol):

@@ -88,6 +88,15 @@ def test_an_unknown_variable_is_an_error(load, monkeypatch):
         ("model: {path: m}\noutput: {topic: readings}", "must differ"),
         ("model: {path: m}\ninput: {topic: a b}", "input.topic: 'a b' is not a topic name"),
         ("model: {path: m}\nkafka: {bootstrap_servers: 'kafka://me:hunter2@a:1'}", "host:port"),
+        ("model: {}\nkafka:\n  group_id:", "kafka.group_id: is empty"),
+        ("model:\n  path:", "path is empty"),
+        ("model:\n  path:\xa0 m\n  device: cpu", "line 2: not valid YAML: found no-break space"),
+        ("model:\n\xa0\xa0path: m", "line 2: not valid YAML: found no-break space"),
+        ("model: {}\nkafka:\n  group_id: plant\u200b", "line 3: not valid YAML: found zero width space"),
+        ("model: {}\ninput: {fields: [\u201ctemp\u201d]}", "line 2: not valid YAML: found left double quotation mark"),
+        ("model: {}\ninput:\n  fields:\n    \u2013 temp", "line 4: not valid YAML: found en dash"),
+        ("```yaml\nmodel:\n  path: m\n```", "line 1: not valid YAML: found a Markdown code fence"),
+        ("model:\n  path: m\n```", "line 3: not valid YAML: found a Markdown code fence"),
         ("model: {path: m}\npassword: hunter2: x", "line 2: not valid YAML"),
     ],
 )
@@ -106,6 +115,11 @@ def test_the_manual_lists_every_metric():
     manual = (ROOT / "docs" / "monitoring.md").read_text()
     exposed = re.findall(r"^# TYPE statecast_(\w+)", generate_latest(Metrics().registry).decode(), re.MULTILINE)
     assert set(re.findall(r"^\| `(\w+)` \|", manual, re.MULTILINE)) == set(exposed)
+
+
+def test_unusual_characters_may_stand_in_comments_quotes_and_names(load):
+    config = load('model: {}  #\xa0note:\xa0\ninput: {fields: ["\xa0a", b\xa0c, d \u2013 e]}')
+    assert config.input.fields == ("\xa0a", "b\xa0c", "d \u2013 e")
 
 
 def test_the_example_config_holds_the_defaults(load):

@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest --dist loadfile --no-loadscope-reorder
-IMPORTS := from statecast_models.device.backends import open_backend; open_backend(); import keras, numba, pandas
+IMPORTS := from statecast_models.device.backends import open_framework; open_framework(); import keras, numba, pandas
 
 # Without a cache every process would compile TensorFlow's sources again.
 unexport PYTHONDONTWRITEBYTECODE

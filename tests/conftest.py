@@ -8,8 +8,6 @@ import pytest
 from statecast.broker import LocalKafka
 from statecast.config import KafkaConfig
 
-# Before any test imports TensorFlow, which would choose for itself and for every process that a test starts.
-os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 pytest_plugins = ["tests.tiers"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from statecast_models.device.backends import open_backend
+from statecast_models.device.backends import open_framework
 
 
 def echoes(steps):
@@ -31,11 +31,11 @@ class Counting:
     """The real back end, with a count of the arrays that cross. It compiles each function once, for all runs."""
 
     def __init__(self):
-        real = open_backend()
+        real = open_framework()
         from keras import tree
 
         self._real, self._tree, self._compiled = real, tree, {}
-        self.gradient, self.scan = real.gradient, real.scan
+        self.gradient, self.scan, self.ops, self.activations = real.gradient, real.scan, real.ops, real.activations
         self.sent = self.fetched = 0
 
     def put(self, arrays):

@@ -1,4 +1,4 @@
-"""Activations by name, as a recipe or a manifest spells them. Checking a name does not import Keras."""
+"""Activations by name, as a recipe or a manifest spells them."""
 
 import re
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _KERAS = (
     " sigmoid silu soft_shrink softplus softsign sparse_plus sparse_sigmoid squareplus tanh tanh_shrink"
 )
 _OLD_HARD_SIGMOID = "hard_sigmoid_keras2"  # its slope is 1/5, and that of Keras 3 is 1/6
-_NAMES = sorted([*_KERAS.split(), _OLD_HARD_SIGMOID])
+NAMES = sorted([*_KERAS.split(), _OLD_HARD_SIGMOID])
 _ALIASES = {"swish": "silu", "hard_swish": "hard_silu", "leaky_relu": "leaky_relu(0.2)"}
 _LEAKY = re.compile(r"leaky_relu\((\d{0,9}\.?\d{1,20}(?:e-\d{1,2})?)\)")
 
@@ -22,9 +22,9 @@ def canonical(name: str) -> str:
     name = _ALIASES.get(name, name)
     if leaky := _LEAKY.fullmatch(name):
         return f"leaky_relu({float(leaky[1])})"
-    if name not in _NAMES:
+    if name not in NAMES:
         raise ValueError(
-            f"{name[:40]!r} is not an activation: choose leaky_relu, a slope as in leaky_relu(0.1), {', '.join(_NAMES)}"
+            f"{name[:40]!r} is not an activation: choose leaky_relu, a slope as in leaky_relu(0.1), {', '.join(NAMES)}"
         )
     return name
 
@@ -32,13 +32,12 @@ def canonical(name: str) -> str:
 Activation = Annotated[str, AfterValidator(canonical)]
 
 
-def activation_function(name: str) -> Callable[[Any], Any]:
-    from keras import activations, ops
-
+def activation_function(activations: Any, name: str) -> Callable[[Any], Any]:
+    """`activations` are a back end's."""
     name = canonical(name)
     if name == _OLD_HARD_SIGMOID:
-        return lambda x: ops.clip(0.2 * x + 0.5, 0.0, 1.0)
+        return lambda x: activations.hard_sigmoid(1.2 * x)
     if leaky := _LEAKY.fullmatch(name):
-        return partial(ops.leaky_relu, negative_slope=float(leaky[1]))
+        return partial(activations.leaky_relu, negative_slope=float(leaky[1]))
     function: Callable[[Any], Any] = getattr(activations, name)
     return function

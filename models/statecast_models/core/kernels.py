@@ -13,9 +13,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
 from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -55,8 +58,26 @@ def vector_kernel(function: Function) -> Function:
     return _compiled(function, fastmath=True)
 
 
+def bare_kernel(function: Function) -> Function:
+    """A kernel that makes no array, and so need not count the references to those that it passes on."""
+    return _compiled(function, _nrt=False)
+
+
+def part(function: Function) -> Function:
+    """A piece of bare kernels, which is inlined into them. Python cannot call it, which halves its compilation."""
+    return cast(Function, _dispatcher(function, _nrt=False, forceinline=True, no_cpython_wrapper=True))
+
+
+def _dispatcher(function: Function, **options: bool) -> Any:
+    """Numba by itself would compile a kernel again for each constant that another passes to it."""
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: template(tuple(map(numba.types.unliteral, kinds)), named)
+    return dispatcher
+
+
 def _compiled(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    compiled = _dispatcher(function, **options)
     with contextlib.suppress(RuntimeError):  # raised on a read-only file system: compile at each start then
         compiled._cache = _Cache(function)
     return cast(Function, compiled)

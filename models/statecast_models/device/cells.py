@@ -7,8 +7,6 @@ and `bias`, with the gates in the order input, forget, candidate, output. A laye
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from keras import ops
-
 from statecast_models.core.activations import activation_function
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import PAD, RESTART
@@ -22,13 +20,16 @@ def variables_of(weights: Variables, layer: str) -> Variables:
     return {name.removeprefix(f"{layer}/"): value for name, value in weights.items() if name.startswith(f"{layer}/")}
 
 
-def lstm(variables: Variables, activation: str = "tanh", recurrent_activation: str = "sigmoid") -> Cell:
+def lstm(
+    backend: Backend, variables: Variables, activation: str = "tanh", recurrent_activation: str = "sigmoid"
+) -> Cell:
     """The drive is `inputs @ kernel + bias`, which is cheaper to compute for all steps at once.
 
     There are peepholes if there are variables `peephole_input`, `peephole_forget` and `peephole_output`, each
     `[units]`. As in TensorFlow 1's `LSTMCell`, the first two see the old c, and the last sees the new one.
     """
-    shape, gate = activation_function(activation), activation_function(recurrent_activation)
+    ops = backend.ops
+    shape, gate = (activation_function(backend.activations, name) for name in (activation, recurrent_activation))
     peepholes = "peephole_input" in variables
 
     def cell(state: Tensor, drive: Tensor) -> Tensor:
@@ -44,12 +45,15 @@ def lstm(variables: Variables, activation: str = "tanh", recurrent_activation: s
     return cell
 
 
-def gru(variables: Variables, activation: str = "tanh", recurrent_activation: str = "sigmoid") -> Cell:
+def gru(
+    backend: Backend, variables: Variables, activation: str = "tanh", recurrent_activation: str = "sigmoid"
+) -> Cell:
     """The layout is that of `keras.layers.GRU`, with the gates in the order update, reset, candidate. The state is h.
 
     If there is a `recurrent_bias`, the reset gate acts after the product with h, as with Keras's `reset_after`.
     """
-    shape, gate = activation_function(activation), activation_function(recurrent_activation)
+    ops = backend.ops
+    shape, gate = (activation_function(backend.activations, name) for name in (activation, recurrent_activation))
     kernel = variables["recurrent_kernel"]
     gates = 2 * kernel.shape[0]
 
@@ -68,6 +72,7 @@ def gru(variables: Variables, activation: str = "tanh", recurrent_activation: st
 
 def unroll(backend: Backend, cell: Cell, start: Tensor, drive: Tensor, moves: Tensor) -> Tensor:
     """Each step's state `[time, batch, width]`, for `drive [time, batch, ...]` and `moves [time, batch, 1]`."""
+    ops = backend.ops
 
     def step(state: Tensor, now: tuple[Tensor, Tensor]) -> Tensor:
         drive, move = now

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 from statecast_models.core.arrays import Weights
-from statecast_models.device.backends import Backend
+from statecast_models.device.backends import Framework
 from statecast_models.kinds.pretrained import network
 from statecast_models.kinds.pretrained.weights import LEVELS, between_levels, weight_shapes
 from statecast_models.pretraining.settings import Settings
@@ -50,15 +50,15 @@ def optimiser(settings: Settings) -> Any:
     return optax.chain(optax.clip_by_global_norm(0.5), optax.partition({True: muon, False: adam}, groups))
 
 
-def learner(settings: Settings, backend: Backend) -> Callable[[Any, Any, Shard], tuple[Any, Any, Any]]:
+def learner(settings: Settings, backend: Framework) -> Callable[[Any, Any, Shard], tuple[Any, Any, Any]]:
     """Takes the weights and the optimiser's state through a shard, a window at a time. Also gives the mean loss."""
     rule, levels, width_shares = optimiser(settings), np.array(LEVELS, np.float32), between_levels(LEVELS)
 
     def loss(weights: Any, state: Any, window: Shard) -> tuple[Any, Any]:
         inputs, ahead, targets, counts = (column.astype(jnp.float32) for column in window[:4])
-        state, states = network.recur(backend, weights, state, network.prepare(inputs), window.moves)
+        state, states = network.recur(backend, weights, state, network.prepare(backend, inputs), window.moves)
         h = states[..., : settings.units]
-        error = targets[..., None] - network.head(weights, h, inputs, ahead, window.knot_shares, width_shares)
+        error = targets[..., None] - network.head(backend, weights, h, inputs, ahead, window.knot_shares, width_shares)
         pinball = jnp.maximum(levels * error, (levels - 1) * error) * _IMPORTANCE * counts[..., None]
         return pinball.mean() * 3 + 1e-4 * jnp.mean(jnp.maximum(jnp.abs(state) - _CALM, 0) ** 2), state
 

@@ -15,7 +15,7 @@ import numpy as np
 from statecast_models.core import arrayfile
 from statecast_models.core.arrays import Weights
 from statecast_models.core.errors import InputError
-from statecast_models.device.backends import open_backend
+from statecast_models.device.backends import open_framework
 from statecast_models.pretraining.settings import Settings
 from statecast_models.pretraining.supply import shards
 
@@ -25,7 +25,7 @@ _ROUND = 4  # shards that are on the device together, and take turns
 def pretrain(data: Path, out: Path, settings: Settings, progress: Callable[[int, float], None]) -> None:
     """Writes the weights to `out`. `progress` hears how many shards are done, and the loss on the last ones."""
     os.environ["KERAS_BACKEND"] = "jax"
-    backend = open_backend()
+    backend = open_framework()
     import jax
 
     from statecast_models.pretraining import learning

@@ -13,7 +13,7 @@ from keras import ops, tree
 
 from statecast_models.core.arrays import Floats, Ints, Weights
 from statecast_models.core.errors import StatecastError
-from statecast_models.device.backends import Backend
+from statecast_models.device.backends import Framework
 from statecast_models.device.cells import Tensor
 from statecast_models.training.objective import Objective
 from statecast_models.training.optimiser import Learner, adamw, new_learner
@@ -55,7 +55,7 @@ class Validation:
 def fit(
     plan: Plan,
     objective: Objective,
-    backend: Backend,
+    backend: Framework,
     random: np.random.Generator,
     progress: Progress,
     resume: ResumeFile | None,
@@ -110,7 +110,7 @@ def _finite(loss: float | None) -> float | None:
 class _Loop:
     """What lives on the device."""
 
-    def __init__(self, plan: Plan, objective: Objective, backend: Backend) -> None:
+    def __init__(self, plan: Plan, objective: Objective, backend: Framework) -> None:
         def learn(learner: Learner, fixed: Any, state: Tensor, total: Tensor, batch: Any, rate: Tensor) -> Any:
             frozen, anchors = fixed
 

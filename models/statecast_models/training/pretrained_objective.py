@@ -54,9 +54,11 @@ class PretrainedObjective:
     def _loss(self, weights: Any, state: Tensor, batch: Batch, keep: Tensor = 1.0) -> tuple[Tensor, Tensor]:
         spec, weights = self._spec, up_to(batch.knot_shares.shape[1], weights)
         state = ops.where(batch.fresh[:, None], 0.0, state)
-        state, states = network.recur(self._backend, weights, state, network.prepare(batch.inputs), batch.moves)
+        state, states = network.recur(
+            self._backend, weights, state, network.prepare(self._backend, batch.inputs), batch.moves
+        )
         h, shares = states[..., : spec.units] * keep, (batch.knot_shares, between_levels(spec.levels))
-        quantiles = ops.swapaxes(network.head(weights, h, batch.inputs, batch.ahead, *shares), -1, -2)
+        quantiles = ops.swapaxes(network.head(self._backend, weights, h, batch.inputs, batch.ahead, *shares), -1, -2)
         error = batch.targets[:, :, None] - quantiles * batch.scale[..., None, None]
         losses = ops.mean(pinball(spec.levels, error) * batch.known[:, :, None], axis=(2, 3))
         return losses * damping(batch.scale), state

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from statecast_models.core.arrays import Weights
-from statecast_models.device.backends import Backend
+from statecast_models.device.backends import Backend, framework_for
 from statecast_models.evaluation.residuals import FEWEST, Residuals
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores
 from statecast_models.kinds import kind_of
@@ -40,12 +40,13 @@ def train(
     log: EventLog | None = None,
 ) -> Trained:
     """The caller removes `resume` once the model is safe."""
-    from statecast_models.training.fit import Fit, fit  # imports Keras, which must follow `open_backend`
+    framework = framework_for(backend)
+    from statecast_models.training.fit import Fit, fit  # imports Keras, which must follow the choice of a framework
 
     spec, history, random = plan.spec, plan.history, np.random.default_rng(plan.recipe.seed)
     fitted = Fit(plan.start.kept, 0, 0)
     if plan.start.learns:
-        fitted = fit(plan, _objective(plan, backend, random), backend, random, progress, resume, log)
+        fitted = fit(plan, _objective(plan, framework, random), framework, random, progress, resume, log)
         if isinstance(spec, ImportedSpec) and plan.start.derived and fitted.best_update:
             fitted = replace(fitted, weights=fitted.weights | _new_bands(plan, spec, fitted.weights, backend))
 

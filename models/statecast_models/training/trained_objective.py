@@ -50,8 +50,10 @@ class TrainedObjective:
 
     def _loss(self, weights: Any, state: Tensor, batch: Batch, keep: Tensor = 1.0) -> tuple[Tensor, Tensor]:
         spec = self._spec
-        state, h = network.recur(self._backend, spec, weights, state, network.squash(batch.inputs), batch.moves)
-        quantiles = network.head(spec, weights, h * keep, batch.inputs, batch.shapes)
+        state, h = network.recur(
+            self._backend, spec, weights, state, network.squash(self._backend, batch.inputs), batch.moves
+        )
+        quantiles = network.head(self._backend, spec, weights, h * keep, batch.inputs, batch.shapes)
         error = batch.targets[:, :, None] - quantiles * batch.scale[..., None, None]
         weight = batch.known * damping(batch.scale)[..., None]
         return ops.mean(pinball(spec.levels, error) * weight[:, :, None]), state

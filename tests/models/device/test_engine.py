@@ -1,11 +1,12 @@
-"""One suite for both back ends: `test_jax.py` runs it again under KERAS_BACKEND=jax."""
+"""One suite for all back ends: `test_jax.py` runs it again under KERAS_BACKEND=jax."""
 
 import numpy as np
 import pytest
 
-from statecast_models.device.backends import open_backend
+from statecast_models.device.backends import open_framework
 from statecast_models.device.batching import CALL_COST, SHAPES, Shape, plan, within
 from statecast_models.device.engine import Engine
+from statecast_models.kinds.trained import network
 from statecast_models.kinds.trained.statistics import input_count, profile_count
 from tests.support.models import random_model
 
@@ -18,8 +19,8 @@ def model():
 
 
 @pytest.fixture(scope="module")
-def engine(model):
-    engine = Engine(model.kind.network(model.weights, open_backend()), open_backend(), SERIES + 1)
+def engine(model, backend):
+    engine = Engine(model.kind.network(model.weights, backend), backend, SERIES + 1)
     engine.warm()
     return engine
 
@@ -38,14 +39,13 @@ def ragged_steps(spec, seed):
 
 def keras_reference(model, row, inputs, shapes):
     """The quantiles of each step and the last state of each row, from `keras.layers.LSTM`."""
+    framework = open_framework()
     import keras
-
-    from statecast_models.kinds.trained import network
 
     position = np.array([np.sum(row[:i] == row[i]) for i in range(len(row))])
     sequence = np.zeros((SERIES, position.max() + 1, inputs.shape[1]), np.float32)
     mask = np.zeros(sequence.shape[:2], bool)
-    sequence[row - 1, position], mask[row - 1, position] = np.asarray(network.squash(inputs)), True
+    sequence[row - 1, position], mask[row - 1, position] = np.asarray(network.squash(framework, inputs)), True
     states = []
     for layer in range(model.spec.layers):
         lstm = keras.layers.LSTM(model.spec.units, return_sequences=True, return_state=True, use_cudnn=False)
@@ -54,12 +54,14 @@ def keras_reference(model, row, inputs, shapes):
         sequence, *state = lstm(sequence, mask=keras.ops.convert_to_tensor(mask))
         states += state
     h = np.asarray(sequence)[row - 1, position]
-    return np.asarray(network.head(model.spec, model.weights, h, inputs, shapes)), np.concatenate(states, axis=1)
+    return np.asarray(network.head(framework, model.spec, model.weights, h, inputs, shapes)), np.concatenate(
+        states, axis=1
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Layer .* mask")  # about passing the mask on; each layer is given it here
 @pytest.mark.parametrize("polls", [1, 7, 400])
-def test_the_step_matches_keras_however_the_readings_are_cut_and_compiles_nothing(model, engine, polls):
+def test_the_step_matches_keras_however_the_readings_are_cut_and_compiles_nothing(model, backend, engine, polls):
     row, inputs, shapes, restart = ragged_steps(model.spec, polls)
     compilations = engine.compilations
     cuts = np.sort(np.random.default_rng(polls).choice(np.arange(1, len(row)), polls - 1, replace=False))
@@ -67,7 +69,7 @@ def test_the_step_matches_keras_however_the_readings_are_cut_and_compiles_nothin
     quantiles = [engine.start(row[at], restart[at], inputs[at], shapes[at]) for at in parts]
     states = engine.read(np.arange(1, SERIES + 1))
     quantiles = np.concatenate([part.result() for part in quantiles])
-    assert engine.compilations == compilations == len(SHAPES) + 2
+    assert engine.compilations == compilations == (1 if backend.name == "numba" else len(SHAPES) + 2)
 
     expected, expected_states = keras_reference(model, row, inputs, shapes)
     np.testing.assert_allclose(states, expected_states, atol=1e-5)
@@ -87,8 +89,8 @@ def test_a_step_leaves_other_rows_alone_and_a_restart_clears_nan(model, engine):
     np.testing.assert_array_equal(np.delete(after, 4, 0), np.delete(states, 4, 0))
 
 
-def test_growing_the_table_keeps_its_states(model):
-    engine = Engine(model.kind.network(model.weights, open_backend()), open_backend(), 3)
+def test_growing_the_table_keeps_its_states(model, backend):
+    engine = Engine(model.kind.network(model.weights, backend), backend, 3)
     states = np.arange(64, dtype=np.float32).reshape(2, 32)
     engine.write(np.array([1, 2]), states)
     engine.grow(50)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import statecast
-from statecast_models.device.backends import open_backend
+from statecast_models.device.backends import open_framework
 from statecast_models.serving import folder
 from statecast_models.training import run
 from statecast_models.training.init_from import InitFrom
@@ -80,7 +80,7 @@ def test_a_stateful_network_is_trained_on_what_it_is_served_and_resumes(tmp_path
         return layers.LSTM(4, stateful=True, return_sequences=True), layers.Dense(2)
 
     imported(tmp_path / "a.keras", (1, None, 1), stack, None, scaler={"mean": [35], "std": [10]}).save(tmp_path / "a")
-    init, values, backend = InitFrom(folder.load(tmp_path / "a")), daily_waves(STEPS, 2), open_backend()
+    init, values, backend = InitFrom(folder.load(tmp_path / "a")), daily_waves(STEPS, 2), open_framework()
     values[430:435] = values[100:300, 1] = np.nan
     plan = make_plan(
         table(values), load_recipe({"updates": 20}, {}, init.settings), START + 400 * HOUR, None, init=init

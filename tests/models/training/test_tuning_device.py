@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from statecast_models.device.backends import open_backend
+from statecast_models.device.backends import open_framework
 from statecast_models.serving.shipped import pretrained
 from statecast_models.training.plan import make_plan
 from statecast_models.training.recipe import Recipe
@@ -57,7 +57,7 @@ def test_the_pretrained_weights_stay_where_no_gain_is_shown(backend, tmp_path, v
 
 
 def test_a_gain_convinces_only_if_it_is_spread_over_the_validation_range():
-    open_backend()
+    open_framework()
     from statecast_models.training.fit import Validation
 
     def convinces(gains):

@@ -4,12 +4,16 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import keras
 
-from statecast_models.device.backends import Function
+from statecast_models.device.batching import Shape
+from statecast_models.device.network import Function, Network
+from statecast_models.device.padded import Padded
 
 
 class Jax:
     name = "jax"
+    ops, activations = keras.ops, keras.activations
 
     def __init__(self, use_gpu: bool) -> None:
         jax.config.update("jax_default_matmul_precision", "highest")  # TF32 products are off by 3e-4
@@ -29,6 +33,9 @@ class Jax:
 
     def scan(self, function: Function, state: Any, sequence: Any) -> Any:
         return jax.lax.scan(lambda state, item: (function(state, item),) * 2, state, sequence)[1]
+
+    def runner(self, network: Network, rows: int, shapes: tuple[Shape, ...]) -> Padded:
+        return Padded(network, self, rows, shapes)
 
     def table(self, rows: int, width: int) -> "_Table":
         return _Table(jnp.zeros((rows, width), jnp.float32, device=self._place))

@@ -3,13 +3,17 @@
 import contextlib
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from statecast_models.device.backends import Function
+from statecast_models.device.batching import Shape
+from statecast_models.device.network import Function, Network
+from statecast_models.device.padded import Padded
 
 
 class TensorFlow:
     name = "tensorflow"
+    ops, activations = keras.ops, keras.activations
 
     def __init__(self, use_gpu: bool) -> None:
         tf.get_logger().setLevel("ERROR")  # it warns of retracing, which is how the padded shapes are compiled
@@ -45,6 +49,9 @@ class TensorFlow:
 
     def scan(self, function: Function, state: Any, sequence: Any) -> Any:
         return tf.scan(function, sequence, state)
+
+    def runner(self, network: Network, rows: int, shapes: tuple[Shape, ...]) -> Padded:
+        return Padded(network, self, rows, shapes)
 
     def table(self, rows: int, width: int) -> "_Table":
         with tf.device(self._place):

@@ -12,6 +12,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from statecast_models.core.errors import InputError
+
 # Only lines of severity I, and the preamble to them. Warnings, errors and what other threads write all pass.
 _FILTER = r"""
 import os, re, sys
@@ -27,7 +29,11 @@ def import_tensorflow() -> None:
     wanted = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0"
     unfiltered = wanted or "tensorflow" in sys.modules or sys.__stderr__ is None
     with contextlib.nullcontext() if unfiltered else _without_notices():
-        import tensorflow  # noqa: F401
+        try:
+            import tensorflow  # noqa: F401
+        except ModuleNotFoundError as error:
+            mend = "pip install tensorflow, or use the image that is not slim"
+            raise InputError(f"this needs TensorFlow, but {error.name} is not installed: {mend}") from None
 
 
 @contextlib.contextmanager

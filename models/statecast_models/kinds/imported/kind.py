@@ -14,7 +14,7 @@ from statecast_models.core.kernels import kernel
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
-from statecast_models.kinds.imported import gathering
+from statecast_models.kinds.imported import gathering, network
 from statecast_models.kinds.imported.layout import layouts
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
 from statecast_models.kinds.layers import Layer, split_states
@@ -55,16 +55,10 @@ class Imported:
         return layers + [Layer("bands", "offsets", self._spec.horizon)] * (BAND_OFFSETS in weights)
 
     def network(self, weights: Weights, backend: Backend) -> Network:
-        from statecast_models.kinds.imported import (
-            network,  # imports Keras, which is slow and must follow `open_backend`
-        )
-
         forward = partial(network.forward, backend, self._spec)
         return Network(forward, weights, self._spec.state_width, (self._input,), self._output)
 
     def tracing_network(self, weights: Weights, backend: Backend) -> Network:
-        from statecast_models.kinds.imported import network
-
         spec = self._spec
         width = sum(layer.state_width for layer in spec.layers)
         return Network(partial(network.every_state, backend, spec), weights, spec.state_width, (self._input,), (width,))

@@ -1,7 +1,5 @@
 """An imported stack of layers, as pure functions of weights, state and input."""
 
-from keras import ops
-
 from statecast_models.core.activations import activation_function
 from statecast_models.device import cells
 from statecast_models.device.backends import Backend
@@ -14,6 +12,7 @@ def forward(
     backend: Backend, spec: ImportedSpec, weights: Variables, state: Tensor, inputs: Tensor, moves: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The new state, and `[batch, time, targets, levels, horizon]` in the network's own units."""
+    ops = backend.ops
     state, outputs, _ = _run(backend, spec, weights, state, inputs, moves)
     quantiles = len(spec.levels) if spec.outputs_quantiles else 1
     outputs = ops.reshape(outputs, (*moves.shape, spec.horizon, spec.wiring.target_count, quantiles))
@@ -41,6 +40,7 @@ def _run(
     backend: Backend, spec: ImportedSpec, weights: Variables, state: Tensor, inputs: Tensor, moves: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     """For `inputs [batch, time, window or 1, width]`: the new state, and each step's outputs and layers' states."""
+    ops = backend.ops
     batch, time, length, width = inputs.shape
     if spec.window:
         # Each step's window is a sequence of its own, which starts from zeros.
@@ -57,6 +57,7 @@ def _stack(
     backend: Backend, spec: ImportedSpec, weights: Variables, state: Tensor, sequence: Tensor, moves: Tensor
 ) -> tuple[Tensor, Tensor]:
     """The outputs and states along `sequence [time, batch, width]`, or of a window at its end only."""
+    ops = backend.ops
     kept = slice(-1, None) if spec.window else slice(None)
     needs_all_steps = [
         name for name, layer in spec.named_layers.items() if layer.state_width or layer.kind == "flatten"
@@ -67,35 +68,39 @@ def _stack(
         if layer.state_width:
             start, first = state[:, first : first + layer.state_width], first + layer.state_width
             drive = ops.matmul(sequence, variables["kernel"]) + variables["bias"]
-            cell = _cell(layer, variables)
+            cell = _cell(backend, layer, variables)
             history = cells.unroll(
-                backend, cell if spec.window else _recovering(cell), start, drive, moves[: drive.shape[0]]
+                backend, cell if spec.window else _recovering(backend, cell), start, drive, moves[: drive.shape[0]]
             )
             states.append(history[kept])
             # An overflow spreads upwards, even where a gate would hide it, so the forecast is withheld and counted.
-            sequence = ops.where(_is_finite(history), history[..., : layer.units], float("nan"))
+            sequence = ops.where(_is_finite(backend, history), history[..., : layer.units], float("nan"))
         else:
-            sequence = activation_function(layer.activation)(_plain(layer, variables, sequence))
+            sequence = activation_function(backend.activations, layer.activation)(
+                _plain(backend, layer, variables, sequence)
+            )
         if name == needs_all_steps[-1]:
             sequence = sequence[kept]
     return sequence, ops.concatenate(states, axis=-1)
 
 
-def _cell(layer: LayerSpec, variables: Variables) -> cells.Cell:
+def _cell(backend: Backend, layer: LayerSpec, variables: Variables) -> cells.Cell:
     cell = cells.lstm if layer.kind == "lstm" else cells.gru
-    return cell(variables, layer.activation, layer.recurrent_activation or "sigmoid")
+    return cell(backend, variables, layer.activation, layer.recurrent_activation or "sigmoid")
 
 
-def _recovering(cell: cells.Cell) -> cells.Cell:
+def _recovering(backend: Backend, cell: cells.Cell) -> cells.Cell:
     """With an unbounded activation, one spike can overflow a state. It restarts at the next step, in any batch."""
-    return lambda state, drive: cell(ops.where(_is_finite(state), state, 0.0), drive)
+    return lambda state, drive: cell(backend.ops.where(_is_finite(backend, state), state, 0.0), drive)
 
 
-def _is_finite(state: Tensor) -> Tensor:
+def _is_finite(backend: Backend, state: Tensor) -> Tensor:
+    ops = backend.ops
     return ops.all(ops.isfinite(state), axis=-1, keepdims=True)
 
 
-def _plain(layer: LayerSpec, variables: Variables, sequence: Tensor) -> Tensor:
+def _plain(backend: Backend, layer: LayerSpec, variables: Variables, sequence: Tensor) -> Tensor:
+    ops = backend.ops
     if layer.kind == "dense":
         return ops.matmul(sequence, variables["kernel"]) + variables["bias"]
     if layer.kind == "affine":

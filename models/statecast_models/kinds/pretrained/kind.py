@@ -15,6 +15,7 @@ from statecast_models.device.batching import SHAPES, Shape, within
 from statecast_models.device.engine import Engine, Network
 from statecast_models.kinds import calibrated
 from statecast_models.kinds.layers import Layer
+from statecast_models.kinds.pretrained import network
 from statecast_models.kinds.pretrained.averages import LEVEL
 from statecast_models.kinds.pretrained.cues import AHEAD, TOTAL
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
@@ -52,8 +53,6 @@ class Pretrained:
         return layers_of(weights)
 
     def network(self, weights: Weights, backend: Backend) -> Network:
-        from statecast_models.kinds.pretrained import network  # imports Keras, which must follow `open_backend`
-
         spec, knot_shares = self._spec, between_knots(self._distances)
         knots = int(np.count_nonzero(knot_shares.any(axis=0)))
         forward = partial(network.forward, backend, knot_shares[:, :knots], between_levels(spec.levels))
@@ -61,8 +60,6 @@ class Pretrained:
         return Network(forward, up_to(knots, weights), 2 * spec.units, inputs, output)
 
     def tracing_network(self, weights: Weights, backend: Backend) -> Network:
-        from statecast_models.kinds.pretrained import network
-
         width = 2 * self._spec.units
         return Network(partial(network.every_state, backend), weights, width, ((sum(TOTAL),), ()), (width,))
 

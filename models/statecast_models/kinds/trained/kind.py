@@ -14,6 +14,7 @@ from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
 from statecast_models.kinds import calibrated
 from statecast_models.kinds.layers import Layer
+from statecast_models.kinds.trained import network
 from statecast_models.kinds.trained.layout import layouts
 from statecast_models.kinds.trained.statistics import LEVEL, Statistics, input_count, profile_count
 from statecast_models.kinds.trained.weights import layers_of, state_width, weight_shapes
@@ -43,10 +44,6 @@ class Trained:
         return layers_of(self._spec, weights)
 
     def network(self, weights: Weights, backend: Backend) -> Network:
-        from statecast_models.kinds.trained import (
-            network,  # imports Keras, which is slow and must follow `open_backend`
-        )
-
         spec = self._spec
         inputs = (input_count(spec),), (profile_count(spec), spec.horizon)
         forward = partial(network.forward, backend, spec)
@@ -54,8 +51,6 @@ class Trained:
 
     def tracing_network(self, weights: Weights, backend: Backend) -> Network:
         """The head is left out, because it never feeds back into the LSTM."""
-        from statecast_models.kinds.trained import network
-
         spec, width = self._spec, state_width(self._spec)
         return Network(partial(network.every_state, backend, spec), weights, width, ((input_count(spec),),), (width,))
 

@@ -72,7 +72,7 @@ def formats(request, registry):
 @given(
     st.text(st.sampled_from(' ,="\\\n%') | st.characters(codec="utf-8"), min_size=1, max_size=8),
     st.text(' ,="é%b', min_size=1, max_size=4),
-    arrays(float, st.integers(0, 3).map(lambda n: (n, 4, 2)), elements=st.floats(-1e31, 1e31)),
+    arrays(float, st.tuples(st.integers(0, 3), st.just(4), st.integers(1, 2)), elements=st.floats(-1e31, 1e31)),
     st.sampled_from([0, 1e-12, 1, 1e9]),
 )
 def test_every_format_reads_back_as_the_json_which_fits_its_published_schema(formats, sensor, field, values, scale):

@@ -1,12 +1,12 @@
 """Forecasts as messages for the output topic."""
 
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from statecast.formats.output.encoder import Encoder
+from statecast.kafka.blobs import Blobs
 from statecast.kafka.client import Outgoing
 from statecast.runtime.series_index import with_room
 from statecast_models.core.arrays import Ints
@@ -33,19 +33,15 @@ class Publisher:
             " without one: shorten the horizon or the names, use fewer quantiles, or raise a lower max.message.bytes"
         )
         self._topic, self._room, self._encoder, self._wiring = topic, room, encoder, wiring
-        self._keys, self._longest_key = np.zeros(0, object), 0
+        self._keys = np.zeros(0, object)
         self._prefixes = np.zeros((0, wiring.target_count), object)
 
     def publish(self, forecasts: Forecasts) -> Published:
         values = self._encoder.encode(self._prefixes[forecasts.row, forecasts.target].tolist(), forecasts)
-        keys, withheld = self._keys[forecasts.row].tolist(), []
-        if max(map(len, values), default=0) + self._longest_key > self._room:
-            fits = np.array(
-                [len(key) + len(value) <= self._room for key, value in zip(keys, values, strict=True)], bool
-            )
-            keys, values = list(compress(keys, fits)), list(compress(values, fits))
-            withheld = forecasts.source[~fits].tolist()
-        return Published(Outgoing(self._topic, None, keys, values), withheld)
+        keys = Blobs.of(self._keys[forecasts.row].tolist())
+        fits = keys.sizes + values.sizes <= self._room
+        outgoing = Outgoing(self._topic, None, keys.take(fits), values.take(fits))
+        return Published(outgoing, forecasts.source[~fits].tolist())
 
     def size_of(self, series: Series) -> int:
         """About how many bytes of forecasts one of its readings makes."""
@@ -57,7 +53,6 @@ class Publisher:
         for row, one in zip(rows.tolist(), series, strict=True):
             key, prefixes = one.sensor.encode(), self._prefixes_of(one)
             self.sizes[row], self._keys[row] = self._size(key, prefixes), key
-            self._longest_key = max(self._longest_key, len(key))
             for target, prefix in enumerate(prefixes):
                 self._prefixes[row, target] = prefix
 

@@ -10,17 +10,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from importlib.resources import files
-from typing import Any
 
 import fastavro
 import numpy as np
-from numpy.typing import NDArray
 
 from statecast.formats.input.avro import AvroReader
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.output.decimals import ScoreTexts, rounded
-from statecast.formats.output.encoder import AsJson, json_message
+from statecast.formats.output.encoder import AsJson, json_message, texts_of
 from statecast.formats.registry import Registry
+from statecast.kafka.blobs import Blobs
 from statecast.kafka.client import Refused
 from statecast_models.core.clock import SECOND
 from statecast_models.core.forecasts import Forecasts
@@ -33,7 +32,7 @@ SCHEMA = files(__package__).joinpath("forecast.avsc").read_text()
 _FIRST_FIELDS = 10  # those of version 0.1.0. The others follow them
 FIRST_SCHEMA = json.dumps(json.loads(SCHEMA) | {"fields": json.loads(SCHEMA)["fields"][:_FIRST_FIELDS]})
 _END = b"\0"  # of an array or map
-_NO_READING = b"\0\0"  # null, and not held
+_BRANCHES = Blobs.of([b"\0", b"\2"])  # of a union: null, or a value
 _MAX_DEPTH = 8
 
 
@@ -54,20 +53,13 @@ class AvroEncoder:
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
         # A union is its branch's number, then the value.
         self._scores = ScoreTexts(lambda score: _written(("long", 1), ("double", score)), _written(("long", 0)))
-
-        count, blank = _written(("long", spec.horizon)), bytes(8 * spec.horizon)
-        layout, self._starts = count + blank + _END, [len(count)]
-        if spec.quantiles:
-            layout += _written(("long", len(spec.quantiles)))
-        for level in spec.quantiles:
-            layout += _written(("string", str(level))) + count
-            self._starts.append(len(layout))
-            layout += blank + _END
-        self._layout = np.frombuffer(layout + _END, np.uint8)
+        names = [_written(("string", str(level))) for level in spec.quantiles]
+        first = [_END + _written(("long", len(names))) + name for name in names[:1]]
+        self._marks = [b"", *first, *(_END + name for name in names[1:])]  # before each level's array
 
     @property
     def typical_size(self) -> int:
-        return 121 + len(self._layout)
+        return 121 + len(self._order) * (8 * self._spec.horizon + 6)
 
     def prefix(self, series: Series) -> bytes:
         return _written(("string", series.sensor), ("string", series.field))
@@ -85,52 +77,46 @@ class AvroEncoder:
             logger.warning("Forecasts have the schema of version 0.1.0, without reading, held and inputs: %s", refusal)
         self._head = b"\0" + identity.to_bytes(4)
 
-    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> Blobs:
         origins, steps, which = forecasts.moments()
         pairs = zip(origins.tolist(), steps.tolist(), strict=True)
         times = [_written(("long", origin), ("long", origin + step)) + self._facts(step) for origin, step in pairs]
-        middles = np.array([facts + warm for facts in times for warm in (b"\0", b"\1")], object)
-        values = np.ascontiguousarray(rounded(forecasts.values, forecasts.scale), "<f8").view(np.uint8)
-        tails = np.tile(self._layout, (len(forecasts), 1))
-        for level, start in zip(self._order, self._starts, strict=True):
-            tails[:, start : start + values.shape[2]] = values[:, level]
-        parts = (
-            prefixes,
-            middles[2 * which + forecasts.warm].tolist(),
-            self._scores(forecasts.anomaly),
-            _rows(tails),
-            *(() if self._is_first else (_readings(forecasts), *_inputs(forecasts))),
+        values, count = rounded(forecasts.values, forecasts.scale), len(forecasts)
+        arrays, length = (
+            Blobs.rows(values.reshape(-1, values.shape[2]).astype("<f8", copy=False)),
+            _written(("long", values.shape[2])),
         )
-        return list(map(b"".join, zip([self._head] * len(forecasts), *parts, strict=True)))
+        numbers = [
+            piece
+            for mark, level in zip(self._marks, self._order, strict=True)
+            for piece in (Blobs.repeated(mark + length, count), arrays[level :: len(self._order)])
+        ]
+        return Blobs.joined(
+            Blobs.repeated(self._head, count),
+            Blobs.of(prefixes),
+            Blobs.of(times).take(which),
+            Blobs.rows(forecasts.warm),
+            self._scores(forecasts.anomaly),
+            *numbers,
+            Blobs.repeated(_END + _END, count),
+            *(() if self._is_first else _later_fields(forecasts)),
+        )
 
 
-def _rows(table: NDArray[Any]) -> list[bytes]:
-    """Of a table that is contiguous."""
-    rows: list[bytes] = table.view(f"V{table.shape[1] * table.itemsize}").ravel().tolist()
-    return rows
-
-
-def _readings(forecasts: Forecasts) -> list[bytes]:
-    """`reading` and `held`."""
-    table = np.empty(len(forecasts), [("branch", "u1"), ("reading", "<f8"), ("held", "?")])
-    table["branch"], table["reading"], table["held"] = _written(("long", 1))[0], forecasts.observed, forecasts.held
-    texts = _rows(table[:, None])
-    for i in np.flatnonzero(np.isnan(forecasts.observed)).tolist():
-        texts[i] = _NO_READING
-    return texts
-
-
-def _inputs(forecasts: Forecasts) -> Iterator[list[bytes]]:
-    """The pieces of that map, each for all forecasts."""
+def _later_fields(forecasts: Forecasts) -> Iterator[Blobs]:
+    """The pieces of `reading`, `held` and `inputs`."""
+    count, given = len(forecasts), ~np.isnan(forecasts.observed)
+    yield _BRANCHES.take(given.astype(np.int64))
+    yield Blobs.rows(forecasts.observed.astype("<f8")).only(given)
+    yield Blobs.rows(given & forecasts.held)
     if (effects := forecasts.effects) and effects.names:
         values = rounded(effects.values, forecasts.scale)
-        yield [_written(("long", len(effects.names)))] * len(forecasts)
+        yield Blobs.repeated(_written(("long", len(effects.names))), count)
         for j, name in enumerate(effects.names):
-            yield [_written(("string", name), ("long", values.shape[2]))] * len(forecasts)
-            yield _rows(np.ascontiguousarray(values[:, j], "<f8"))
-            counts, which = np.unique(effects.known[:, j], return_inverse=True)
-            yield np.array([_END + _written(("long", count)) for count in counts.tolist()], object)[which].tolist()
-    yield [_END] * len(forecasts)
+            yield Blobs.repeated(_written(("string", name), ("long", values.shape[2])), count)
+            yield Blobs.rows(values[:, j].astype("<f8"))
+            yield texts_of(effects.known[:, j], lambda steps: _END + _written(("long", steps)))
+    yield Blobs.repeated(_END, count)
 
 
 def json_reader(registry: Registry, subject: str) -> AsJson:

@@ -3,14 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+import numpy as np
 import orjson
 
+from statecast.kafka.blobs import Blobs
+from statecast_models.core.arrays import Ints
 from statecast_models.core.clock import SECOND, format_time
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
 
 # From a record's key and value to the JSON message that says the same. Raises `Unreadable`.
 AsJson = Callable[[bytes | None, bytes], bytes]
+TRUTHS = Blobs.of([b"false", b"true"])
 
 
 class Encoder(Protocol):
@@ -25,7 +29,13 @@ class Encoder(Protocol):
     def prepare(self) -> None:
         """Comes before `encode`, and is free the second time. Raises `Unavailable` or `Refused`."""
 
-    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]: ...
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> Blobs: ...
+
+
+def texts_of(numbers: Ints, write: Callable[[int], bytes]) -> Blobs:
+    """For numbers of which few are distinct."""
+    distinct, which = np.unique(numbers, return_inverse=True)
+    return Blobs.of(list(map(write, distinct.tolist()))).take(which)
 
 
 def json_message(

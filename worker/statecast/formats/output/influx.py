@@ -9,10 +9,12 @@ import numpy as np
 
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.line_protocol import parse_key, parse_lines
-from statecast.formats.output.decimals import ScoreTexts, exact, reading_texts, rounded
-from statecast.formats.output.encoder import json_message
+from statecast.formats.output.decimals import ScoreTexts, lists, reading_texts
+from statecast.formats.output.encoder import TRUTHS, json_message, texts_of
 from statecast.formats.tags import tags_of
+from statecast.kafka.blobs import Blobs
 from statecast.logs import printable
+from statecast_models.core.arrays import Floats
 from statecast_models.core.clock import format_times, parse_time
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
@@ -35,7 +37,8 @@ class InfluxEncoder:
         self.prefix_copies = spec.horizon
         self._has_tags, self._fingerprint = has_tags, model.fingerprint
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
-        self._names = [b" value=", *(f",q{level}=".encode() for level in spec.quantiles)]
+        self._names = [*(f",q{level}=".encode() for level in spec.quantiles), b""]  # each follows a number
+        self._aheads = Blobs.of([b",ahead=%di," % ahead for ahead in range(1, spec.horizon + 1)])
         self._scores = ScoreTexts(lambda score: b"anomaly=%r," % score, b"")
 
     @property
@@ -56,39 +59,34 @@ class InfluxEncoder:
     def prepare(self) -> None:
         pass
 
-    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
-        if not len(forecasts):
-            return []
-        origins, steps, which = forecasts.moments()
-        endings = [
-            self._endings(origin, step, text, warm)
-            for origin, step, text in zip(origins.tolist(), steps.tolist(), format_times(origins), strict=True)
-            for warm in ("false", "true")
-        ]
-        columns, effects = forecasts.values[:, self._order], forecasts.effects
-        if effects:
-            columns = np.concatenate([columns, effects.values], axis=1)
-        values = rounded(columns, forecasts.scale).transpose(0, 2, 1)
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> Blobs:
+        horizon, (origins, steps, which) = forecasts.values.shape[2], forecasts.moments()
+        own, ahead = np.divmod(np.arange(len(forecasts) * horizon), horizon)  # of each point
+        scale, moment, is_first = forecasts.scale[own], which[own], ahead == 0
 
-        pieces = np.empty((*values.shape[:2], 2 * values.shape[2] + 2), object)  # [n, horizon, a line's pieces]
-        pieces[:, :, 0] = np.array(prefixes, object)[:, None]
-        pieces[:, :, 1 : 2 * len(self._names) : 2] = np.array(self._names, object)
-        inputs = zip(map(_escaped, effects.names), effects.known.T.tolist(), strict=True) if effects else ()
-        for j, (name, known) in enumerate(inputs):
-            names = [f",known.{name}={steps}i,effect.{name}=".encode() for steps in known]
-            pieces[:, :, 2 * (len(self._names) + j) + 1] = np.array(names, object)[:, None]
+        def by_point(values: Floats) -> Floats:
+            return values.transpose(0, 2, 1).reshape(len(own), values.shape[1], 1)
+
         # On the first point alone, which no later forecast overwrites.
-        facts = zip(
-            reading_texts(forecasts, b"reading=%b,", b"held=true,"), self._scores(forecasts.anomaly), strict=True
+        reading = reading_texts(forecasts, b"reading=", b",held=true")
+        comma = Blobs.repeated(b",", len(forecasts)).only(reading[0].sizes > 0)
+        facts = Blobs.joined(*reading, comma, self._scores(forecasts.anomaly))
+        pieces = [Blobs.of(prefixes).take(own), Blobs.repeated(b" ", len(own)), facts.take(own).only(is_first)]
+        pieces += (
+            Blobs.repeated(b"value=", len(own)),
+            lists(by_point(forecasts.values), scale, self._order, self._names),
         )
-        pieces[:, 0, 1] = np.array(list(map(b" %b%bvalue=".__mod__, facts)), object)
-        pieces[:, :, 2:-1:2] = np.array(exact(values.ravel()), object).reshape(values.shape)
-        pieces[:, :, -1] = np.array(endings, object)[2 * which + forecasts.warm]
-        return list(map(b"".join, pieces.reshape(len(values), -1).tolist()))
-
-    def _endings(self, origin: int, step: int, text: str, warm: str) -> list[bytes]:
-        ending = f',ahead=%di,origin="{text}",model="{self._fingerprint}",warm={warm} %d\n'.encode()
-        return [ending % (ahead, (origin + ahead * step) * 1000) for ahead in range(1, self._spec.horizon + 1)]
+        if effects := forecasts.effects:
+            values = by_point(effects.values)
+            for j, name in enumerate(_escaped(name).replace("%", "%%") for name in effects.names):
+                known = texts_of(effects.known[:, j], f",known.{name}=%di,effect.{name}=".encode().__mod__)
+                pieces += known.take(own), lists(values, scale, [j], [b""])
+        middles = [f'origin="{text}",model="{self._fingerprint}",warm='.encode() for text in format_times(origins)]
+        targets = origins[:, None] + steps[:, None] * np.arange(1, horizon + 1)
+        times = texts_of(targets.ravel(), lambda time: b" %d\n" % (time * 1000)).take(moment * horizon + ahead)
+        warm = TRUTHS.take(forecasts.warm[own].astype(np.int64))
+        lines = Blobs.joined(*pieces, self._aheads.take(ahead), Blobs.of(middles).take(moment), warm, times)
+        return Blobs.cut(lines.data, lines.sizes.reshape(-1, horizon).sum(axis=1))
 
 
 def _series_key(tags: dict[str, str]) -> bytes:

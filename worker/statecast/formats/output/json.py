@@ -1,12 +1,14 @@
 """Forecasts as JSON, one message per series and step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 import orjson
 
 from statecast.formats.output import decimals
+from statecast.formats.output.encoder import TRUTHS, texts_of
+from statecast.kafka.blobs import Blobs
 from statecast_models.core.clock import SECOND, format_times
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
@@ -28,7 +30,7 @@ class JsonEncoder:
 
     def __init__(self, model: Model) -> None:
         spec = self._spec = model.spec
-        self._middle = f',"origin":"%s","start":"%s","step_seconds":%s,"model":"{model.fingerprint}","warm":%s'
+        self._middle = f',"origin":"%s","start":"%s","step_seconds":%s,"model":"{model.fingerprint}","warm":'
         self._scores = decimals.ScoreTexts(lambda score: b',"anomaly":%r,"forecast":[' % score, b',"forecast":[')
         names = [f'"{level}":[' for level in spec.quantiles]
         endings = [f'],"quantiles":{{{names[0]}', *(f"],{name}" for name in names[1:]), "]}"] if names else ["]"]
@@ -42,25 +44,27 @@ class JsonEncoder:
     def prepare(self) -> None:
         pass
 
-    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> list[bytes]:
-        if not len(forecasts):
-            return []
+    def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> Blobs:
         origins, steps, which = forecasts.moments()
         times = zip(format_times(origins), format_times(origins + steps), map(_seconds, steps.tolist()), strict=True)
-        middles = [(self._middle % (*three, warm)).encode() for three in times for warm in ("false", "true")]
-        own = np.array(middles, object)[2 * which + forecasts.warm].tolist()
-        numbers = decimals.lists(forecasts.values, forecasts.scale, self._order, self._endings)
-        readings = decimals.reading_texts(forecasts, b',"reading":%b', b',"held":true')
-        parts = prefixes, own, readings, self._scores(forecasts.anomaly), numbers, _inputs(forecasts)
-        return list(map(b"".join, zip(*parts, strict=True)))
+        return Blobs.joined(
+            Blobs.of(prefixes),
+            Blobs.of([(self._middle % three).encode() for three in times]).take(which),
+            TRUTHS.take(forecasts.warm.astype(np.int64)),
+            *decimals.reading_texts(forecasts, b',"reading":', b',"held":true'),
+            self._scores(forecasts.anomaly),
+            decimals.lists(forecasts.values, forecasts.scale, self._order, self._endings),
+            *_inputs(forecasts),
+        )
 
 
-def _inputs(forecasts: Forecasts) -> list[bytes]:
-    """With the end of the message."""
-    if not (effects := forecasts.effects) or not effects.names:
-        return [b"}"] * len(forecasts)
-    starts = [orjson.dumps(name).replace(b"%", b"%%") + b':{"effect":[' for name in effects.names]
-    endings = [b'],"known":%d}' + after for after in (*(b"," + start for start in starts[1:]), b"}}")]
-    texts = decimals.lists(effects.values, forecasts.scale, range(len(starts)), endings)
-    head = b',"inputs":{' + starts[0]
-    return [(head + text) % tuple(known) for text, known in zip(texts, effects.known.tolist(), strict=True)]
+def _inputs(forecasts: Forecasts) -> Iterator[Blobs]:
+    """The pieces of that key, and the end of the message."""
+    before, end = b',"inputs":{', b"}"
+    if effects := forecasts.effects:
+        for j, name in enumerate(effects.names):
+            yield Blobs.repeated(before + orjson.dumps(name) + b':{"effect":[', len(forecasts))
+            yield decimals.lists(effects.values, forecasts.scale, [j], [b'],"known":'])
+            yield texts_of(effects.known[:, j], b"%d}".__mod__)
+            before, end = b",", b"}}"
+    yield Blobs.repeated(end, len(forecasts))

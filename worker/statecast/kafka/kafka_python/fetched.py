@@ -105,13 +105,10 @@ class Fetched:
         position = self._columns.offsets[0] if self._columns.offsets else self._decoded_to
         while self._costs and self._costs[0][0] < position:
             self._costs.popleft()
-        timestamps = taken.timestamps
-        if timestamps and not -(2**63) <= min(timestamps) <= max(timestamps) < 2**63:  # a delta overflows, as in Java
-            timestamps = [(one + 2**63) % 2**64 - 2**63 for one in timestamps]
         return Batch(
             self._source,
             taken.offsets,
-            timestamps,
+            taken.timestamps,
             taken.keys,
             taken.values,
             position,

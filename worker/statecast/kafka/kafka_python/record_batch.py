@@ -69,7 +69,8 @@ class RecordBatch:
         if size > MAX_RECORD_BYTES and len(rest) >= _HEAD_BYTES:
             time_delta, offset_delta, key = read_head(rest[:_HEAD_BYTES])
             detail = f"its key, value and headers are {size} bytes, and no record over {MAX_RECORD_BYTES} is read"
-            into.add(header.base_offset + offset_delta, header.base_time + time_delta, key, Unread("too_large", detail))
+            stamp = (header.base_time + time_delta + 2**63) % 2**64 - 2**63  # it may overflow, as in Java
+            into.add(header.base_offset + offset_delta, stamp, key, Unread("too_large", detail))
             self._rest, self._skipping = b"", size - len(rest)
             return 0
 

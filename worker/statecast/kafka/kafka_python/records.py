@@ -6,10 +6,23 @@ A record is its size, a byte of attributes, time delta, offset delta, key, value
 from dataclasses import dataclass, field
 from functools import cache
 
+import msgspec
+import numpy as np
+
+from statecast.kafka.blobs import START, Bytes, copy, wide
 from statecast.kafka.client import KEY_SCHEMA_ID, VALUE_SCHEMA_ID, Unread
+from statecast_models.core.arrays import Ints
+from statecast_models.core.kernels import kernel
 
 _SCHEMA_HEADERS = {name.encode(): name for name in (KEY_SCHEMA_ID, VALUE_SCHEMA_ID)}
 _MAX_HEADERS = 1_000  # of one record, that are searched for those
+_LEAST_BYTES = 7  # of a record
+_CUT, _TOO_LONG = -1, -2  # a varint
+
+_INT, _LONG = wide(32), wide(64)
+_NIL, _BINARY, _INT64, _ARRAY = map(wide, b"\xc0\xc6\xd3\xdd")  # MessagePack's marks
+_MOST_ADDED = 28  # to a record's bytes, by those and their numbers
+_unpack = msgspec.msgpack.Decoder().decode
 
 
 class Garbled(ValueError):
@@ -47,45 +60,83 @@ class Columns:
 def read_records(data: bytes, at: int, limit: int, count: int, base_offset: int, base_time: int, into: Columns) -> int:
     """Appends up to `count` records that lie wholly in `data[at:limit]`, and returns where they end.
 
-    Raises `Garbled` or `IndexError`, and may then leave the columns uneven.
+    Raises `Garbled` or `IndexError`.
     """
-    short, start, first = _short_varints(), at, len(into.offsets)
-    offsets, timestamps, keys, values = into.offsets, into.timestamps, into.keys, into.values
-    for _ in range(count):
-        try:
-            size, width = short[data[at]][data[at + 1]] or varint(data, at)
-        except IndexError:
-            break
-        end = at + width + size
-        if end > limit:
-            break
-        at += width + 1
-        delta, width = short[data[at]][data[at + 1]] or varint(data, at, 64)
-        timestamps.append(base_time + delta)
-        at += width
-        delta, width = short[data[at]][data[at + 1]] or varint(data, at)
-        offsets.append(base_offset + delta)
-        at += width
-        size, width = short[data[at]][data[at + 1]] or varint(data, at)
-        at += width
-        if size < 0:
-            keys.append(None)
-        else:
-            keys.append(data[at : at + size])
-            at += size
-        size, width = short[data[at]][data[at + 1]] or varint(data, at)
-        at += width
-        if size >= 0 and at + size < end:
-            values.append(data[at : at + size])
-        elif size < 0 and at < end:
-            values.append(None)
-        else:
-            raise Garbled
-        at = end
+    limit = min(limit, len(data))
+    count = max(min(count, (limit - at) // _LEAST_BYTES + 1), 0)
+    out, ends = np.empty(max(limit - at, 0) + (count + 1) * _MOST_ADDED, np.uint8), np.empty(3, np.int64)
+    if not _transcribe(np.frombuffer(data, np.uint8), at, limit, count, base_offset, base_time, out, ends):
+        raise Garbled
+    end, size, has_headers = ends.tolist()
+    found = _unpack(out.data[:size])
+    into.offsets += found[0::4]
+    into.timestamps += found[1::4]
+    into.keys += found[2::4]
+    into.values += found[3::4]
     # Few topics have these headers, so only such records are read a second time.
-    if data.find(b"_schema_id", start, at) >= 0:
-        _read_schema_ids(data, start, offsets[first:], into)
-    return at
+    if has_headers and data.find(b"_schema_id", at, end) >= 0:
+        _read_schema_ids(data, at, found[0::4], into)
+    return int(end)
+
+
+@kernel
+def _transcribe(
+    data: Bytes, at: int, limit: int, count: int, base_offset: int, base_time: int, out: Bytes, ends: Ints
+) -> bool:
+    """Each record's offset, time, key and value, in one MessagePack array, of which a library then makes the objects.
+
+    `ends` gets where it stopped in `data` and in `out`, and whether there were headers. It reads nothing from `limit`
+    on, and returns False at a garbled record. A time that overflows wraps round, as in Java.
+    """
+    done, to, has_headers = 0, START + 5, False
+    while done < count:
+        size, place = _take(data, at, limit, _INT)
+        if place == _TOO_LONG or (place != _CUT and size < _LEAST_BYTES - 1):
+            return False
+        end = place + size
+        if place == _CUT or end > limit:
+            break
+        place += 1
+        for part in range(4):
+            number, place = _take(data, place, end, _LONG if part == 0 else _INT)
+            if place < 0 or (part >= 2 and place + max(number, 0) >= end):
+                return False
+            if part == 0:
+                _put(out, to + 9, _INT64, base_time + number, _LONG)
+            elif part == 1:
+                to = _put(out, to, _INT64, base_offset + number, _LONG) + 9
+            elif number < 0:
+                out[to], to = _NIL, to + 1
+            else:
+                to = copy(data, place, number, out, _put(out, to, _BINARY, number, _INT))
+                place += number
+        has_headers |= data[place] != 0
+        at, done = end, done + 1
+    _put(out, START, _ARRAY, 4 * done, _INT)
+    ends[0], ends[1], ends[2] = at, to, has_headers
+    return True
+
+
+@kernel
+def _take(data: Bytes, at: int, limit: int, bits: int) -> tuple[int, int]:
+    """As `varint`, but with where it ends, or why it does not."""
+    value = 0
+    for shift in range(0, bits, 7):
+        if at >= limit:
+            return 0, _CUT
+        byte, at = int(data[at]), at + 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return (value >> 1 & (1 << bits - 1) - 1) ^ -(value & 1), at
+    return 0, _TOO_LONG
+
+
+@kernel
+def _put(out: Bytes, at: int, kind: int, number: int, bits: int) -> int:
+    out[at] = kind
+    for k in range(1, bits // 8 + 1):
+        out[at + k] = number >> bits - 8 * k
+    return at + 1 + bits // 8
 
 
 def read_head(data: bytes) -> tuple[int, int, bytes | None]:

@@ -4,12 +4,15 @@ import json
 from types import SimpleNamespace
 
 from statecast.config import Config
-from statecast.formats import decoder_for_model, encoder_for
+from statecast.formats import encoder_for
+from statecast.formats.input.zones import decoder_for_models
 from statecast.kafka.client import TopicPartition
 from statecast.monitoring.metrics import Metrics
+from statecast.recovery.model import Models
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import MAX_BYTES
 from statecast.runtime.partition import Live
+from statecast_models.serving.pool import Pool
 from tests.support.arbitrary import batch_of
 
 SOURCE = TopicPartition("readings", 0)
@@ -21,15 +24,20 @@ def as_records(messages):
 
 
 class Bench:
-    """`topics` replaces facts about the topics, and `settings` are sections of the config."""
+    """`topics` replaces facts about the topics, and `settings` are sections of the config.
+
+    In place of a forecaster it takes a list of them, one for each entry of `models` and a last for `model`.
+    """
 
     def __init__(self, forecaster, topics=None, **settings):
         self.config, metrics = Config(model={"path": "unused"}, **settings), Metrics()
-        model = forecaster.model
-        stages = decoder_for_model(self.config, model), forecaster, encoder_for(self.config, model)
+        pool = Pool(forecaster if isinstance(forecaster, list) else [forecaster])
+        models = Models(self.config, [one.model for one in pool.forecasters])
+        encoders = [encoder_for(self.config, model) for model in models]
+        stages = decoder_for_models(self.config, models.of_entry), models, pool, encoders
         topics = SimpleNamespace(**_TOPICS | (topics or {}))
         self.absorber = Absorber(self.config, topics, *stages, metrics.watchlist, metrics.stopwatch)
-        self.index, self.store = self.absorber.index, self.absorber.store
+        self.forecaster, self.index, self.store = forecaster, self.absorber.index, self.absorber.store
         self.partition = Live(SOURCE, None, 0, 0, 0)
         self.transactions = []
 

@@ -147,7 +147,7 @@ def _run_worker(config, probe, patches):
     from statecast_models.serving.forecaster import Forecaster
 
     # One shape compiles in a fifth of the time.
-    start.Forecaster = lambda model, backend, _: Forecaster(model, backend, 1024, (Shape(16, 4),))
+    start.Forecaster = lambda model, backend, _, seat: Forecaster(model, backend, 1024, (Shape(16, 4),), seat)
     for patch in patches:
         patch()
     probes.attach(probe)

@@ -14,8 +14,9 @@ def no_restore():
 
     def restore_blank(store, partition, records):
         rows, *fits = restore(store, partition, records)
-        states = store._forecaster.export(rows)
-        store._forecaster._write(rows, type(states).blank(store._forecaster.model.kind.layouts, len(rows)))
+        (forecaster,) = store._forecasters
+        states = forecaster.export(rows)
+        forecaster._write(rows, type(states).blank(forecaster.model.kind.layouts, len(rows)))
         return rows, *fits
 
     StateStore.restore = restore_blank

@@ -129,16 +129,18 @@ class ThreadWorker(Endpoints, threading.Thread):
         Endpoints.__init__(self)
         threading.Thread.__init__(self, daemon=True)
         self.config = pipeline.config_with(metrics={"port": self.port} | settings.pop("metrics", {}), **settings)
-        self.forecaster = self.health = self.error = None
-        self._ending = _Stop()
+        self.health = self.error = None
+        self.borrowed, self._ending = [], _Stop()
         pipeline.workers.append(self)
         self.start()
 
     @staticmethod
-    def lend(model, *_):
+    def lend(model, backend, _, seat):
+        if seat:
+            return Forecaster(model, backend, 2, seat=seat)
         worker = threading.current_thread()
-        worker.forecaster = borrow(model)
-        return worker.forecaster
+        worker.borrowed.append(borrow(model))
+        return worker.borrowed[-1]
 
     @staticmethod
     def new_health(patience):
@@ -154,8 +156,8 @@ class ThreadWorker(Endpoints, threading.Thread):
         except Exception as error:
             self.error = error
         finally:
-            if self.forecaster is not None:
-                give_back(self.forecaster)
+            for forecaster in self.borrowed:
+                give_back(forecaster)
 
     def check(self):
         if self.error:

@@ -49,6 +49,14 @@ class Zone:
         return self.offsets[np.searchsorted(self.changes, time, side="right") - 1]
 
 
+class _Undecided(Zone):
+    def to_utc(self, local: Ints) -> tuple[Ints, Ints]:
+        return local, np.ones_like(local)
+
+
+UNDECIDED = ""  # as a zone, leaves local times as they are written, and marks each by a fold of 1
+
+
 def zone_info(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
@@ -59,6 +67,8 @@ def zone_info(name: str) -> ZoneInfo:
 @cache
 def zone(name: str) -> Zone:
     """The table of a zone's clock changes from 1900 to 2200. Outside those years its clock does not change."""
+    if name == UNDECIDED:
+        return _Undecided(*vars(zone("UTC")).values())
     info = zone_info(name)
 
     def offset(second: int) -> int:

@@ -19,6 +19,7 @@ from statecast_models.core.settings import Section
 
 MAX_HORIZON = 1024  # steps
 MAX_SEASONS = 3
+SHORTEST_STEP = timedelta(milliseconds=100)  # of the pretrained network
 USUAL_SEASONS = timedelta(days=1), timedelta(weeks=1), timedelta(days=365, hours=6)
 
 
@@ -67,7 +68,7 @@ def steps_of(reach: int | timedelta, step: timedelta) -> int:
     return steps
 
 
-def _unwritten_at(default: object) -> Any:
+def unwritten_at(default: object) -> Any:
     """A key that the manifest leaves out at its default, so that it changes the fingerprint only where it is used."""
     return Field(default, exclude_if=lambda value: value == default)
 
@@ -96,7 +97,7 @@ class Grid(Section):
     aggregate: Aggregate | None = None
     seasons: Seasons = ()
     counters: Counters = ()
-    phase: Duration | None = _unwritten_at(None)  # how far each step is after a multiple of the step since the epoch
+    phase: Duration | None = unwritten_at(None)  # how far each step is after a multiple of the step since the epoch
 
     @model_validator(mode="after")
     def _seasons_span_steps(self) -> Self:
@@ -161,7 +162,7 @@ class OpenGrid(Section):
     def _has_a_step_to_aggregate(self) -> Self:
         if self.aggregate and not self.step:
             raise ValueError(f"an aggregate needs a step to take the {self.aggregate} of: set step too")
-        if self.step and not timedelta(milliseconds=100) <= self.step <= timedelta(weeks=1):
+        if self.step and not SHORTEST_STEP <= self.step <= timedelta(weeks=1):
             raise ValueError(f"the pretrained network serves steps from 100ms to 7d, not {format_duration(self.step)}")
         return self
 
@@ -228,21 +229,29 @@ class Outlook(Section):
     def wiring(self) -> Wiring:
         return Wiring()
 
+    def horizon_at(self, step: Ints | int) -> Ints | int:
+        """Of a series with a step of so many microseconds."""
+        return self.horizon
+
+    @property
+    def ahead(self) -> str:
+        return f"{self.horizon:,} step{'s' * (self.horizon > 1)}"
+
 
 class Foresight(Section):
     """What a model is told ahead of time."""
 
-    holidays: str | None = _unwritten_at(None)  # as `Holidays` gave it. Whether it is still known shows when it is used
-    inputs: Inputs = _unwritten_at(())
+    holidays: str | None = unwritten_at(None)  # as `Holidays` gave it. Whether it is still known shows when it is used
+    inputs: Inputs = unwritten_at(())
 
 
 class Spec(Outlook, Foresight):
     grid: Grid
     layers: Layers = 1
     units: Units = 64
-    peepholes: bool = _unwritten_at(False)
-    activation: Activation = _unwritten_at("tanh")
-    recurrent_activation: Activation = _unwritten_at("sigmoid")
+    peepholes: bool = unwritten_at(False)
+    activation: Activation = unwritten_at("tanh")
+    recurrent_activation: Activation = unwritten_at("sigmoid")
     # How many of the grid's seasons, shortest first, the training data showed.
     learned_seasons: int = Field(0, ge=0, le=MAX_SEASONS)
     bounds: dict[str, Bounds] = Field(default_factory=dict)  # by field

@@ -77,7 +77,7 @@ def judge(columns: dict[str, Any], median: int, made: Made, observed: Ints) -> t
 def _judge(tracks: Any, courses: Any, median: int, observed: Ints, made: Any, out: Any) -> None:
     rows, steps, restart, warm, finite, fallback, readings, held, floors, values = made
     scores, tally = out
-    banded, kept = values.shape[2] > 1, courses.shape[2]
+    banded, kept = values.shape[2] > 1, min(courses.shape[2], values.shape[3])
     for n in range(len(observed)):
         i = np.uint64(observed[n])  # unsigned, because then an index needs no check for a count from the end
         row = np.uint64(rows[i])

@@ -1,18 +1,21 @@
 """The one path from readings to forecasts, shared by the worker and every offline command."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from statecast_models.core.arrays import Flags, Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints, groups
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.known import Known
 from statecast_models.core.readings import Series
-from statecast_models.core.spec import trial_times
+from statecast_models.core.spec import MAX_HORIZON, trial_times
 from statecast_models.device.backends import Backend
-from statecast_models.device.batching import SCRATCH, Shape, within
+from statecast_models.device.batching import SCRATCH, Shape
 from statecast_models.device.engine import Engine
+from statecast_models.kinds import kind_of
+from statecast_models.kinds.interface import Kind
 from statecast_models.kinds.pretrained.kind import Pretrained
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series import grid
@@ -20,18 +23,36 @@ from statecast_models.series.cadence import WAITING
 from statecast_models.series.states import States, StateTable
 from statecast_models.series.suitability import PaceWatch
 from statecast_models.serving.model import Model
+from statecast_models.serving.sharing import CHUNK_VALUES, Seat, chunk_steps, seats_for, shapes_for
 
-_CHUNK_VALUES = 1_500_000  # computed at once and in one call, which bounds the memory of any input and any model
+Started = Callable[[], tuple[Forecasts, int]]  # as `Kind.start` gives it
+
+
+class Piece(NamedTuple):
+    """Steps of one model and one horizon, few enough to be computed at once."""
+
+    forecaster: "Forecaster"
+    kind: Kind
+    placed: grid.Placed
 
 
 class Forecaster:
     """Holds a state per row. Which series has which row is the caller's to remember."""
 
-    def __init__(self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = ()) -> None:
-        self.model, self._kind = model, model.kind
-        self._chunk_steps = max(_CHUNK_VALUES // model.kind.values_per_step, 1)
-        shapes = within(shapes or model.kind.shapes, self._chunk_steps)
-        self.engine = Engine(model.kind.network(model.weights, backend), backend, rows + 1, shapes)
+    def __init__(
+        self, model: Model, backend: Backend, rows: int, shapes: tuple[Shape, ...] = (), seat: Seat | None = None
+    ) -> None:
+        """With a `seat`, it shares an engine with other models."""
+        self.model, self._kind, self._shapes = model, model.kind, shapes
+        self._kinds = {model.spec.horizon: model.kind}  # by horizon
+        self._seat = seat or seats_for([model], backend, rows, shapes)[0]
+        if self._seat:
+            self._seat.grow(rows + 1)
+            self.engine, self.engines = cast(Engine, self._seat), self._seat.engines
+        else:
+            network = model.kind.network(model.weights, backend)
+            self.engine = Engine(network, backend, rows + 1, shapes_for(model.kind, shapes))
+            self.engines = [self.engine]
         self.paces = PaceWatch(model.spec.grid, rows + 1)
         self.resets = 0  # of series whose forecast was not finite
         self._table = StateTable(model.kind.layouts, rows + 1)
@@ -119,6 +140,11 @@ class Forecaster:
         cadences = self._table.columns.get("cadence")
         return np.zeros(len(rows), np.bool_) if cadences is None else cadences["waiting"][rows] > 0
 
+    def horizons(self, rows: Ints) -> Ints | int:
+        """How many steps each is forecast for, or the most there may be while its step is not known."""
+        cadences = self._table.columns.get("cadence")
+        return self.model.spec.horizon_at(0 if cadences is None else cadences["length"][rows])
+
     def release(self, rows: Ints) -> None:
         self._free.extend(rows.tolist())
         self.paces.forget(rows)
@@ -140,14 +166,35 @@ class Forecaster:
         return placed.told(held, known), outcomes
 
     def advance(self, placed: grid.Placed, every: int = 1) -> Iterator[Forecasts]:
-        """Absorbs the steps, and yields a forecast for the first observed one in each `every`, in their order."""
-        flow = Flow(self, every)
-        yield from flow.push(placed)
-        yield from flow.finish()
+        """Absorbs the steps, and yields a forecast for the first observed one in each `every`.
 
-    def start(self, placed: grid.Placed, every: int) -> Iterator[Callable[[], tuple[Forecasts, int]]]:
-        """Hands the steps to the device a chunk at a time, as `Kind.start` does. `Flow` collects the results."""
-        return (self._kind.start(self._table, self.engine, chunk, every) for chunk in self._chunks(placed))
+        They come in their order, but for series with different horizons.
+        """
+        flow = Flow(every)
+        yield from (forecasts for _, forecasts in flow.push(self.pieces(placed)))
+        yield from (forecasts for _, forecasts in flow.finish())
+
+    def pieces(self, placed: grid.Placed) -> Iterator[Piece]:
+        """For a `Flow`, which must be given all of them, in this order."""
+        spec = self.model.spec
+        for horizon, part in _by_horizon(placed, spec.horizon_at(placed.length)):
+            if horizon not in self._kinds:
+                self._kinds[horizon] = kind_of(spec.model_copy(update={"horizon": horizon}))
+            kind = self._kinds[horizon]
+            widest = max(shapes_for(kind, self._shapes)).batch
+            size, start = chunk_steps(kind) // widest * widest, 0
+            while start < len(part):
+                end = int(np.searchsorted(part.position, part.position[start] + size))
+                yield Piece(self, kind, part[start:end])
+                start = end
+
+    def start(self, piece: Piece, every: int) -> Started:
+        """As `Kind.start`, but on a shared engine the steps wait for `flush`."""
+        return piece.kind.start(self._table, self.engine, piece.placed, every)
+
+    def flush(self) -> None:
+        if self._seat:
+            self._seat.flush()
 
     def _blank_row(self) -> Ints:
         return self.restore([Series("", "")], States.blank(self._kind.layouts, 1))
@@ -157,16 +204,7 @@ class Forecaster:
         placed, _ = self.place(rows.repeat(len(time)), time, value, lane=lane)
         values = np.concatenate([forecasts.values for forecasts in self.advance(placed)])
         self.release(rows)
-        return values[-spec.wiring.target_count :].reshape(-1, spec.horizon) if len(values) else np.array(np.nan)
-
-    def _chunks(self, placed: grid.Placed) -> Iterator[grid.Placed]:
-        widest = max(self.engine.shapes).batch
-        size = self._chunk_steps // widest * widest
-        start = 0
-        while start < len(placed):
-            end = int(np.searchsorted(placed.position, placed.position[start] + size))
-            yield placed[start:end]
-            start = end
+        return values[-spec.wiring.target_count :].reshape(-1, values.shape[2]) if len(values) else np.array(np.nan)
 
     def _write(self, rows: Ints, states: States) -> None:
         self._table.write(rows, states)
@@ -183,31 +221,61 @@ class Forecaster:
             self.engine.warm()
 
 
+def _by_horizon(placed: grid.Placed, horizon: Ints | int) -> list[tuple[int, grid.Placed]]:
+    """Parts with one horizon each. Where a series' horizon changes, its later steps are in a later part."""
+    if isinstance(horizon, int):
+        return [(horizon, placed)]
+    order, changes = np.argsort(placed.row, kind="stable"), np.empty(len(placed), np.int64)
+    is_first = np.diff(placed.row[order], prepend=-1) > 0
+    count = np.cumsum(np.diff(horizon[order], prepend=0) != 0)
+    changes[order] = count - np.maximum.accumulate(count * is_first)
+    return [(int(horizon[at[0]]), placed[at]) for _, at in groups(changes * MAX_HORIZON + horizon)]
+
+
 class Flow:
-    """Keeps one chunk on the device, while the caller uses the one before and makes the one after."""
+    """Keeps one round of pieces on the device, while the caller uses the one before and makes the one after.
 
-    def __init__(self, forecaster: Forecaster, every: int = 1) -> None:
-        self._forecaster, self._every = forecaster, every
-        self._away: Callable[[], tuple[Forecasts, int]] | None = None
+    A round's pieces that share an engine go to it in one call.
+    """
 
-    def push(self, placed: grid.Placed) -> Iterator[Forecasts]:
-        """Starts on these steps, and yields what comes back meanwhile. It must be iterated to its end."""
-        for started in self._forecaster.start(placed, self._every):
-            back, self._away = self._away, started
-            if back:
-                resets = self._forecaster.resets
-                yield self._collect(back)
-                if self._forecaster.resets > resets:
-                    # The chunk that is away began from the bad state too. Its reset must not wipe a third one.
-                    yield from self.finish()
+    def __init__(self, every: int = 1) -> None:
+        self._every = every
+        self._away: list[tuple[Piece, Started]] = []
 
-    def finish(self) -> Iterator[Forecasts]:
+    def push(self, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, Forecasts]]:
+        """Starts on these, and yields what comes back meanwhile. It must be iterated to its end."""
+        for together in _rounds(pieces):
+            back, self._away = self._away, [(piece, piece.forecaster.start(piece, self._every)) for piece in together]
+            for piece in together:
+                piece.forecaster.flush()
+            resets = sum(piece.forecaster.resets for piece, _ in back)
+            yield from _collect(back)
+            if sum(piece.forecaster.resets for piece, _ in back) > resets:
+                # The round that is away began from the bad state too. Its reset must not wipe a third one.
+                yield from self.finish()
+
+    def finish(self) -> Iterator[tuple[Piece, Forecasts]]:
         """Yields what is still on the device."""
-        back, self._away = self._away, None
-        if back:
-            yield self._collect(back)
+        back, self._away = self._away, []
+        yield from _collect(back)
 
-    def _collect(self, back: Callable[[], tuple[Forecasts, int]]) -> Forecasts:
-        forecasts, resets = back()
-        self._forecaster.resets += resets
-        return forecasts
+
+def _rounds(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    together: list[Piece] = []
+    values = 0
+    for piece in pieces:
+        own = (int(piece.placed.gap.sum()) + len(piece.placed)) * piece.kind.values_per_step
+        if together and (values + own > CHUNK_VALUES or piece.kind is together[-1].kind):
+            yield together
+            together, values = [], 0
+        together.append(piece)
+        values += own
+    if together:
+        yield together
+
+
+def _collect(back: list[tuple[Piece, Started]]) -> Iterator[tuple[Piece, Forecasts]]:
+    for piece, started in back:
+        forecasts, resets = started()
+        piece.forecaster.resets += resets
+        yield piece, forecasts

@@ -10,8 +10,8 @@ import numpy as np
 from statecast_models.core.arrays import Weights
 from statecast_models.core.errors import InputError
 from statecast_models.core.settings import explained
-from statecast_models.core.spec import OpenGrid, parse_reach, steps_of
-from statecast_models.kinds.pretrained.spec import PretrainedSpec
+from statecast_models.core.spec import OpenGrid, parse_reach
+from statecast_models.kinds.pretrained.spec import PretrainedSpec, reaching
 from statecast_models.serving import folder
 from statecast_models.serving.model import Model, Probe, TrainingSeries, fingerprint
 
@@ -45,8 +45,8 @@ def model_of(weights: Weights, version: int, **settings: Any) -> Model:
     units, context, hidden = (len(weights[f"{name}kernel"]) for name in ("lstm_0/recurrent_", "gates/", "correction/"))
     with explained("the pretrained model"):
         grid = OpenGrid(**{key: given.pop(key) for key in OpenGrid.model_fields if key in given})
-        if grid.step and "horizon" in given:
-            given["horizon"] = steps_of(parse_reach(given["horizon"]), grid.step)
+        if "horizon" in given:
+            given |= reaching(parse_reach(given["horizon"]), grid.step)
         spec = PretrainedSpec(grid=grid, version=version, units=units, context=context, hidden=hidden, **given)
     return Model(spec, weights, fingerprint(spec.model_dump(mode="json"), weights), TrainingSeries.none(spec))
 

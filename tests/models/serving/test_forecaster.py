@@ -157,9 +157,9 @@ def test_a_reset_spoils_no_later_chunk_while_chunks_overlap(forecaster):
     readings = table(values)
     polls = [readings[start : start + 40] for start in range(40, 200, 40)]
     placements = (forecaster.place(rows[poll.index], poll.time, poll.value)[0] for poll in polls)
-    flow = Flow(forecaster)
-    parts = [*(part for placed in placements for part in flow.push(placed)), *flow.finish()]
-    made = np.concatenate([forecasts.values for forecasts in parts])
+    flow = Flow()
+    parts = [*(part for placed in placements for part in flow.push(forecaster.pieces(placed))), *flow.finish()]
+    made = np.concatenate([forecasts.values for _, forecasts in parts])
     forecaster.release(rows)
     afresh = run(forecaster, values[120:], start=START + 120 * HOUR)[0]
     np.testing.assert_allclose(made, afresh[:, 0], atol=rounding(forecaster, 2e-4))
@@ -201,7 +201,8 @@ def test_the_widest_forecasts_go_in_small_batches_and_small_chunks():
     forecaster = Forecaster(wide, open_backend("cpu"), 1)
     largest = max(batch * time for batch, time in forecaster.engine.shapes)
     row = np.ones(1000, np.int64)
-    chunks = list(forecaster._chunks(forecaster.place(row, np.arange(1000) * HOUR, np.ones(1000))[0]))
+    placed, _ = forecaster.place(row, np.arange(1000) * HOUR, np.ones(1000))
+    chunks = [piece.placed for piece in forecaster.pieces(placed)]
     assert (max(map(len, chunks)), sum(map(len, chunks))) == (largest, 1000)
     assert largest * 34 * 1024 * 8 < 12e6
 

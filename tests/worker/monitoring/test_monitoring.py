@@ -119,20 +119,21 @@ def test_a_scrape_does_not_grow_with_the_series(pipeline):
 def test_a_place_under_the_cap_passes_on_and_nothing_uncommitted_shows(model):
     def pick(*rows):
         row, ones = np.array(rows), np.ones(len(rows))
-        return watchlist.pick(Forecasts(row, row, row, ones, np.ones((len(row), 3, 6)), ones, ones > 0, ones, step=1))
+        made = Forecasts(row, row, row, ones, np.ones((len(row), 3, 6)), ones, ones > 0, ones, step=1)
+        return watchlist.pick(0, made)
 
     def shown():
         return [one.labels["sensor"] for family in watchlist.collect() for one in family.samples if "warm" in one.name]
 
     watchlist = Watchlist()
-    watchlist.choose(MetricsConfig(sensors="*", max_series=2), model.spec)
-    watchlist.enter(np.arange(1, 5), [Series(name, "value") for name in "aabc"])  # two partitions hold the first
+    watchlist.choose(MetricsConfig(sensors="*", max_series=2), [model.spec])
+    watchlist.enter(0, np.arange(1, 5), [Series(name, "value") for name in "aabc"])  # two partitions hold the first
     picked = pick(1, 2, 3, 4)
     assert shown() == []
     watchlist.committed(picked)
     assert shown() == ["a"]
     watchlist.remove(np.array([1, 2, 3]))
-    watchlist.enter(np.array([1]), [Series("d", "value")])
+    watchlist.enter(0, np.array([1]), [Series("d", "value")])
     watchlist.committed(picked)
     assert shown() == []
     watchlist.committed(pick(1, 4))

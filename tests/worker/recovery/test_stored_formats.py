@@ -7,13 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from statecast.config import Config
 from statecast.kafka.client import TopicPartition
 from statecast.recovery import codec
+from statecast.recovery.model import Models
 from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
 from statecast_models.device.backends import open_backend
 from statecast_models.serving import folder
 from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.pool import Pool
 from tests.support.models import forecast_all, table
 
 
@@ -41,7 +44,7 @@ def test_a_stored_state_topic_is_restored_whole(stored):
 
     model = folder.load(stored / "model")
     forecaster, index = Forecaster(model, open_backend(), 2), SeriesIndex()
-    store = StateStore(forecaster, index)
+    store = StateStore(Models(Config(), [model]), Pool([forecaster]), index)
     states = {series: store.checked(codec.decode_state(value)) for (_, series), value in values.items()}
     source = TopicPartition("readings", 0)
     rows, _ = store.restore(source, states)

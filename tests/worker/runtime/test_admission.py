@@ -58,7 +58,7 @@ def test_a_forecast_that_its_topic_would_refuse_is_withheld_and_counted(forecast
 
 
 def test_a_series_whose_state_its_topic_would_refuse_is_not_begun(forecaster):
-    bench = Bench(forecaster, {"state_room": Bench(forecaster).store.record_size + 100})
+    bench = Bench(forecaster, {"state_room": Bench(forecaster).store.record_sizes[0] + 100})
     assert len(bench.absorb(as_records([Message.of("x" * 100, 0), *GOOD]))) == len(GOOD)
     assert bench.dead_letters() == [(0, "too_large")]
 

@@ -54,12 +54,12 @@ def test_only_the_messages_that_fail_are_set_aside(bench, model, stage, places):
         records.insert(place, (None, poison.message(stage, Message.of("s0", 25)), 0))
     assert compare(work_through(bench, records), Undisturbed(model).forecast(GOOD)) == EXACT
     assert bench.dead_letters() == [(place, "unforeseen") for place in places]
-    assert len(bench.absorber._forecaster) == 2  # no copy keeps its row
+    assert len(bench.forecaster) == 2  # no copy keeps its row
 
 
 @pytest.mark.parametrize("limit", [64 << 20, 1_000], ids=["usual", "test readings over max_output_bytes"])
 def test_a_worker_that_cannot_forecast_stops_and_blames_no_message(bench, monkeypatch, limit):
-    bench = Bench(bench.absorber._forecaster, limits=LimitsConfig.model_construct(max_output_bytes=limit))
+    bench = Bench(bench.forecaster, limits=LimitsConfig.model_construct(max_output_bytes=limit))
     monkeypatch.setattr(JsonEncoder, "encode", broken)
     with pytest.raises(RuntimeError, match="broken"):
         work_through(bench, as_records(GOOD))

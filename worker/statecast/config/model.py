@@ -129,7 +129,7 @@ class ModelSettings(Section):
     bounds: Annotated[dict[str, spec.Bounds], BeforeValidator(_mapped)] = Field(
         default_factory=dict, description="The lowest and highest forecast of a field, as in `{level: [0, null]}`."
     )
-    holidays: _Name | None = Field(
+    holidays: spec.Holidays | None = Field(
         default=None, description="The public holidays of a country or a part of one, such as `DE` or `AU-VIC`."
     )
     hold: Duration | None = Field(
@@ -172,6 +172,8 @@ class ModelSettings(Section):
     def _holds_for_steps(self) -> Self:
         if self.hold and not self.step and not self.path:
             raise ValueError("hold needs a step to repeat the last value at: set step too, such as 5min")
+        if self.hold and self.aggregate:
+            raise ValueError("a held step takes its last change, so hold cannot go with aggregate: remove one of them")
         if self.hold and self.step and self.hold < self.step:
             raise ValueError(f"hold must last a step or more, so write {format_duration(self.step)} at least")
         return self
@@ -182,13 +184,13 @@ class ModelSettings(Section):
         for one in self.inputs:
             if names.count(one.name) > 1:
                 raise ValueError(f"two inputs are called {one.name!r}: remove one, or give it another `name`")
-            if self._forecasts(one):
+            if self.forecasts(one):
                 raise ValueError(
                     f"{one.field!r} is forecast here, so it cannot be its own input: remove one of the two"
                 )
         return self
 
-    def _forecasts(self, source: InputRef) -> bool:
+    def forecasts(self, source: InputRef) -> bool:
         """Whether these settings name it as a series to forecast."""
         return not source.sensor and source.field in (*self.counters, *self.bounds)
 
@@ -205,10 +207,10 @@ class ModelEntry(ModelSettings, Selector):
         keys = set() if self.path else (_INHERITED & model.model_fields_set) - self.model_fields_set
         return self.model_copy(update={key: getattr(model, key) for key in keys}) if keys else self
 
-    def _forecasts(self, source: InputRef) -> bool:
+    def forecasts(self, source: InputRef) -> bool:
         if source.sensor:
             return self.sensors == (source.sensor,) and source.field in self.fields
-        return source.field in self.fields or super()._forecasts(source)
+        return source.field in self.fields or super().forecasts(source)
 
 
 Entries = Annotated[tuple[ModelEntry, ...], BeforeValidator(_entry_list)]

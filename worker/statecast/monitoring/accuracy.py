@@ -26,13 +26,13 @@ class LiveAccuracy:
         }
         text = "The share of readings that the band should hold."
         self._target = Gauge("statecast_band_target_ratio", text, ["model"], registry=registry)
-        self._counters: dict[int, Counter] = {}
+        self._counters: list[dict[int, Counter]] = []  # by model
 
     def watch(self, model: Model) -> None:
-        self._counters = {place: family.labels(model.fingerprint) for place, family in self._families.items()}
+        self._counters.append({place: family.labels(model.fingerprint) for place, family in self._families.items()})
         levels = model.spec.levels
         self._target.labels(model.fingerprint).set(round(levels[-1] - levels[0], 12))
 
-    def add(self, tally: Floats) -> None:
-        for place, counter in self._counters.items():
+    def add(self, model: int, tally: Floats) -> None:
+        for place, counter in self._counters[model].items():
             counter.inc(float(tally[place]))

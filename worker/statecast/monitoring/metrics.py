@@ -1,6 +1,7 @@
 """The worker's Prometheus metrics. docs/monitoring.md lists them."""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
 from typing import get_args
@@ -26,8 +27,8 @@ from statecast.monitoring.sensor_gauges import Watchlist
 from statecast.monitoring.stages import Stopwatch
 from statecast_models.device.backends import Backend
 from statecast_models.series.grid import APPLIED, OUTCOMES
-from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
+from statecast_models.serving.pool import Pool
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _RESTORE_SECONDS = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900)
@@ -51,7 +52,13 @@ class Metrics:
         def histogram(name: str, text: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
             return Histogram(f"statecast_{name}", text, labels, registry=registry, buckets=buckets)
 
-        self._info = Info("statecast_worker", "The version, model, back end and device.", registry=registry)
+        labels = "version", "model", "backend", "device"
+        self._info = Info("statecast_worker", "The version, model, back end and device.", labels, registry=registry)
+        self._entries = gauge("model_entry", "1 for each entry of the config, with its model.", "entry", "model")
+        self._own_series = gauge("model_series", "Series held in memory, by model.", "model")
+        self._own_forecasts = counter("model_forecasts", "Forecasts committed, by model.", "model")
+        text = "Forecasts for which an input was missing, or ran out before the horizon did."
+        self._short = counter("forecasts_short_of_input", text, "model", "input")
         self._readings = counter("readings", "Readings in committed input, applied or not.")
         self._skipped = counter("readings_skipped", "Readings that were not applied, by reason.", "reason")
         self._forecasts = counter("forecasts", "Forecasts committed.")
@@ -105,28 +112,30 @@ class Metrics:
             self._dead_letters.labels(reason)
         for phase in ("restoring", "live"):
             self._partitions.labels(phase)
-        self._forecaster: Forecaster | None = None
+        self._names: list[str] = []  # of the models
+        self._pool: Pool | None = None
         self._counted = (0, 0)  # its resets and compilations so far
 
-    def configure(self, config: Config, model: Model, health: Health) -> None:
+    def configure(self, config: Config, models: Sequence[Model], of_entry: Sequence[Model], health: Health) -> None:
         self._series_limit.set(config.limits.max_series)
         self._interval.set(config.checkpoint.interval.total_seconds())
         self._ready.set_function(lambda: not (health.not_alive or health.not_ready))
         for reason in get_args(Stall):
             self._stalled.labels(reason).set_function(partial(health.is_stalled, reason))
-        self._accuracy.watch(model)
-        self.watchlist.choose(config.metrics, model.spec)
+        self._names = [model.fingerprint for model in models]
+        for model in models:
+            self._accuracy.watch(model)
+            self._own_forecasts.labels(model.fingerprint)
+            for name in model.inputs:
+                self._short.labels(model.fingerprint, name)
+        for place, model in enumerate(of_entry):
+            self._entries.labels(config.entry_name(place), model.fingerprint).set(1)
+        self.watchlist.choose(config.metrics, [model.spec for model in models])
 
-    def watch(self, forecaster: Forecaster, backend: Backend) -> None:
-        self._forecaster, model = forecaster, forecaster.model.fingerprint
-        self._info.info(
-            {
-                "version": version("statecast"),
-                "model": model,
-                "backend": backend.name,
-                "device": backend.device,
-            }
-        )
+    def watch(self, pool: Pool, backend: Backend) -> None:
+        self._pool = pool
+        for name in self._names:
+            self._info.labels(version("statecast"), name, backend.name, backend.device).info({})
         self._gpu_memory.set_function(backend.gpu_memory)
         seconds = self._inference.labels(backend.device)
 
@@ -135,13 +144,18 @@ class Metrics:
             self._padding.inc(padding)
             seconds.observe(elapsed)
 
-        forecaster.engine.observer = observe
+        for engine in pool.engines:
+            engine.observer = observe
 
     def committed(self, transaction: Committed) -> None:
         now = time.time()
         self._last_commit.set(now)
         self._latency.observe(np.array(transaction.timestamps, np.int64), now)
-        self._accuracy.add(transaction.tally)
+        for model, made in transaction.made.items():
+            self._accuracy.add(model, made.tally)
+            self._own_forecasts.labels(self._names[model]).inc(made.forecasts)
+            for name, count in (+made.short).items():
+                self._short.labels(self._names[model], name).inc(count)
         self.watchlist.committed(transaction.watched)
         self._commits.inc()
         self._readings.inc(int(transaction.outcomes.sum()))
@@ -165,7 +179,12 @@ class Metrics:
         self._restore_seconds.observe(seconds)
 
     def holding(self, held: Holding) -> None:
-        self._series.set(held.series)
+        self._series.set(int(held.series.sum()))
+        counts = dict.fromkeys(self._names, 0)  # two folders may have one fingerprint
+        for name, count in zip(self._names, held.series.tolist(), strict=True):
+            counts[name] += count
+        for name, count in counts.items():
+            self._own_series.labels(name).set(count)
         self._state_size.set(held.state_bytes)
         self._partitions.labels("live").set(held.live)
         self._partitions.labels("restoring").set(held.restoring)
@@ -174,8 +193,8 @@ class Metrics:
         self._to_replay.set(held.to_replay)
         self._unswept.set(held.unswept)
         self._behind_since = held.behind_since
-        if self._forecaster is not None:
-            counted = self._forecaster.resets, self._forecaster.engine.compilations
+        if pool := self._pool:
+            counted = sum(one.resets for one in pool.forecasters), sum(one.compilations for one in pool.engines)
             self._resets.inc(counted[0] - self._counted[0])
             self._compilations.inc(counted[1] - self._counted[1])
             self._counted = counted

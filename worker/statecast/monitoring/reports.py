@@ -1,14 +1,30 @@
 """What the worker's loop tells the metrics."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from statecast.monitoring.sensor_gauges import Latest
 from statecast_models.core.arrays import Floats, Ints
-from statecast_models.core.forecasts import TALLY
+from statecast_models.core.forecasts import TALLY, Forecasts
 from statecast_models.series.grid import OUTCOMES
+
+
+@dataclass
+class Made:
+    """One model's part in a transaction."""
+
+    forecasts: int = 0
+    tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
+    short: Counter[str] = field(default_factory=Counter)  # forecasts that an input did not reach the end of, by input
+
+    def add(self, forecasts: Forecasts, published: int) -> None:
+        self.forecasts += published
+        self.tally += forecasts.tally
+        if effects := forecasts.effects:
+            counts = (effects.known < forecasts.values.shape[2]).sum(axis=0)
+            self.short.update(dict(zip(effects.names, counts.tolist(), strict=True)))
 
 
 @dataclass
@@ -20,7 +36,7 @@ class Committed:
     filtered: int = 0  # readings
     empty: int = 0  # messages
     outcomes: Ints = field(default_factory=lambda: np.zeros(len(OUTCOMES), np.int64))
-    tally: Floats = field(default_factory=lambda: np.zeros(len(TALLY)))
+    made: defaultdict[int, Made] = field(default_factory=lambda: defaultdict(Made))  # by model
     timestamps: list[int] = field(default_factory=list)  # of the input messages
     watched: list[Latest] = field(default_factory=list)
     dead_letters: Counter[str] = field(default_factory=Counter)
@@ -34,7 +50,7 @@ class Committed:
 class Holding:
     """What the worker holds at the end of a turn."""
 
-    series: int
+    series: Ints  # by model
     state_bytes: int
     live: int  # partitions
     restoring: int

@@ -28,6 +28,7 @@ class Latest:
     warm: bool
     anomaly: float
     values: Floats  # [levels, horizon]
+    median: int  # among the levels
 
 
 class Watchlist(Collector):
@@ -35,48 +36,52 @@ class Watchlist(Collector):
 
     def __init__(self) -> None:
         self._names: re.Pattern[str] | None = None
-        self._room = self._targets = 0  # rows, and the series that each is published as
-        self._bands: dict[str, int] = {}
-        self._shown: dict[int, list[Series]] = {}
-        self._waiting: dict[int, Series] = {}
+        self._specs: Sequence[Outlook] = ()  # by model
+        self._room = self._omitted = 0  # series
+        self._shown: dict[int, list[Series]] = {}  # what each row is published as
+        self._waiting: dict[int, list[Series]] = {}
         self._latest: dict[tuple[int, Series], Latest] = {}
 
-    def choose(self, config: MetricsConfig, spec: Outlook) -> None:
+    def choose(self, config: MetricsConfig, specs: Sequence[Outlook]) -> None:
         # Only `*` is special, because `?` and `[` occur in sensors' names.
         patterns = [fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", name)) for name in config.sensors]
         self._names = re.compile("|".join(patterns)) if patterns else None
-        self._outputs, self._targets = spec.wiring.outputs, spec.wiring.target_count
-        self._room = config.max_series // self._targets
-        edges = {"low": 0, "high": len(spec.levels) - 1}
-        self._bands = {"median": spec.median} | {band: level for band, level in edges.items() if level != spec.median}
+        self._specs, self._room = specs, config.max_series
 
-    def enter(self, rows: Ints, series: Sequence[Series]) -> None:
+    def enter(self, model: int, rows: Ints, series: Sequence[Series]) -> None:
         if self._names:
-            pairs = zip(rows.tolist(), series, strict=True)
-            self._waiting.update((row, one) for row, one in pairs if self._names.match(one.sensor))
+            outputs = self._specs[model].wiring.outputs
+            for row, one in zip(rows.tolist(), series, strict=True):
+                if self._names.match(one.sensor):
+                    self._waiting[row] = outputs(one)
+                    self._omitted += len(self._waiting[row])
             self._admit()
 
     def remove(self, rows: Ints) -> None:
         if self._names:
             for row in rows.tolist():
-                self._waiting.pop(row, None)
+                self._omitted -= len(self._waiting.pop(row, ()))
                 for series in self._shown.pop(row, ()):
                     self._latest.pop((row, series), None)
+                    self._room += 1
             self._admit()
 
-    def pick(self, forecasts: Forecasts) -> list[Latest]:
+    def pick(self, model: int, forecasts: Forecasts) -> list[Latest]:
         """The last of each shown series, to hand to `committed` once they are."""
         if not self._shown:
             return []
         backwards = np.flatnonzero(np.isin(forecasts.row, list(self._shown)))[::-1]
         rows, targets = forecasts.row, np.broadcast_to(forecasts.target, len(forecasts))
-        last = backwards[np.unique(rows[backwards] * self._targets + targets[backwards], return_index=True)[1]]
+        spec = self._specs[model]
+        last = backwards[
+            np.unique(rows[backwards] * spec.wiring.target_count + targets[backwards], return_index=True)[1]
+        ]
         columns = (
             column[last].tolist() for column in (rows, targets, forecasts.origin, forecasts.warm, forecasts.anomaly)
         )
         values = rounded(forecasts.values[last], forecasts.scale[last])
         return [
-            Latest(row, self._shown[row][target], origin, warm, anomaly, own)
+            Latest(row, self._shown[row][target], origin, warm, anomaly, own, spec.median)
             for row, target, origin, warm, anomaly, own in zip(*columns, values, strict=True)
         ]
 
@@ -98,7 +103,8 @@ class Watchlist(Collector):
         # A copy, because the worker's thread goes on. Two partitions may hold one series, and the later forecast wins.
         by_age = sorted(self._latest.copy().values(), key=lambda one: one.origin)
         for series, one in {one.series: one for one in by_age}.items():
-            for band, level in self._bands.items():
+            edges = {"low": 0, "high": len(one.values) - 1}
+            for band, level in [("median", one.median), *(edge for edge in edges.items() if edge[1] != one.median)]:
                 values = one.values[level]
                 for gauge, value in ((following, values[0]), (lowest, values.min()), (highest, values.max())):
                     gauge.add_metric((*series, band), float(value))
@@ -108,8 +114,10 @@ class Watchlist(Collector):
             origin.add_metric(series, one.origin / SECOND)
         yield from (following, lowest, highest, anomaly, warm, origin)
         text = "Series of chosen sensors that have no gauges, because of metrics.max_series."
-        yield GaugeMetricFamily("statecast_sensor_series_omitted", text, len(self._waiting) * self._targets)
+        yield GaugeMetricFamily("statecast_sensor_series_omitted", text, self._omitted)
 
     def _admit(self) -> None:
-        for row in list(islice(self._waiting, self._room - len(self._shown))):
-            self._shown[row] = self._outputs(self._waiting.pop(row))
+        for row, outputs in list(islice(self._waiting.items(), self._room)):
+            if len(outputs) <= self._room:
+                self._shown[row] = self._waiting.pop(row)
+                self._room, self._omitted = self._room - len(outputs), self._omitted - len(outputs)

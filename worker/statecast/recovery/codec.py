@@ -17,6 +17,7 @@ from statecast_models.core.readings import Series
 from statecast_models.series.states import NETWORK_VERSION, STATISTICS_VERSION, States, first_layout, upgraded
 from statecast_models.serving.model import Model
 from statecast_models.serving.moving import Kept, Mover
+from statecast_models.serving.sharing import families
 
 FORMAT_VERSION = 1
 
@@ -106,14 +107,16 @@ def decode_state(value: bytes) -> StateRecord:
 
 
 class StateCodec:
-    """State records as one model writes and reads them."""
+    """State records as one model writes and reads them. `kin` are other models on the same pretrained weights."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, kin: Sequence[Model] = ()) -> None:
         self._layouts = model.kind.layouts
         self._grid, self._model = model.kind.statistics_key.encode(), model.fingerprint.encode()
         self._statistics, self._network = (layout.itemsize for layout in self._layouts)
         self._first, self._spec = first_layout(self._layouts.statistics), model.spec
         self._mover = Mover(model.spec)
+        self._kin = {one.fingerprint.encode(): one for one in kin}
+        self.names = self._grid, self._model  # as its records' headers have them
         self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network
 
     def encode(self, states: States, offsets: Ints, seen: Ints) -> list[bytes]:
@@ -159,7 +162,41 @@ class StateCodec:
         for (key, version, size), at in others.items():
             parts, fields = [records[i].body[:size] for i in at], [series[i].field for i in at]
             states.statistics[at], kept[at] = self._mover.move(key.decode(errors="replace"), version, parts, fields)
+        if self._kin:
+            self._take_from_kin(records, states, kept)
         return states, kept
+
+    def _take_from_kin(self, records: list[StateRecord], states: States, kept: Ints) -> None:
+        """The LSTM's state depends on no horizon or quantile, so a series that comes from such a model stays warm."""
+        makers: defaultdict[bytes, list[int]] = defaultdict(list)
+        for i in np.flatnonzero(kept == Kept.STATISTICS).tolist():
+            makers[records[i].header.model].append(i)
+        for maker in makers.keys() & self._kin.keys():
+            layout, at = self._kin[maker].kind.layouts.network, makers[maker]
+            if self._kin[maker].kind.statistics_key.encode() == self._grid:
+                theirs = np.frombuffer(b"".join(records[i].body[-layout.itemsize :] for i in at), layout)
+                states.network["lstm"][at], kept[at] = theirs["lstm"], Kept.EVERYTHING
+                states.network["trust"]["warmth"][at] = theirs["trust"]["warmth"]
+
+
+class Codecs:
+    """A codec for each of a worker's models."""
+
+    def __init__(self, models: Sequence[Model]) -> None:
+        kin = {one: [models[i] for i in family if i != one] for family in families(models) for one in family}
+        self._codecs = [StateCodec(model, kin.get(place, ())) for place, model in enumerate(models)]
+        self._by_name = {name: codec for codec in self._codecs for name in codec.names}
+        self.sizes = np.array([codec.size for codec in self._codecs], np.int64)
+
+    def __getitem__(self, model: int) -> StateCodec:
+        return self._codecs[model]
+
+    def checked(self, record: StateRecord) -> StateRecord:
+        """Raises `Damaged` for one that names one of the models or their grids, and does not fit it."""
+        by_grid, by_model = self._by_name.get(record.header.grid), self._by_name.get(record.header.model)
+        if by_grid and by_grid is not by_model:
+            by_grid.checked(record)
+        return by_model.checked(record) if by_model else record
 
 
 def _as_bytes(records: np.ndarray) -> list[bytes]:

@@ -1,9 +1,12 @@
-"""A reading's way through one model: decode, admit, forecast, publish. A replay leaves out the last."""
+"""A reading's way through the worker: decode, admit, forecast, publish. A replay leaves out the last."""
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, starmap
+
+import numpy as np
 
 from statecast.config import Config
 from statecast.formats.input.decoded import Decoded, Decoder, Rejection
@@ -12,6 +15,7 @@ from statecast.kafka import batches
 from statecast.kafka.client import Batch, Unavailable
 from statecast.monitoring.sensor_gauges import Watchlist
 from statecast.monitoring.stages import Stopwatch
+from statecast.recovery.model import Models
 from statecast.recovery.topics import Topics
 from statecast.runtime.admit import Admission
 from statecast.runtime.dead_letters import DeadLetters
@@ -23,11 +27,12 @@ from statecast.runtime.store import StateStore
 from statecast.runtime.transaction import Transaction
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.series.suitability import explain
-from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.pool import Pool
 
 logger = logging.getLogger(__name__)
 
 _REPLAY_ROOM = 16 << 20  # the output that is spared at once, which bounds a replay as a transaction does a turn
+_SMALLEST = 256  # bytes of a forecast, where the horizon differs by series
 _HARDLY_EVER = 1 << 62  # as `every`, so that a replay gathers no forecasts
 
 
@@ -37,19 +42,22 @@ class Absorber:
         config: Config,
         topics: Topics,
         decoder: Decoder,
-        forecaster: Forecaster,
-        encoder: Encoder,
+        models: Models,
+        pool: Pool,
+        encoders: Sequence[Encoder],
         watchlist: Watchlist,
         stopwatch: Stopwatch,
     ) -> None:
-        self.model, self.decoder, self.index = forecaster.model, decoder, SeriesIndex()
-        self._config, self._topics, self._forecaster, self._encoder = config, topics, forecaster, encoder
+        """The pool has a forecaster for each of the models, and each has an encoder."""
+        self.models, self.decoder, self.index = models, decoder, SeriesIndex()
+        self._config, self._topics, self._pool, self._encoders = config, topics, pool, encoders
         self._watchlist, self._stopwatch = watchlist, stopwatch
-        wiring = self.model.spec.wiring
-        self._publisher = Publisher(config.output.topic, topics.output_room, encoder, wiring)
+        self._smallest = _SMALLEST if models.have_reach else min(encoder.typical_size for encoder in encoders)
+        wirings = [model.spec.wiring for model in models]
+        self._publisher = publisher = Publisher(config.output.topic, topics.output_room, encoders, wirings)
         self._dead_letters = DeadLetters(config.dead_letter_topic, topics.dead_letter_room, topics.letters_need_keys)
-        self.store = StateStore(forecaster, self.index, [self._publisher, watchlist])
-        self._admission = Admission(config.limits, topics.state_room, wiring, self.index, self.store, self._publisher)
+        self.store = StateStore(models, pool, self.index, [publisher, watchlist])
+        self._admission = Admission(config.limits, topics.state_room, models, pool, self.index, self.store, publisher)
         self.last_read: list[Batch] = []  # the latest to give readings, by which the decoder can be tried
 
     def absorb(
@@ -57,7 +65,7 @@ class Absorber:
     ) -> tuple[Transaction, list[Batch]]:
         """Absorbs whole messages until they make about `room` bytes of output. Returns that, and the rest in turn."""
         transaction, backlog = Transaction(), deque(work)
-        forecasting = Forecasting(self._forecaster, self._config.output.every)
+        forecasting = Forecasting(self._pool, self._config.output.every)
         while backlog and transaction.size < room:
             partition, batch = backlog.popleft()
             try:
@@ -84,30 +92,33 @@ class Absorber:
     def replay(self, batch: Batch, aside: Mapping[int, str], wall_ms: int) -> None:
         while batch.offsets:
             decoded = self._decode(batch, aside, _REPLAY_ROOM)
-            placed, _ = self._forecaster.place(*self._admission.readmit(batch, decoded, wall_ms))
-            for _ in self._forecaster.advance(placed, _HARDLY_EVER):
+            forecasting = Forecasting(self._pool, _HARDLY_EVER)
+            for _ in chain(forecasting.add(self._admission.readmit(batch, decoded, wall_ms)), forecasting.finish()):
                 pass
             batch = batches.split(batch, decoded.messages)[1]
 
     def decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:
         """It changes nothing, so all that needs the schema registry happens here."""
         self._stopwatch.enter("decode")
-        self._encoder.prepare()
+        for encoder in self._encoders:
+            encoder.prepare()
         return self._decode(batch, aside, room)
 
     def warn_of_misfits(self) -> None:
         """Names the series whose readings have come at a pace that the grid does not suit."""
-        intervals = self._forecaster.paces.take()
-        found = [(self.index.series[row], interval) for row, interval in intervals.items() if self.index.holds(row)]
-        for warning in explain(found, self.model.spec.grid) if found else ():
-            logger.warning("%s", warning)
+        for model, forecaster in enumerate(self._pool.forecasters):
+            if intervals := forecaster.paces.take():
+                pairs = zip(self._pool.rows_of(model, np.array(list(intervals))), intervals.values(), strict=True)
+                found = [(self.index.series[row], interval) for row, interval in pairs if self.index.holds(row)]
+                for warning in explain(found, forecaster.model.spec.grid):
+                    logger.warning("%s", warning)
 
-    def understudy(self, decoder: Decoder, **limits: int) -> "Absorber":
-        """One with the same model, but with no series yet, and gauges that nobody reads. `limits` replace its own."""
+    def understudy(self, decoder: Decoder, models: Models, **limits: int) -> "Absorber":
+        """One with the same pool, but with no series yet, and gauges that nobody reads. `limits` replace its own."""
         config = self._config.model_copy(update={"limits": self._config.limits.model_copy(update=limits)})
         watchlist = Watchlist()
-        watchlist.choose(self._config.metrics, self.model.spec)
-        parts = decoder, self._forecaster, self._encoder
+        watchlist.choose(self._config.metrics, [model.spec for model in models])
+        parts = decoder, models, self._pool, self._encoders
         return Absorber(config, self._topics, *parts, watchlist, self._stopwatch)
 
     def _decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:
@@ -115,7 +126,7 @@ class Absorber:
         unread = {place: aside[at] for place, at in enumerate(batch.offsets) if at in aside} if aside else {}
         if unread:
             batch = replace(batch, values=[None if i in unread else value for i, value in enumerate(batch.values)])
-        decoded = self.decoder.decode(batch, max(room // self._encoder.typical_size, 1))
+        decoded = self.decoder.decode(batch, max(room // self._smallest, 1))
         if decoded.series:
             self.last_read = [batch]
         if unread:
@@ -124,12 +135,23 @@ class Absorber:
                 for one in decoded.rejections
             ]
             decoded = replace(decoded, rejections=rejections)
-        return decoded.wired(self.model.spec.wiring)
+        return self._wired(decoded)
 
-    def _publish(self, made: Iterable[Forecasts], transaction: Transaction) -> None:
+    def _wired(self, decoded: Decoded) -> Decoded:
+        """As `Decoded.wired`, with each reading by the wiring of its own model."""
+        if len(self.models) == 1:
+            return decoded.wired(self.models[0].spec.wiring)
+        if not (self.models.are_wired and decoded.series):
+            return decoded
+        holders, lanes = zip(*starmap(self.models.way_in, decoded.series), strict=True)
+        lane = np.array(lanes, np.int64)
+        return replace(decoded, series=list(holders), value=np.where(lane < 0, np.nan, decoded.value), lane=lane)
+
+    def _publish(self, made: Iterable[tuple[int, Forecasts]], transaction: Transaction) -> None:
         """`made` waits for the device as it is iterated."""
         self._stopwatch.enter("forecast")
-        for forecasts in made:
+        for model, forecasts in made:
             self._stopwatch.enter("encode")
-            transaction.add_forecasts(self._publisher.publish(forecasts), forecasts, self._watchlist.pick(forecasts))
+            published, watched = self._publisher.publish(model, forecasts), self._watchlist.pick(model, forecasts)
+            transaction.add_forecasts(model, published, forecasts, watched)
             self._stopwatch.enter("forecast")

@@ -6,11 +6,11 @@ from collections import Counter
 from statecast.kafka.client import Batch, TopicPartition
 from statecast.recovery import codec
 from statecast.recovery.codec import Damaged, StateRecord, TooNew
+from statecast.recovery.model import Models
 from statecast.runtime.partition import Loading
 from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
 from statecast_models.core.readings import Series
-from statecast_models.core.spec import AnyGrid
 from statecast_models.serving.moving import Kept
 
 logger = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def _replace_states(
     partition.partly_kept |= {series: Kept(part) for series, part in pairs if part < Kept.EVERYTHING}
 
 
-def report(partition: Loading, state: TopicPartition, grid: AnyGrid) -> None:
+def report(partition: Loading, state: TopicPartition, models: Models) -> None:
     """Says what could not be used, once all of the partition `state` is loaded."""
     for fault in partition.faults.values():
         if isinstance(fault, TooNew):
@@ -77,6 +77,8 @@ def report(partition: Loading, state: TopicPartition, grid: AnyGrid) -> None:
         key, fault = next(iter(partition.faults.items()))
         text = "%s has %d damaged records, such as %.200r, where %s; a series with one starts afresh"
         logger.error(text, state, len(partition.faults), key, fault)
-    for kept, count in sorted(Counter(partition.partly_kept.values()).items()):
+    holders = models.holding(list(partition.partly_kept)).tolist()
+    for (model, kept), count in sorted(Counter(zip(holders, partition.partly_kept.values(), strict=True)).items()):
         level = logging.WARNING if kept < Kept.PROFILES else logging.INFO
-        logger.log(level, "%d states in %s %s", count, state, _LOSSES[kept].format(grid))
+        whose = f" for {', '.join(models.entries_of(model))}" if len(models) > 1 else ""
+        logger.log(level, "%d states in %s%s %s", count, state, whose, _LOSSES[kept].format(models[model].spec.grid))

@@ -7,10 +7,12 @@ import uuid
 from contextlib import ExitStack, closing
 
 from statecast.config import Config
-from statecast.formats import decoder_for_model, encoder_for
+from statecast.formats import encoder_for
+from statecast.formats.input.zones import decoder_for_models
 from statecast.kafka.client import Aborted, Batch, Cluster, Offset, Unavailable
 from statecast.monitoring.health import Health
 from statecast.monitoring.metrics import Metrics
+from statecast.recovery.model import Models
 from statecast.recovery.topics import Topics
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import Budget
@@ -24,7 +26,7 @@ from statecast.runtime.spread_watch import SpreadWatch
 from statecast.runtime.status import Readiness, holding
 from statecast.runtime.sweep import Checkpointer
 from statecast.runtime.transaction import Transaction
-from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.pool import Pool
 
 logger = logging.getLogger(__name__)
 
@@ -40,15 +42,16 @@ class Worker:
         config: Config,
         cluster: Cluster,
         topics: Topics,
-        forecaster: Forecaster,
+        models: Models,
+        pool: Pool,
         metrics: Metrics,
         health: Health,
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
         self._partitions = partitions = Partitions()
-        model, stopwatch = forecaster.model, metrics.stopwatch
-        decoder, encoder = decoder_for_model(config, model), encoder_for(config, model)
-        self._absorber = absorber = Absorber(config, topics, decoder, forecaster, encoder, metrics.watchlist, stopwatch)
+        decoder, stopwatch = decoder_for_models(config, models.of_entry), metrics.stopwatch
+        parts = decoder, models, pool, [encoder_for(config, model) for model in models]
+        self._absorber = absorber = Absorber(config, topics, *parts, metrics.watchlist, stopwatch)
         self._quarantine, self._spread = Quarantine(absorber), SpreadWatch(absorber.index, topics)
         self._expiry = Expiry(config.limits, cluster, absorber.index)
         self._checkpointer = Checkpointer(config, absorber.index, absorber.store, topics.ids)
@@ -199,4 +202,4 @@ class Worker:
 
     def _report(self, failure: Exception | None) -> None:
         self._readiness.report(self._ownership.assignment is not None, failure)
-        self._metrics.holding(holding(self._partitions, len(self._absorber.index), self._absorber.store.record_size))
+        self._metrics.holding(holding(self._partitions, self._absorber.store.counts, self._absorber.store.record_sizes))

@@ -23,45 +23,46 @@ class Published(NamedTuple):
 class Publisher:
     """A `RowKeeper`, of what is the same in every forecast of a series.
 
-    `room` is how many bytes of key and value the topic takes in one message.
+    `room` is how many bytes of key and value the topic takes in one message. The encoders and wirings are by model.
     """
 
-    def __init__(self, topic: str, room: int, encoder: Encoder, wiring: Wiring) -> None:
+    def __init__(self, topic: str, room: int, encoders: Sequence[Encoder], wirings: Sequence[Wiring]) -> None:
         self.sizes = np.zeros(0, np.int64)  # by row, as `size_of` gives them
         self.refusal = (
             f"a forecast is over the {room:,} bytes that a message to {topic} may have, so its reading was absorbed"
             " without one: shorten the horizon or the names, use fewer quantiles, or raise a lower max.message.bytes"
         )
-        self._topic, self._room, self._encoder, self._wiring = topic, room, encoder, wiring
+        self._topic, self._room, self._encoders, self._wirings = topic, room, encoders, wirings
         self._keys = np.zeros(0, object)
-        self._prefixes = np.zeros((0, wiring.target_count), object)
+        self._prefixes = np.zeros((0, max(wiring.target_count for wiring in wirings)), object)
 
-    def publish(self, forecasts: Forecasts) -> Published:
-        values = self._encoder.encode(self._prefixes[forecasts.row, forecasts.target].tolist(), forecasts)
+    def publish(self, model: int, forecasts: Forecasts) -> Published:
+        values = self._encoders[model].encode(self._prefixes[forecasts.row, forecasts.target].tolist(), forecasts)
         keys = Blobs.of(self._keys[forecasts.row].tolist())
         fits = keys.sizes + values.sizes <= self._room
         outgoing = Outgoing(self._topic, None, keys.take(fits), values.take(fits))
         return Published(outgoing, forecasts.source[~fits].tolist())
 
-    def size_of(self, series: Series) -> int:
-        """About how many bytes of forecasts one of its readings makes."""
-        return self._size(series.sensor.encode(), self._prefixes_of(series))
+    def size_of(self, model: int, series: Series) -> int:
+        """About how many bytes of forecasts one of its readings makes, at the longest horizon that it may have."""
+        return self._size(model, series.sensor.encode(), self._prefixes_of(model, series))
 
-    def enter(self, rows: Ints, series: Sequence[Series]) -> None:
+    def enter(self, model: int, rows: Ints, series: Sequence[Series]) -> None:
         columns = self.sizes, self._keys, self._prefixes
         self.sizes, self._keys, self._prefixes = (with_room(column, rows) for column in columns)
         for row, one in zip(rows.tolist(), series, strict=True):
-            key, prefixes = one.sensor.encode(), self._prefixes_of(one)
-            self.sizes[row], self._keys[row] = self._size(key, prefixes), key
+            key, prefixes = one.sensor.encode(), self._prefixes_of(model, one)
+            self.sizes[row], self._keys[row] = self._size(model, key, prefixes), key
             for target, prefix in enumerate(prefixes):
                 self._prefixes[row, target] = prefix
 
     def remove(self, rows: Ints) -> None:
         self._keys[rows] = self._prefixes[rows] = None
 
-    def _prefixes_of(self, series: Series) -> list[bytes]:
-        return [self._encoder.prefix(output) for output in self._wiring.outputs(series)]
+    def _prefixes_of(self, model: int, series: Series) -> list[bytes]:
+        return [self._encoders[model].prefix(output) for output in self._wirings[model].outputs(series)]
 
-    def _size(self, key: bytes, prefixes: list[bytes]) -> int:
-        one = len(key) + len(prefixes[0]) * self._encoder.prefix_copies + self._encoder.typical_size
-        return one * max(len(prefixes) // self._wiring.width, 1)  # a step has `width` readings
+    def _size(self, model: int, key: bytes, prefixes: list[bytes]) -> int:
+        encoder = self._encoders[model]
+        one = len(key) + len(prefixes[0]) * encoder.prefix_copies + encoder.typical_size
+        return one * max(len(prefixes) // self._wirings[model].width, 1)  # a step has `width` readings

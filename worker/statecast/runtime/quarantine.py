@@ -2,7 +2,7 @@
 
 The failure may have left states half advanced, so its partitions are restored. Their messages are then rehearsed on
 copies of the states before they are absorbed. A message is blamed only if it fails alone, both before and after the
-worker has forecast its model's test readings, and the worker can still decode some message.
+worker has forecast its models' test readings, and the worker can still decode some message.
 """
 
 import bisect
@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
 import numpy as np
 
@@ -44,9 +45,7 @@ class Undecided(Unavailable):
 
 class Quarantine:
     def __init__(self, absorber: Absorber) -> None:
-        self._absorber, self._understudy = absorber, absorber.understudy(absorber.decoder)
-        # The test readings are one message, and to refuse it for its size would prove nothing.
-        self._drill = absorber.understudy(_TestReadings(absorber.model), max_output_bytes=sys.maxsize)
+        self._absorber, self._understudy = absorber, absorber.understudy(absorber.decoder, absorber.models)
         self._failed: dict[TopicPartition, list[range]] = {}  # where it failed, while a replay could get there
         self._wary_until: dict[TopicPartition, float] = {}
         self._rehearsed: dict[TopicPartition, int] = {}  # up to this offset, by the last screening
@@ -138,11 +137,21 @@ class Quarantine:
         self._wary_until[batch.source] = time.monotonic() + _WARY_SECONDS
 
     def _run_drill(self) -> None:
-        """Raises if the worker cannot forecast at all."""
-        try:
-            self._drill.absorb([(_stand_in(_DRILL, {}), Batch(_DRILL, [0], [0], [b""], [b""], 1, 0))], 1, 0, 0)
-        finally:
-            self._drill.store.forget(_DRILL)
+        """Raises if the worker cannot forecast at all with one of its models."""
+        for drill in self._drills:
+            try:
+                drill.absorb([(_stand_in(_DRILL, {}), Batch(_DRILL, [0], [0], [b""], [b""], 1, 0))], 1, 0, 0)
+            finally:
+                drill.store.forget(_DRILL)
+
+    @cached_property
+    def _drills(self) -> list[Absorber]:
+        """The test readings are one message, and to refuse it for its size would prove nothing."""
+        models = self._absorber.models
+        return [
+            self._absorber.understudy(_TestReadings(model), models.only(place), max_output_bytes=sys.maxsize)
+            for place, model in enumerate(models)
+        ]
 
     def _has_witness(self, batch: Batch) -> bool:
         for place in range(len(batch.offsets) - 1, -1, -(len(batch.offsets) // _WITNESSES + 1)):

@@ -144,7 +144,7 @@ class Restorer:
         source, topic_id, marker = loading.source, self._topics.ids[loading.source.topic], loading.marker
         offset = loading.stable.position if loading.stable else None
         resume.require_owner(marker, self._config.kafka.group_id, self._config.state_topic)
-        report(loading, self._state_of(source), self._absorber.model.spec.grid)
+        report(loading, self._state_of(source), self._absorber.models)
         self._metrics.damaged_records.inc(len(loading.faults))
         self._spread.restored(source)
         if codec.marker_key(source) in loading.faults:

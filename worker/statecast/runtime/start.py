@@ -13,12 +13,14 @@ from statecast.monitoring.health import Health, Stall
 from statecast.monitoring.http import serve
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.codec import StateCodec
-from statecast.recovery.model import model_for
+from statecast.recovery.model import Models
 from statecast.recovery.topics import Topics
 from statecast.runtime.loop import Worker
-from statecast_models.device.backends import open_backend
+from statecast_models.device.backends import Backend, open_backend
 from statecast_models.device.backends.quiet import without_matplotlib
 from statecast_models.serving.forecaster import Forecaster
+from statecast_models.serving.pool import Pool
+from statecast_models.serving.sharing import seats_for
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +28,10 @@ _FIRST_ROWS = 65_536
 
 
 def run_worker(config: Config, stop: threading.Event) -> None:
-    model = model_for(config.model)
+    models = Models.open(config)
     # Long enough for a few calls in a row to time out, which is how an outage looks.
     metrics, health = Metrics(), Health(patience=90 + 6 * config.kafka.patience)
-    metrics.configure(config, model, health)
+    metrics.configure(config, models, models.of_entry, health)
     with (
         serve(config.metrics, metrics.registry, health) as address,
         closing(connect(config.kafka)) as cluster,
@@ -39,24 +41,29 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         if topics is None:
             return
 
-        topics.require_room_for_states(StateCodec(model).size)
+        topics.require_room_for_states(max(StateCodec(model).size for model in models))
         health.set_not_ready("compiling the model")
         with without_matplotlib():
             backend = open_backend(config.model.device)
-            forecaster = Forecaster(model, backend, min(_FIRST_ROWS, config.limits.max_series))
-        forecaster.warm()
+            pool = _pool_for(models, backend, min(_FIRST_ROWS, config.limits.max_series))
+        for forecaster in pool.forecasters:
+            forecaster.warm()
         gc.freeze()  # or each full collection would walk through all of TensorFlow, and stall the loop
-        metrics.watch(forecaster, backend)
-        logger.info(
-            "model %s (%s) is ready on %s, %s",
-            model.fingerprint,
-            model.spec.grid,
-            backend.name,
-            backend.device,
-        )
-        with closing(Worker(config, cluster, topics, forecaster, metrics, health)) as worker:
+        metrics.watch(pool, backend)
+        for place, model in enumerate(models):
+            whose = f", for {', '.join(models.entries_of(place))}" if config.models else ""
+            text = "model %s (%s) is ready on %s, %s%s"
+            logger.info(text, model.fingerprint, model.spec.grid, backend.name, backend.device, whose)
+        with closing(Worker(config, cluster, topics, models, pool, metrics, health)) as worker:
             worker.run(stop)
     logger.info("stopped")
+
+
+def _pool_for(models: Models, backend: Backend, rows: int) -> Pool:
+    """Several models begin with a part of the rows each, which leaves a shared engine room for some to grow."""
+    own = rows if len(models) == 1 else rows // (2 * len(models)) + 1
+    pairs = zip(models, seats_for(models, backend, rows), strict=True)
+    return Pool([Forecaster(model, backend, own, seat=seat) for model, seat in pairs])
 
 
 def _await_topics(config: Config, cluster: Cluster, health: Health, stop: threading.Event) -> Topics | None:

@@ -11,6 +11,7 @@ from statecast.monitoring.reports import Holding
 from statecast.runtime.partition import Live, Loading, Partitions, Replaying, Waiting
 from statecast.runtime.quarantine import Undecided
 from statecast.runtime.stalls import StallWatch, Standstill
+from statecast_models.core.arrays import Ints
 
 logger = logging.getLogger(__name__)
 
@@ -87,11 +88,11 @@ class Readiness:
             )
 
 
-def holding(partitions: Partitions, series: int, record_size: int) -> Holding:
+def holding(partitions: Partitions, series: Ints, record_sizes: Ints) -> Holding:
     live, restores = partitions.that_are(Live), partitions.restores
     return Holding(
         series=series,
-        state_bytes=series * record_size,
+        state_bytes=int(series @ record_sizes),
         live=len(live),
         restoring=len(restores),
         lag=sum(partition.lag for partition in live),

@@ -59,7 +59,7 @@ class Checkpointer:
 
         sweeps = [(partition, partition.sweep) for partition in partitions if partition.sweep]
         for partition, sweep in sweeps:
-            count = self._count_within(sweep.rows, min(budget, _SLICE_BYTES) // len(sweeps), self._store.record_size)
+            count = self._count_within(sweep.rows, min(budget, _SLICE_BYTES) // len(sweeps))
             if not sweep.urgent:  # aim to end within a quarter of the interval
                 due = math.ceil(sweep.total * 4 * (now - sweep.began) / self._interval)
                 count = min(count, max(due - (sweep.total - len(sweep.rows)), _MIN_SLICE))
@@ -78,9 +78,10 @@ class Checkpointer:
         self._store.remove(partition.source, rows)
         transaction.counts.expired += len(rows)
 
-    def _count_within(self, rows: Ints, budget: int, value_size: int) -> int:
+    def _count_within(self, rows: Ints, budget: int, value_size: int | None = None) -> int:
         """How many of the first rows' records fit, and one at least."""
-        sizes = self._index.entries["key_size"][rows[: budget // value_size]].astype(np.int64) + value_size
+        rows = rows[: budget // (value_size or int(self._store.record_sizes.min()))]
+        sizes = self._index.entries["key_size"][rows].astype(np.int64) + (value_size or self._store.sizes_of(rows))
         return max(int(np.searchsorted(np.cumsum(sizes), budget)), 1)
 
     def _keys(self, partition: Live, rows: Ints) -> list[bytes]:

@@ -31,12 +31,12 @@ class Transaction:
         self.counts.filtered += admitted.filtered
         self.counts.empty += admitted.empty
 
-    def add_forecasts(self, published: Published, forecasts: Forecasts, watched: list[Latest]) -> None:
+    def add_forecasts(self, model: int, published: Published, forecasts: Forecasts, watched: list[Latest]) -> None:
         self.messages.append(published.outgoing)
         self.withheld += published.withheld
         self.counts.forecasts += len(published.outgoing.values)
         self.counts.withheld += len(published.withheld)
-        self.counts.tally += forecasts.tally
+        self.counts.made[model].add(forecasts, len(published.outgoing.values))
         self.counts.watched += watched
 
     def add_dead_letters(self, letters: Outgoing, rejections: list[Rejection]) -> None:

@@ -1,8 +1,24 @@
 """What a model on the pretrained network is, apart from its weights."""
 
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
 from pydantic import Field, PositiveInt
 
-from statecast_models.core.spec import Bounds, Foresight, OpenGrid, Outlook, Units
+from statecast_models.core.arrays import Ints
+from statecast_models.core.durations import MICROSECOND, Duration, format_duration
+from statecast_models.core.spec import (
+    MAX_HORIZON,
+    SHORTEST_STEP,
+    Bounds,
+    Foresight,
+    OpenGrid,
+    Outlook,
+    Units,
+    steps_of,
+    unwritten_at,
+)
 
 
 class PretrainedSpec(Outlook, Foresight):
@@ -12,3 +28,24 @@ class PretrainedSpec(Outlook, Foresight):
     units: Units
     context: Units
     hidden: Units
+    # A horizon as a duration, where each series has its own step. `horizon` is then the most steps that it comes to.
+    reach: Duration | None = unwritten_at(None)
+
+    def horizon_at(self, step: Ints | int) -> Ints | int:
+        if not self.reach:
+            return self.horizon
+        steps = np.minimum(-(-(self.reach // MICROSECOND) // np.maximum(step, 1)), self.horizon)
+        return steps if np.ndim(steps) else int(steps)
+
+    @property
+    def ahead(self) -> str:
+        return format_duration(self.reach) if self.reach else super().ahead
+
+
+def reaching(horizon: int | timedelta, step: timedelta | None) -> dict[str, Any]:
+    """A spec's `horizon` and `reach`. With a step, a duration is only another way to write a number of them."""
+    if step:
+        return {"horizon": steps_of(horizon, step), "reach": None}
+    if isinstance(horizon, timedelta):
+        return {"horizon": min(-(-horizon // SHORTEST_STEP), MAX_HORIZON), "reach": horizon}
+    return {"horizon": horizon, "reach": None}

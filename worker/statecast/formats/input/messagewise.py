@@ -65,7 +65,7 @@ class MessagewiseDecoder:
         if len(local := np.flatnonzero(is_local)):
             time[local], fold[local] = self._zone.to_utc(time[local])
         columns = message, series, time, fold, np.array(values)
-        return _in_time_order(Decoded(place + 1, *columns, rejections, filtered=np.array(filtered, np.int64)))
+        return in_time_order(Decoded(place + 1, *columns, rejections, filtered=np.array(filtered, np.int64)))
 
     def _read(
         self, batch: Batch, place: int, series: list[tuple[str, str]], values: list[float], points: list[int]
@@ -104,7 +104,7 @@ class MessagewiseDecoder:
         return left_out
 
 
-def _in_time_order(decoded: Decoded) -> Decoded:
+def in_time_order(decoded: Decoded) -> Decoded:
     """A message may list its readings newest first, and the grid would then keep only one of them."""
     message, time = decoded.message, decoded.time
     if not ((time[1:] < time[:-1]) & (message[1:] == message[:-1])).any():

@@ -21,6 +21,7 @@ from statecast.cli import (
     record,
     run,
     send,
+    serve,
     state,
     tail,
     trace,
@@ -34,7 +35,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo.demo, broker.broker],
     "Models": [train.train, importing.import_, forecast.forecast, backtest.backtest, inspect.inspect, trace.trace],
-    "Kafka": [check.check, run.run, send.send, record.record, tail.tail],
+    "Kafka": [check.check, run.run, serve.serve, send.send, record.record, tail.tail],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

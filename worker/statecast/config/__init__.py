@@ -16,7 +16,9 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from statecast.config.messages import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
 from statecast.config.model import Entries, ModelConfig, ModelSettings, refuse_shadowed
 from statecast.config.security import SaslConfig, SecurityProtocol, TlsConfig
+from statecast.config.serve import ServeConfig
 from statecast.config.values import Secret, paths_relative_to
+from statecast.config.watches import Watches
 from statecast_models.core.durations import Duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.settings import Section, explained, read_yaml
@@ -198,6 +200,8 @@ class Config(BaseSettings):
     checkpoint: CheckpointConfig = CheckpointConfig()
     limits: LimitsConfig = LimitsConfig()
     metrics: MetricsConfig = MetricsConfig()
+    serve: ServeConfig = ServeConfig()
+    watches: Watches = Field(default=(), description="Up to 200 [watches](serve.md#watches).")
 
     @property
     def entries(self) -> tuple[ModelSettings, ...]:
@@ -218,6 +222,10 @@ class Config(BaseSettings):
     @property
     def dead_letter_topic(self) -> str:
         return self.output.dead_letter_topic or f"{self.kafka.group_id}-dead-letters"
+
+    @property
+    def latest_topic(self) -> str:
+        return self.serve.latest_topic or re.sub(r"[^A-Za-z0-9._-]", "_", self.kafka.group_id) + "-latest"
 
     @model_validator(mode="after")
     def _avro_has_a_registry(self) -> Self:
@@ -249,6 +257,8 @@ class Config(BaseSettings):
         topics = [*self.input.topics, self.output.topic, self.state_topic, self.dead_letter_topic]
         if len({topic_name(topic) for topic in topics}) < len(topics):
             raise ValueError(f"the input, output, state and dead-letter topics must differ, but are {topics}")
+        if self.latest_topic in topics:
+            raise ValueError(f"the topic {self.latest_topic} would have two uses: name another in serve.latest_topic")
         return self
 
     @classmethod

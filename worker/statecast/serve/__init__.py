@@ -1,0 +1,1 @@
+"""`statecast serve`: a reader of the forecasts, with a page, a JSON API and watches. It needs no model."""

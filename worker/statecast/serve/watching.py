@@ -1,0 +1,128 @@
+"""Judging the watches. All but silence follow from a series' forecasts alone, so every replica agrees."""
+
+import math
+
+import numpy as np
+
+from statecast.config.watches import Watch
+from statecast.serve.columns import Columns
+from statecast_models.core.arrays import Flags, Floats, Ints, Records
+from statecast_models.core.kernels import inlined, kernel
+
+# A watch clears after so many forecasts in a row that are well clear, or so many steps with none that crosses.
+CALM_FORECASTS, QUIET_STEPS = 3, 24
+_MARGIN = 0.02  # of the limit: how far is well clear, for a forecast without a band
+_CALM_SCORE = 0.75  # of the threshold
+
+_STATE = np.dtype(
+    [
+        ("is_covered", "?"),
+        ("is_firing", "?"),
+        ("calm", "i1"),  # forecasts in a row that were well clear
+        ("since", "f8"),  # the origin at which it began to fire
+        ("crossed", "f8"),  # that of the last forecast that crossed
+        ("lead", "f8"),  # seconds from the latest origin to the limit. NaN if that forecast does not cross
+        ("value", "f8"),
+    ]
+)
+
+
+class Watching:
+    """One watch, and where each series stands with it. `latest` is the fleet's table, by row."""
+
+    def __init__(self, watch: Watch) -> None:
+        self.watch, self.kind, self.limit = watch, watch.kind, watch.limit
+        self.states = np.zeros(0, _STATE)
+
+    def grow(self, rows: int) -> None:
+        self.states = np.concatenate([self.states, np.zeros(rows - len(self.states), _STATE)])
+
+    def enter(self, rows: list[int], series: list[tuple[str, str]]) -> None:
+        self.states["is_covered"][rows] = [self.watch.takes(*one) for one in series]
+
+    def remove(self, row: int) -> None:
+        self.states[row] = 0
+
+    def add(self, rows: Ints, columns: Columns) -> None:
+        if self.kind == "anomaly":
+            _judge_scores(self.states, rows, columns.facts, self.limit)
+        elif self.kind != "silent":
+            sign, level = 1.0 if self.kind == "above" else -1.0, self.watch.quantile or 0.5
+            within = self.watch.within.total_seconds() if self.watch.within else math.inf
+            _judge_limit(self.states, rows, columns.facts, columns.numbers, sign, sign * self.limit, level, within)
+
+    def firing(self, latest: Records, now: float, rows: int | slice = slice(None)) -> Flags:
+        states = self.states[rows]
+        is_firing = now - latest["heard"][rows] > self.limit if self.kind == "silent" else states["is_firing"]
+        firing: Flags = is_firing & states["is_covered"]
+        return firing
+
+    def seconds_left(self, latest: Records, now: float, rows: Ints | int) -> Floats:
+        """Until the limit, where the latest forecast crosses it, and otherwise NaN."""
+        lead = self.states["lead"][rows] if self.kind in ("above", "below") else math.nan
+        left: Floats = np.maximum(latest["began"][rows] + lead - now, 0)
+        return left
+
+
+@kernel
+def _judge_scores(states: Records, rows: Ints, facts: Records, limit: float) -> None:
+    for k, row in enumerate(rows):
+        if states[row]["is_covered"]:
+            states[row]["value"] = score = facts[k]["anomaly"]
+            _settle(states[row], facts[k], score > limit, not score > _CALM_SCORE * limit)
+
+
+@kernel
+def _judge_limit(
+    states: Records, rows: Ints, facts: Records, numbers: Floats, sign: float, limit: float, level: float, within: float
+) -> None:
+    """`limit` and the values are multiplied by `sign`, which makes a lower limit an upper one."""
+    for k, row in enumerate(rows):
+        state, fact = states[row], facts[k]
+        if not state["is_covered"]:
+            continue
+        # The band of a series that is warming up says little.
+        under, over, lowest, highest = _curves_around(fact, numbers, level if fact["warm"] else 0.5)
+        weight = (level - numbers[under]) / (numbers[over] - numbers[under]) if under != over else 0.0
+        worst, worst_at, first = -math.inf, 1, -1
+        if math.isfinite(fact["reading"]):
+            worst, first = sign * fact["reading"], 0 if sign * fact["reading"] > limit else -1
+        for ahead in range(1, int(max(min(within / fact["step"] + 1e-9, fact["horizon"]), 1)) + 1):
+            value = sign * (numbers[under + ahead] + weight * (numbers[over + ahead] - numbers[under + ahead]))
+            if value > worst:
+                worst, worst_at = value, ahead
+            if value > limit and first < 0:
+                first = ahead
+        half_band = (numbers[highest + worst_at] - numbers[lowest + worst_at]) / 2
+        margin = half_band if highest != lowest else _MARGIN * abs(limit)
+        state["value"], state["lead"] = sign * worst, first * fact["step"] if first >= 0 else math.nan
+        _settle(state, fact, first >= 0, worst <= limit - margin)
+
+
+@inlined
+def _curves_around(fact: np.void, numbers: Floats, level: float) -> tuple[int, int, int, int]:
+    """Where four curves begin: those next under and over `level`, or else the nearest, and the band's edges."""
+    under = over = -1
+    lowest = highest = at = fact["at"]
+    for curve in range(at, at + fact["curves"] * (fact["horizon"] + 1), fact["horizon"] + 1):
+        own = numbers[curve]
+        if own <= level and (under < 0 or own > numbers[under]):
+            under = curve
+        if own >= level and (over < 0 or own < numbers[over]):
+            over = curve
+        lowest, highest = curve if own < numbers[lowest] else lowest, curve if own > numbers[highest] else highest
+    return under if under >= 0 else over, over if over >= 0 else under, lowest, highest
+
+
+@inlined
+def _settle(state: np.void, fact: np.void, crosses: bool, is_calm: bool) -> None:
+    origin = fact["origin"]
+    if origin < state["since"]:  # the series has begun again from an earlier time
+        state["is_firing"] = False
+    if crosses:
+        state["since"] = state["since"] if state["is_firing"] else origin
+        state["is_firing"], state["crossed"], state["calm"] = True, origin, 0
+    elif state["is_firing"]:
+        state["calm"] = state["calm"] + 1 if is_calm else 0
+        is_quiet = origin - state["crossed"] > (QUIET_STEPS - 0.5) * fact["step"]
+        state["is_firing"] = state["calm"] < CALM_FORECASTS and not is_quiet

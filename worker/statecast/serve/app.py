@@ -14,7 +14,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_late
 from starlette.exceptions import HTTPException
 
 from statecast.config import Config
-from statecast.serve import shapes
+from statecast.serve import page, shapes
 from statecast.serve.answers import Answers
 from statecast.serve.fleet import Fleet
 from statecast.serve.gauges import Gauges
@@ -43,6 +43,7 @@ def application(config: Config, fleet: Fleet, parser: Parser, follower: Follower
     )
     app.include_router(_api(Answers(config, fleet, parser, follower)))
     app.include_router(_operations(fleet, follower, patience=90 + 6 * config.kafka.patience))
+    app.include_router(page.router)
     app.add_middleware(GZipMiddleware, minimum_size=8192, compresslevel=1)
     app.add_middleware(Guard, config.serve)
     if config.serve.token:

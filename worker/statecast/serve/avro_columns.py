@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from statecast.serve.columns import FACTS, MAX_HORIZON, MAX_STEP, Columns
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 PREFIX = 5  # a zero byte, and the schema's id
 _YEARS_1_TO_9999 = -62135596800e6, 253402300800e6
@@ -35,11 +35,10 @@ def avro_columns(messages: Sequence[bytes], has_reading: Flags) -> Columns:
     return Columns(series, list(messages), facts, numbers)
 
 
-@kernel
+@bare_kernel
 def _read_records(data: _Bytes, ends: Ints, has_reading: Flags, facts: Records, names: Ints, numbers: Floats) -> None:
     """A position past `end` means that the record is unsound, and stays past it."""
-    used, bits = 0, np.zeros(1, np.int64)
-    double = bits.view(np.float64)
+    used = 0
     for k, fact in enumerate(facts):
         i, end = (ends[k - 1] if k else 0) + PREFIX, ends[k]
         names[k, 0], names[k, 1] = _text(data, i, end)
@@ -48,7 +47,7 @@ def _read_records(data: _Bytes, ends: Ints, has_reading: Flags, facts: Records, 
         i, start = _long(data, i, end)
         i, warm = _long(data, _past_ascii(data, i + 8, end), end)  # past `step_seconds` and `model`
         fact["origin"], fact["step"], fact["warm"] = origin / 1e6, (start - origin) / 1e6, warm != 0
-        i, fact["anomaly"] = _optional(data, i, end, bits, double)
+        i, fact["anomaly"] = _optional(data, i, end)
 
         fact["at"], numbers[used] = used, 0.5
         i, horizon = _array(data, i, end, numbers, used + 1)
@@ -65,7 +64,7 @@ def _read_records(data: _Bytes, ends: Ints, has_reading: Flags, facts: Records, 
 
         fact["reading"] = math.nan
         if has_reading[k]:
-            i, fact["reading"] = _optional(data, i, end, bits, double)
+            i, fact["reading"] = _optional(data, i, end)
             i, held = _long(data, i, end)
             fact["held"] = held != 0
             i = _past_inputs(data, i, end)
@@ -75,20 +74,19 @@ def _read_records(data: _Bytes, ends: Ints, has_reading: Flags, facts: Records, 
             used += (quantiles + 1) * (horizon + 1)
 
 
-@kernel
+@part
 def _array(data: _Bytes, i: int, end: int, numbers: Floats, at: int) -> tuple[int, int]:
     i, count = _long(data, i, end)
     if not 0 < count <= min((end - i) // 8, MAX_HORIZON):
         return end + 1, 0
-    bits = numbers.view(np.int64)
     for k in range(at, at + count):
-        bits[k], i = _eight(data, i), i + 8
+        numbers[k], i = _double(data, i), i + 8
         if not math.isfinite(numbers[k]):
             return end + 1, 0
     return _closed(data, i, end), count
 
 
-@kernel
+@part
 def _past_inputs(data: _Bytes, i: int, end: int) -> int:
     i, inputs = _long(data, i, end)
     for _ in range(inputs):
@@ -99,7 +97,7 @@ def _past_inputs(data: _Bytes, i: int, end: int) -> int:
     return _closed(data, i, end) if inputs else i
 
 
-@inlined
+@part
 def _long(data: _Bytes, i: int, end: int) -> tuple[int, int]:
     value = shift = 0
     while i < end and shift < 63:
@@ -110,14 +108,14 @@ def _long(data: _Bytes, i: int, end: int) -> tuple[int, int]:
     return end + 1, 0
 
 
-@inlined
+@part
 def _text(data: _Bytes, i: int, end: int) -> tuple[int, int]:
     """Where a string begins and ends."""
     i, size = _long(data, i, end)
     return (i, i + size) if 0 <= size <= end - i else (end + 1, end + 1)
 
 
-@inlined
+@part
 def _past_ascii(data: _Bytes, i: int, end: int) -> int:
     first, i = _text(data, i, end)
     for byte in data[first:i]:
@@ -126,30 +124,29 @@ def _past_ascii(data: _Bytes, i: int, end: int) -> int:
     return i
 
 
-@inlined
-def _optional(data: _Bytes, i: int, end: int, bits: Ints, double: Floats) -> tuple[int, float]:
-    """A union of null and double. `bits` and `double` are two views of one number."""
+@part
+def _optional(data: _Bytes, i: int, end: int) -> tuple[int, float]:
+    """A union of null and double."""
     i, branch = _long(data, i, end)
     if branch != 1 or i + 8 > end:
         return end + 1 if branch else i, math.nan
-    bits[0] = _eight(data, i)
-    return i + 8, double[0]
+    return i + 8, _double(data, i)
 
 
-@inlined
-def _eight(data: _Bytes, i: int) -> int:
-    bits = 0
+@part
+def _double(data: _Bytes, i: int) -> float:
+    bits = np.int64(0)
     for k in range(8):
-        bits |= np.int64(data[i + k]) << 8 * k  # type: ignore[assignment]
-    return bits
+        bits |= np.int64(data[i + k]) << 8 * k
+    return float(np.int64(bits).view(np.float64))
 
 
-@inlined
+@part
 def _closed(data: _Bytes, i: int, end: int) -> int:
     return i + 1 if i < end and data[i] == 0 else end + 1
 
 
-@inlined
+@part
 def _level(text: _Bytes) -> float:
     """Of a text such as 0.25. NaN for any other."""
     if len(text) < 3 or text[0] != ord("0") or text[1] != ord("."):

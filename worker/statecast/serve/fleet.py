@@ -10,7 +10,7 @@ from statecast.serve.columns import Columns
 from statecast.serve.history import History
 from statecast.serve.watching import Watching
 from statecast_models.core.arrays import Flags, Ints, Records
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel
 
 _FIRST_ROWS = 64
 _LATEST = np.dtype(
@@ -45,7 +45,7 @@ class Fleet:
         with self.lock:
             rows = self._rows_of(sound.series)
             self.passed_over.update(not_a_forecast=len(columns) - len(sound), series_limit=int((rows < 0).sum()))
-            is_taken = _advance(self.latest, rows, sound.facts)
+            _advance(self.latest, rows, sound.facts, is_taken := rows >= 0)
             rows, taken = rows[is_taken], sound.where(is_taken)
             self.history.add(rows, taken)
             for watching in self.watches:
@@ -103,10 +103,9 @@ class Fleet:
             watching.grow(rows)
 
 
-@kernel
-def _advance(latest: Records, rows: Ints, facts: Records) -> Flags:
-    """Notes each forecast as its series' latest, and returns whether it is."""
-    is_taken = rows >= 0
+@bare_kernel
+def _advance(latest: Records, rows: Ints, facts: Records, is_taken: Flags) -> None:
+    """Notes each forecast as its series' latest, or else clears its `is_taken`."""
     for k, row in enumerate(rows):
         if row < 0:
             continue
@@ -126,4 +125,3 @@ def _advance(latest: Records, rows: Ints, facts: Records) -> Flags:
         own["began"] = origin if is_current else published
         own["origin"], own["step"], own["published"], own["anomaly"] = origin, step, published, fact["anomaly"]
         own["partition"], own["warm"], own["is_used"] = fact["partition"], fact["warm"], True
-    return is_taken

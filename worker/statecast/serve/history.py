@@ -4,7 +4,7 @@ import numpy as np
 
 from statecast.serve.columns import Columns
 from statecast_models.core.arrays import Floats, Ints, Records
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel
 
 # `next`, `low` and `high` are the forecast for one step after `time`.
 POINT = np.dtype(
@@ -64,7 +64,7 @@ class History:
         return self._messages[row][-1]
 
 
-@kernel
+@bare_kernel
 def _append(points: Records, rings: Ints, rows: Ints, facts: Records, numbers: Floats) -> None:
     depth = points.shape[1]
     for k, row in enumerate(rows):
@@ -86,7 +86,7 @@ def _append(points: Records, rings: Ints, rows: Ints, facts: Records, numbers: F
         rings[row, 0], rings[row, 1] = (end + 1) % depth, min(count + 1, depth)
 
 
-@kernel
+@bare_kernel
 def _move(old: Records, old_rings: Ints, new: Records, rings: Ints) -> None:
     for row in range(len(old)):
         count = min(old_rings[row, 1], new.shape[1])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from statecast.formats.output.message import InputEffect
 from statecast.serve.columns import FACTS, MAX_HORIZON, MAX_STEP, Columns
 from statecast_models.core.arrays import Floats, Records
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 _TENS = 10.0 ** np.arange(309)
 _SPACE, _QUOTE, _COMMA, _MINUS, _POINT, _ZERO, _OPEN, _BEGIN, _END, _E = b' ",-.0[{}e'
@@ -61,7 +61,7 @@ def _head(message: bytes) -> _Head:
         return _NO_FORECAST
 
 
-@kernel
+@bare_kernel
 def _read_curves(medians: NDArray[np.uint8], quantiles: NDArray[np.uint8], facts: Records, numbers: Floats) -> None:
     """The texts are valid JSON, but of any shape."""
     i = j = used = 0
@@ -85,7 +85,7 @@ def _read_curves(medians: NDArray[np.uint8], quantiles: NDArray[np.uint8], facts
         i, j = _past_text(medians, i), _past_text(quantiles, j)
 
 
-@kernel
+@part
 def _array(text: NDArray[np.uint8], i: int, numbers: Floats, at: int) -> tuple[int, int]:
     """Where it ends, and how many numbers it had: none if it holds anything else."""
     if text[i] != _OPEN:
@@ -100,7 +100,7 @@ def _array(text: NDArray[np.uint8], i: int, numbers: Floats, at: int) -> tuple[i
     return _past_spaces(text, i + 1), count
 
 
-@inlined
+@part
 def _number(text: NDArray[np.uint8], i: int) -> tuple[int, float]:
     """NaN if there is none. It is the nearest float up to 15 digits, and near enough for a chart beyond."""
     is_negative = text[i] == _MINUS
@@ -122,21 +122,21 @@ def _number(text: NDArray[np.uint8], i: int) -> tuple[int, float]:
     return i, -value if is_negative else value
 
 
-@inlined
+@part
 def _digits(text: NDArray[np.uint8], i: int, value: float) -> tuple[int, float]:
     while _ZERO <= text[i] <= _ZERO + 9:
         i, value = i + 1, value * 10 + (text[i] - _ZERO)
     return i, value
 
 
-@inlined
+@part
 def _past_spaces(text: NDArray[np.uint8], i: int) -> int:
     while 0 < text[i] <= _SPACE:
         i += 1
     return i
 
 
-@inlined
+@part
 def _past_text(text: NDArray[np.uint8], i: int) -> int:
     while text[i]:
         i += 1

@@ -7,7 +7,7 @@ import numpy as np
 from statecast.config.watches import Watch
 from statecast.serve.columns import Columns
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 # A watch clears after so many forecasts in a row that are well clear, or so many steps with none that crosses.
 CALM_FORECASTS, QUIET_STEPS = 3, 24
@@ -64,7 +64,7 @@ class Watching:
         return left
 
 
-@kernel
+@bare_kernel
 def _judge_scores(states: Records, rows: Ints, facts: Records, limit: float) -> None:
     for k, row in enumerate(rows):
         if states[row]["is_covered"]:
@@ -72,7 +72,7 @@ def _judge_scores(states: Records, rows: Ints, facts: Records, limit: float) -> 
             _settle(states[row], facts[k], score > limit, not score > _CALM_SCORE * limit)
 
 
-@kernel
+@bare_kernel
 def _judge_limit(
     states: Records, rows: Ints, facts: Records, numbers: Floats, sign: float, limit: float, level: float, within: float
 ) -> None:
@@ -99,7 +99,7 @@ def _judge_limit(
         _settle(state, fact, first >= 0, worst <= limit - margin)
 
 
-@inlined
+@part
 def _curves_around(fact: np.void, numbers: Floats, level: float) -> tuple[int, int, int, int]:
     """Where four curves begin: those next under and over `level`, or else the nearest, and the band's edges."""
     under = over = -1
@@ -114,7 +114,7 @@ def _curves_around(fact: np.void, numbers: Floats, level: float) -> tuple[int, i
     return under if under >= 0 else over, over if over >= 0 else under, lowest, highest
 
 
-@inlined
+@part
 def _settle(state: np.void, fact: np.void, crosses: bool, is_calm: bool) -> None:
     origin = fact["origin"]
     if origin < state["since"]:  # the series has begun again from an earlier time

@@ -14,7 +14,7 @@ import pandas as pd
 from statecast_models.core.clock import parse_time
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings
-from statecast_models.core.spec import Aggregate
+from statecast_models.core.spec import Aggregate, format_reach
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.read import read_files, read_frame
 from statecast_models.device.backends import Backend, Device, open_backend
@@ -88,7 +88,8 @@ class Model:
         return vars(self) | {"_idle": []}
 
     def __repr__(self) -> str:
-        return f"<statecast.Model {self.fingerprint}: {self._model.spec.grid}, horizon {self.horizon}>"
+        horizon = format_reach(self.horizon)
+        return f"<statecast.Model {self.fingerprint}: {self._model.spec.grid}, horizon {horizon}>"
 
     @property
     def fingerprint(self) -> str:
@@ -101,8 +102,9 @@ class Model:
         return self._model.spec.grid.step
 
     @property
-    def horizon(self) -> int:
-        return self._model.spec.horizon
+    def horizon(self) -> int | timedelta:
+        """In steps, unless it was given as a duration and each series has its own step."""
+        return self._model.spec.asked
 
     @property
     def quantiles(self) -> tuple[float, ...]:
@@ -140,33 +142,35 @@ class Model:
         spec, readings = self._model.spec, self._read(data, columns)
         empty = np.zeros(0, np.int64)
         parts: list[tuple[Any, ...]] = [
-            (empty, empty, empty, empty > 0, np.zeros(0), np.zeros((0, len(spec.levels), spec.horizon)))
+            (empty, empty, empty, empty > 0, np.zeros(0), empty, np.zeros((0, len(spec.levels))))
         ]
         with self._forecaster(readings) as (backend, forecaster):
             offline = OfflineRun(self._model, backend, readings, forecaster=forecaster)
             for index, made in offline:
                 step = np.broadcast_to(made.step, len(made))
-                parts.append((index, made.origin, step, made.warm, made.anomaly, made.values))
+                horizon = np.full(len(made), made.values.shape[2])
+                values = made.values.swapaxes(1, 2).reshape(-1, len(spec.levels))
+                parts.append((index, made.origin, step, made.warm, made.anomaly, horizon, values))
                 # Only when as much has arrived as is held, so that many series do not make the cost quadratic.
                 if origins == "last" and sum(len(part[0]) for part in parts[1:]) >= len(parts[0][0]):
                     parts = [_joined(parts, last_only=True)]
             forecaster.release(offline.rows)
         for warning in offline.warnings():
             logger.warning(warning)
-        index, origin, step, warm, anomaly, values = _joined(parts, last_only=origins == "last")
+        index, origin, step, warm, anomaly, horizon, values = _joined(parts, last_only=origins == "last")
 
         def times(microseconds: Any) -> pd.DatetimeIndex:
             instants = pd.DatetimeIndex(microseconds.ravel().astype("datetime64[us]"), tz="UTC")
             return instants if spec.grid.counts_dates else instants.tz_convert(spec.grid.timezone)
 
-        frame: pd.DataFrame = pd.DataFrame(offline.series).iloc[index.repeat(spec.horizon)].reset_index(drop=True)
+        frame: pd.DataFrame = pd.DataFrame(offline.series).iloc[index.repeat(horizon)].reset_index(drop=True)
         return frame.assign(
-            origin=times(origin.repeat(spec.horizon)),
-            time=times(origin[:, None] + np.arange(1, spec.horizon + 1) * step[:, None]),
-            warm=warm.repeat(spec.horizon),
-            anomaly=pd.array(anomaly.repeat(spec.horizon), "Float64"),
-            forecast=values[:, spec.median].ravel(),
-            **{f"q{level}": values[:, spec.levels.index(level)].ravel() for level in spec.quantiles},
+            origin=times(origin.repeat(horizon)),
+            time=times(origin.repeat(horizon) + (_counting(horizon) + 1) * step.repeat(horizon)),
+            warm=warm.repeat(horizon),
+            anomaly=pd.array(anomaly.repeat(horizon), "Float64"),
+            forecast=values[:, spec.median],
+            **{f"q{level}": values[:, spec.levels.index(level)] for level in spec.quantiles},
         )
 
     def backtest(
@@ -232,7 +236,7 @@ class Model:
 def train(
     data: Data,
     *,
-    horizon: int | None = None,
+    horizon: int | str | timedelta | None = None,
     step: str | timedelta | None = None,
     timezone: str | None = None,
     train_until: Time = None,
@@ -309,7 +313,7 @@ def import_model(
 
 def pretrained(
     step: str | timedelta | None = None,
-    horizon: int = 24,
+    horizon: int | str | timedelta = 24,
     quantiles: Sequence[float] = (0.1, 0.9),
     *,
     timezone: str = "UTC",
@@ -361,9 +365,15 @@ def _instants(*times: Time, timezone: str) -> list[int | None]:
 
 
 def _joined(parts: list[tuple[Any, ...]], *, last_only: bool) -> tuple[Any, ...]:
-    """By series, and within each in the order made."""
-    index, *others = (np.concatenate(column) for column in zip(*parts, strict=True))
+    """By series, and within each in the order made. The last column has a row for each step of each horizon."""
+    index, *others, horizon, values = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(index, kind="stable")
     if last_only:
         order = order[np.diff(index[order], append=-1) != 0]
-    return tuple(column[order] for column in (index, *others))
+    steps = (np.cumsum(horizon) - horizon)[order].repeat(horizon[order]) + _counting(horizon[order])
+    return *(column[order] for column in (index, *others, horizon)), values[steps]
+
+
+def _counting(lengths: Any) -> Any:
+    """From 0 to each length, one after another."""
+    return np.arange(lengths.sum()) - (np.cumsum(lengths) - lengths).repeat(lengths)

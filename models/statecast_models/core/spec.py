@@ -234,8 +234,15 @@ class Outlook(Section):
         return self.horizon
 
     @property
+    def asked(self) -> int | timedelta:
+        """The horizon, as a recipe would give it."""
+        return self.horizon
+
+    @property
     def ahead(self) -> str:
-        return f"{self.horizon:,} step{'s' * (self.horizon > 1)}"
+        if isinstance(self.asked, timedelta):
+            return format_duration(self.asked)
+        return f"{self.horizon} step{'s' * (self.horizon > 1)}"
 
 
 class Foresight(Section):

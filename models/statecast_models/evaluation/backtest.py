@@ -13,6 +13,7 @@ from statecast_models.core.clock import format_time
 from statecast_models.core.errors import InputError
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Readings, Series
+from statecast_models.core.spec import Outlook
 from statecast_models.device.backends import Backend
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores, band
 from statecast_models.series.grid import Placed
@@ -63,7 +64,7 @@ class Backtest:
                 if scores.by_series["count"][i]
             ],
             "by_horizon": [
-                {"steps": k + 1} | scores.figures(scores.by_horizon[k : k + 1]) for k in range(scores.spec.horizon)
+                {"steps": k + 1} | scores.figures(scores.by_horizon[k : k + 1]) for k in range(len(scores.by_horizon))
             ],
         }
 
@@ -110,7 +111,7 @@ class Trial:
         deviations = _deviations(model, readings, history, first)
         scorer = Scorer(spec, history, deviations, np.full(len(history), first), np.full(len(history), end))
         targets = [not spec.wiring.targets or series.field in spec.wiring.targets for series in run.series]
-        wanted = _example_origins(history, np.array(targets), spec.horizon, first, end)
+        wanted = _example_origins(history, np.array(targets), spec, first, end)
 
         examples: list[Example] = []
         for series, forecasts in run:
@@ -123,7 +124,7 @@ class Trial:
         scores, warnings = scorer.scores(), run.warnings()
         if not scores.by_horizon["count"].any():
             raise InputError(
-                f"nothing to score: no forecast has all of its {spec.horizon} steps in the range, and a reading at one;"
+                f"nothing to score: no forecast has all of its {spec.ahead} in the range, and a reading at one;"
                 f" the data runs from {format_time(readings.time[0])} to {format_time(readings.time[-1])}"
                 + "".join(f". {warning}" for warning in warnings[:1])
             )
@@ -134,17 +135,17 @@ class Trial:
         unscored = {
             run.series[i]: "too few readings to show its step"
             if run.series[i] in waiting
-            else _why_unscored(history.one(i), spec.horizon, first, end)
+            else _why_unscored(history.one(i), spec, first, end)
             for i in left_out
         }
         return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen, unscored, warnings)
 
 
-def _why_unscored(placed: Placed, horizon: int, first: int, end: int) -> str:
+def _why_unscored(placed: Placed, spec: Outlook, first: int, end: int) -> str:
     inside = placed[(first <= placed.time) & (placed.time < end)]
     if not len(inside):
         return "no usable reading in the range"
-    if len(inside) > 1 and (np.diff(inside.time) > horizon * inside[:-1].length).all():
+    if len(inside) > 1 and (np.diff(inside.time) > spec.horizon_at(length := inside[:-1].length) * length).all():
         return "its readings are further apart than the horizon"
     return "no forecast within the range met a reading"
 
@@ -164,13 +165,13 @@ def _deviations(model: Model, readings: Readings, history: History, first: int) 
     return deviations
 
 
-def _example_origins(history: History, chosen: Flags, horizon: int, first: int, end: int) -> dict[int, list[int]]:
+def _example_origins(history: History, chosen: Flags, spec: Outlook, first: int, end: int) -> dict[int, list[int]]:
     """The last few origins in the range whose horizons do not overlap, for the first few chosen series."""
     wanted: dict[int, list[int]] = {}
     for series in np.flatnonzero(history.lengths * chosen).tolist():
         placed = history.one(series)
         times = placed.time
-        begins, ends = times + placed.length, times + horizon * placed.length
+        begins, ends = times + placed.length, times + spec.horizon_at(placed.length) * placed.length
         latest = min(end - 1, times[-1])
         for _ in range(_EXAMPLES_EACH):
             fitting = np.flatnonzero((ends <= latest) & (begins >= first))

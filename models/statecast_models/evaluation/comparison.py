@@ -73,7 +73,9 @@ class Comparison:
 def settings_like(model: Model) -> dict[str, Any]:
     """Those with which the pretrained network forecasts what this model does."""
     spec, grid = model.spec, model.spec.grid
-    settings = spec.model_dump(include={"horizon", "quantiles"}) | {
+    settings: dict[str, Any] = {
+        "horizon": spec.asked,
+        "quantiles": spec.quantiles,
         "timezone": grid.timezone,
         "counters": grid.counters,
     }
@@ -167,20 +169,21 @@ class _Side:
         starts = np.searchsorted(self.placed.row, np.arange(len(trial.history) + 1))
         self._truth = starts, time, self.length, self.placed.value
         self._levels = np.array(levels), np.array([spec.levels.index(level) for level in levels]), spec.median
-        self.reach = _reach(self.placed.row, time, self.length, spec.horizon)
-        self.reach[(time + self.length < trial.first) | (time + spec.horizon * self.length >= trial.end)] = 0
+        span = spec.horizon_at(self.length) * self.length
+        self.reach = _reach(self.placed.row, time, self.length, span)
+        self.reach[(time + self.length < trial.first) | (time + span >= trial.end)] = 0
 
     def add(self, series: Ints, forecasts: Forecasts) -> None:
         _lose(series, forecasts.origin, forecasts.values, self._truth, self.reach, self._levels, self.losses)
 
 
 @kernel
-def _reach(row: Ints, time: Ints, length: Ints, horizon: int) -> Ints:
+def _reach(row: Ints, time: Ints, length: Ints, span: Ints) -> Ints:
     """For each step, the end of the run of later steps that a forecast from it covers."""
     reach = np.empty(len(row), np.int64)
     for i in range(len(row)):
         at = i + 1
-        while at < len(row) and row[at] == row[i] and time[at - 1] < time[at] <= time[i] + horizon * length[i]:
+        while at < len(row) and row[at] == row[i] and time[at - 1] < time[at] <= time[i] + span[i]:
             if (time[at] - time[i]) % length[i]:  # the series has moved to another step
                 break
             at += 1

@@ -23,7 +23,7 @@ def describe(model: Model) -> dict[str, Any]:
     return {
         "model": model.fingerprint,
         "grid": spec.grid.model_dump(mode="json") | {"step_seconds": spec.grid.step and spec.grid.step.total_seconds()},
-        **spec.model_dump(mode="json", include={"horizon", "quantiles", "bounds", *_OF_IMPORTS}),
+        **spec.model_dump(mode="json", include={"horizon", "reach", "quantiles", "bounds", *_OF_IMPORTS}),
         **({"pretrained": spec.version} if isinstance(spec, PretrainedSpec) else {}),
         "fields": list(spec.wiring.fields) or sorted(model.fields),
         **{name: None if time is None else format_time(time) for name, time in ends.items()},

@@ -50,8 +50,8 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
     from matplotlib import dates
 
     spec, placed = backtest.scores.spec, backtest.history.one(series)
-    first = min(example.origin - max(2 * spec.horizon, 48) * example.step for example in examples)
-    last = max(example.origin + spec.horizon * example.step for example in examples)
+    first = min(example.origin - max(2 * example.values.shape[1], 48) * example.step for example in examples)
+    last = max(example.origin + example.values.shape[1] * example.step for example in examples)
     placed = placed[(first <= placed.time) & (placed.time <= last)]
 
     def times(microseconds: Any) -> Any:
@@ -61,7 +61,7 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
     moments, values = np.insert(placed.time, breaks, placed.time[breaks]), np.insert(placed.value, breaks, np.nan)
     axes.plot(times(moments), values, ".-", color="0.25", linewidth=0.9, markersize=2, label="readings")
     for example in examples:
-        ahead = times(example.origin + example.step * np.arange(1, spec.horizon + 1))
+        ahead = times(example.origin + example.step * np.arange(1, example.values.shape[1] + 1))
         axes.axvline(times(np.int64(example.origin)), color="0.6", linewidth=0.7, linestyle=":", label="origin")
         axes.plot(ahead, example.values[spec.median], ".-", color="C0", linewidth=1.6, markersize=2, label="median")
         if levels := band(spec):
@@ -72,7 +72,7 @@ def _draw_series(axes: Any, backtest: Backtest, series: int, examples: list[Exam
                 high,
                 color="C0",
                 alpha=0.2,
-                linewidth=0 if spec.horizon > 1 else 6,
+                linewidth=0 if len(ahead) > 1 else 6,
                 label=f"{levels[0]} to {levels[1]}",
             )
 

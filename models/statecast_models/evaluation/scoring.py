@@ -44,7 +44,7 @@ class Scores:
     spec: AnySpec
     forecasts: int
     by_series: Any  # [series] of SUMS
-    by_horizon: Any  # [horizon] of SUMS
+    by_horizon: Any  # [the longest horizon] of SUMS
     mixed_units: bool  # as far as one can tell. Only the scaled figures then mean anything over all series
 
     def figures(self, sums: Any = None) -> dict[str, dict[str, float | None]]:
@@ -85,12 +85,13 @@ class Scorer:
             weight,
         )
         self._sums = np.zeros(len(history), SUMS), np.zeros(spec.horizon, SUMS)
+        self._longest = int(np.max(spec.horizon_at(placed.length), initial=1))
         self._forecasts = 0
 
     def add(self, series: Ints, forecasts: Forecasts) -> None:
         spec = self._spec
         origin, step = forecasts.origin, np.zeros(len(forecasts), np.int64) + forecasts.step
-        begins, ends = origin + step, origin + spec.horizon * step
+        begins, ends = origin + step, origin + forecasts.values.shape[2] * step
         inside = np.flatnonzero((begins >= self._first[series]) & (ends < self._end[series]))
         low, high = (spec.levels.index(level) for level in band(spec) or (0.5, 0.5))
         made = series, origin, step, forecasts.observed, forecasts.values
@@ -101,7 +102,7 @@ class Scorer:
         scored = np.flatnonzero(self._sums[0]["count"])
         fields, sizes = {self._series[i].field for i in scored.tolist()}, self._deviations[scored]
         mixed = len(fields) > 1 or sizes[sizes > 0].max(initial=0) > _UNLIKE * sizes[sizes > 0].min(initial=np.inf)
-        return Scores(self._spec, self._forecasts, *self._sums, bool(mixed))
+        return Scores(self._spec, self._forecasts, self._sums[0], self._sums[1][: self._longest], bool(mixed))
 
 
 def _a_season_earlier(placed: Placed, periods: tuple[int, ...]) -> Ints:

@@ -60,6 +60,7 @@ class InitFrom:
         """The recipe's keys that the model settles, unless they are given anew."""
         spec = self.model.spec
         settings = {key: value for part in (spec.grid, spec) for key, value in part if key in Recipe.model_fields}
+        settings["horizon"] = spec.asked
         if isinstance(spec, PretrainedSpec):
             del settings["units"]
         elif isinstance(spec, ImportedSpec):

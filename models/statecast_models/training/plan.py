@@ -11,7 +11,7 @@ from statecast_models.core.errors import InputError
 from statecast_models.core.fields import Wiring
 from statecast_models.core.readings import Readings
 from statecast_models.core.settings import explained
-from statecast_models.core.spec import Grid, Spec, usual_seasons
+from statecast_models.core.spec import Grid, Spec, steps_of, usual_seasons
 from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
@@ -66,7 +66,7 @@ class Plan:
         return [
             f"Grid: {spec.grid}" + ("" if self.recipe.step else f" ({how})"),
             describe_outcomes(self.history.outcomes),
-            f"Horizon: {spec.horizon} steps" + (f" ({format_duration(spec.horizon * step)})" if step else ""),
+            f"Horizon: {spec.ahead}" + (f" ({format_duration(spec.horizon * step)})" if step else ""),
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
             *self._season_notes(),
             *self._start_notes(),
@@ -134,6 +134,7 @@ def make_plan(
 
     earlier = init.model.spec if init else None
     if init and isinstance(earlier, ImportedSpec):
+        recipe = recipe.model_copy(update={"horizon": steps_of(recipe.horizon, earlier.grid.step)})
         init.check_unchanged(recipe)
         readings = _wired(readings, earlier.wiring)
 
@@ -147,6 +148,8 @@ def make_plan(
         tuned = pretrained_spec(recipe, grid, readings, init.model)
     history = History.of(readings, tuned.grid if tuned else grid)
     placed = history.placed
+    if tuned and tuned.reach:  # it learns no further ahead than its fastest series needs
+        tuned = tuned.model_copy(update={"horizon": int(np.max(tuned.horizon_at(placed.length), initial=1))})
     if train_until is None:
         rank = np.arange(len(placed)) - history.starts[placed.row]
         training = rank < (1 - _VALIDATION_SHARE) * history.lengths[placed.row]
@@ -187,11 +190,13 @@ def _fixed_grid(readings: Readings, recipe: Recipe, earlier: AnySpec | None, *, 
 
 
 def _own_spec(recipe: Recipe, grid: Grid, history: History, training: Flags, earlier: AnySpec | None) -> Spec:
+    horizon = steps_of(recipe.horizon, grid.step)
     if isinstance(earlier, Spec) and earlier.grid.seasons == grid.seasons:
         learned = earlier.learned_seasons  # they decide what the first layer's inputs are
     else:
-        learned = learnable_seasons(grid, recipe.horizon, history, training)
-    return Spec(grid=grid, learned_seasons=learned, **recipe.model_dump(include=set(Spec.model_fields)))
+        learned = learnable_seasons(grid, horizon, history, training)
+    settings = recipe.model_dump(include=set(Spec.model_fields) - {"horizon"})
+    return Spec(grid=grid, learned_seasons=learned, horizon=horizon, **settings)
 
 
 def _wired(readings: Readings, wiring: Wiring) -> Readings:

@@ -22,7 +22,7 @@ class Recipe(Section):
     counters: spec.Counters = ()
     bounds: dict[str, spec.Bounds] = Field(default_factory=dict)
 
-    horizon: spec.Horizon = 24
+    horizon: spec.Reach = 24
     quantiles: spec.Quantiles = (0.1, 0.9)
 
     start: Literal["pretrained", "scratch"] | None = None  # None: pretrained, unless a key of `SHAPE` is set

@@ -5,7 +5,7 @@ from statecast_models.core.readings import Readings
 from statecast_models.core.settings import explained
 from statecast_models.core.spec import Grid, OpenGrid
 from statecast_models.kinds import AnySpec
-from statecast_models.kinds.pretrained.spec import PretrainedSpec
+from statecast_models.kinds.pretrained.spec import PretrainedSpec, reaching
 from statecast_models.series.pace import LONGEST, SHORTEST
 from statecast_models.series.suitability import misfits
 from statecast_models.serving.model import Model
@@ -38,7 +38,7 @@ def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: Mod
     own_steps = not (recipe.step or recipe.aggregate) and (had_own_steps or _mixes_steps(readings, grid))
     settings = recipe.model_dump(include=set(OpenGrid.model_fields)) | {"step": None if own_steps else grid.step}
     with explained("recipe"):
-        outlook = recipe.model_dump(include={"horizon", "quantiles", "bounds"})
+        outlook = recipe.model_dump(include={"quantiles", "bounds"}) | reaching(recipe.horizon, settings["step"])
         return PretrainedSpec.model_validate(dict(earlier.spec) | outlook | {"grid": OpenGrid.model_validate(settings)})
 
 

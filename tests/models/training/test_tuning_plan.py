@@ -35,6 +35,17 @@ def test_with_no_settings_every_variable_starts_as_it_is_shipped():
     assert plan.notes()[-1].startswith("Starting from the pretrained network")
 
 
+def test_a_horizon_may_be_a_duration():
+    assert planned({"horizon": "330min"}).spec == planned({"horizon": 6}).spec
+    assert planned({"horizon": "6h", "units": 4}).spec.horizon == 6
+    values = daily_waves(800, 2)
+    values[np.arange(800) % 4 > 0, 1] = np.nan
+    mixed = table(values, HOUR // 4)
+    spec = planned({"horizon": "2h"}, mixed).spec
+    assert (spec.grid.step, spec.reach, spec.horizon, spec.horizon_at(HOUR)) == (None, timedelta(hours=2), 8, 2)
+    assert planned({}, mixed, InitFrom(pretrained(horizon="2h"))).spec == spec
+
+
 def test_the_keys_that_need_no_training_reach_the_model():
     keys = {"step": "2h", "timezone": "Asia/Tokyo", "aggregate": "max", "seasons": ["8h", "1d", "7d"], "horizon": 5}
     keys |= {"counters": ["value"], "bounds": {"value": [0, None]}, "quantiles": [0.25]}

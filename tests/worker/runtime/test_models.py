@@ -110,8 +110,9 @@ def test_a_model_on_another_grid_goes_on_from_its_folder_as_check_says(pipeline,
     assert re.search("warning +the states of 1 series .* start cold, such as 'value' of 's5'", report)
 
     ThreadWorker(pipeline, model=path)
-    expected += run.forecast([one for one in pipeline.feed(5) if one.sensor != "s5"])
-    pipeline.drain()
+    later = pipeline.feed(5)
+    pipeline.drain()  # or the worker might borrow the forecaster of the next line
+    expected += run.forecast([one for one in later if one.sensor != "s5"])
     published = [one for one in pipeline.published() if one["sensor"] != "s5"]
     assert compare(published, [one for one in expected if one["sensor"] != "s5"]) == EXACT
     assert all(one["warm"] for one in published if one["model"] == successor.fingerprint)

@@ -44,7 +44,7 @@ def _print_summary(facts: dict[str, Any], grid: str) -> None:
     rows = {
         "pretrained version": str(facts.get("pretrained", "")),
         "grid": grid,
-        "horizon": f"{facts['horizon']} steps",
+        "horizon": (f"{facts['reach']}, and at most " if "reach" in facts else "") + f"{facts['horizon']} steps",
         "quantiles": ", ".join(map(str, facts["quantiles"])),
         "fields": ", ".join(fields[:_SHOWN]) + f" and {len(fields) - _SHOWN:,} more" * (len(fields) > _SHOWN),
         "targets": ", ".join(facts.get("targets", ())),

@@ -111,7 +111,7 @@ class DataFlags:
 
 @dataclass(frozen=True)
 class PretrainedFlags:
-    horizon: Annotated[int | None, _setting("Steps to forecast; 24 by default.", "N")] = None
+    horizon: Annotated[str | None, _setting("Steps to forecast, or a duration such as 6h; 24 by default.", "N")] = None
     quantiles: Annotated[str | None, _setting("Beside the median; 0.1,0.9 by default.", "Q,Q")] = None
     aggregate: Annotated[Aggregate | None, _setting("Of the readings in each --step.")] = None
     seasons: Annotated[str | None, _setting("In place of a day, a week and a year, as in 8h,7d.", "A,B")] = None

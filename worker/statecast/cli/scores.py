@@ -31,7 +31,7 @@ def print_overall(title: str, scores: Scores) -> None:
         for method in METHODS
     ]
     header = ["", *names.values(), _band_name(scores)]
-    print_table(f"{title}: {scores.forecasts:,} forecasts of {scores.spec.horizon} steps", header, rows)
+    print_table(f"{title}: {scores.forecasts:,} forecasts of {scores.spec.ahead}", header, rows)
 
 
 def print_unscored(unscored: Mapping[Series, str], title: str = "Not scored") -> None:
@@ -54,7 +54,7 @@ def print_by_series(series: Sequence[Series], scores: Scores) -> None:
 
 
 def print_by_horizon(scores: Scores) -> None:
-    horizon = scores.spec.horizon
+    horizon = len(scores.by_horizon)
     edges = np.unique([0, *np.rint(np.geomspace(1, horizon, _MOST_HORIZONS)).astype(int)])
     rows = [
         [

@@ -27,7 +27,9 @@ def train(
     data: DataFiles,
     flags: DataFlags,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The folder to write the model to.")],
-    horizon: Annotated[int | None, typer.Option(metavar="N", help="Steps to forecast; 24 by default.")] = None,
+    horizon: Annotated[
+        str | None, typer.Option(metavar="N", help="Steps, or a duration such as 6h; 24 by default.")
+    ] = None,
     train_until: Annotated[str | None, typer.Option(metavar="TIME", help="Learn from readings before this.")] = None,
     validate_until: Annotated[str | None, typer.Option(metavar="TIME", help="Ignore readings from this on.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same model.")] = None,

@@ -126,7 +126,7 @@ class Metrics:
         for model in models:
             self._accuracy.watch(model)
             self._own_forecasts.labels(model.fingerprint)
-            for name in model.inputs:
+            for name in model.inputs or ("",):  # so that a sum over them is zero, not absent
                 self._short.labels(model.fingerprint, name)
         for place, model in enumerate(of_entry):
             self._entries.labels(config.entry_name(place), model.fingerprint).set(1)

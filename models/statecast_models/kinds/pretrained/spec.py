@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from statecast_models.core.arrays import Ints
-from statecast_models.core.durations import MICROSECOND, Duration, format_duration
+from statecast_models.core.durations import MICROSECOND, Duration
 from statecast_models.core.spec import (
     MAX_HORIZON,
     SHORTEST_STEP,
@@ -38,8 +38,8 @@ class PretrainedSpec(Outlook, Foresight):
         return steps if np.ndim(steps) else int(steps)
 
     @property
-    def ahead(self) -> str:
-        return format_duration(self.reach) if self.reach else super().ahead
+    def asked(self) -> int | timedelta:
+        return self.reach or self.horizon
 
 
 def reaching(horizon: int | timedelta, step: timedelta | None) -> dict[str, Any]:

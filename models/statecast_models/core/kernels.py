@@ -53,11 +53,6 @@ def inlined(function: Function) -> Function:
     return _compiled(function, forceinline=True)
 
 
-def vector_kernel(function: Function) -> Function:
-    """A kernel on finite numbers whose sums may be taken in any order, which lets its loops use vector instructions."""
-    return _compiled(function, fastmath=True)
-
-
 def bare_kernel(function: Function) -> Function:
     """A kernel that makes no array, and so need not count the references to those that it passes on."""
     return _compiled(function, _nrt=False)
@@ -66,6 +61,11 @@ def bare_kernel(function: Function) -> Function:
 def part(function: Function) -> Function:
     """A piece of bare kernels, which is inlined into them. Python cannot call it, which halves its compilation."""
     return cast(Function, _dispatcher(function, _nrt=False, forceinline=True, no_cpython_wrapper=True))
+
+
+def vector_part(function: Function) -> Function:
+    """A part on finite numbers whose sums may be taken in any order, which lets its loops use vector instructions."""
+    return cast(Function, _dispatcher(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, fastmath=True))
 
 
 def _dispatcher(function: Function, **options: bool) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Singles
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 from statecast_models.core.spec import Outlook
 from statecast_models.series.grid import WARM_AFTER, Steps
 
@@ -79,7 +79,7 @@ def finish(spec: Outlook, columns: dict[str, Any], steps: Steps, raw: Raw) -> Fi
     return Finished(*out)
 
 
-@kernel
+@bare_kernel
 def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, made: Any, out: Any) -> None:
     trusts, stretch, due, due_widths, bounds = state
     rows, step, readings, restart = steps
@@ -114,18 +114,20 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
         if warm[i] and scale[i] > 0:
             reading = (readings[i] - level[i]) / scale[i]
             _remember(due[row], due_widths[row], step[i], stride, median, values[i], reading, quantiles[i, median])
-        low, high = bounds[row]
-        if low > -np.inf or high < np.inf:
-            np.clip(values[i], low, high, values[i])
+        low, high = bounds[row, 0], bounds[row, 1]
+        if finite[i] and (low > -np.inf or high < np.inf):
+            for j in range(values.shape[1]):
+                for k in range(horizon):
+                    values[i, j, k] = min(max(values[i, j, k], low), high)
 
 
-@kernel
+@part
 def _tag(step: int) -> int:
     """Tells a slot that was filled for this step from an empty or stale one."""
     return (step & 0x7FFFFFFF) | 0x80000000
 
 
-@kernel
+@part
 def _remember(
     due: Any, widths: Singles, step: int, stride: int, median: int, values: Floats, reading: float, networks: Singles
 ) -> None:
@@ -143,10 +145,11 @@ def _remember(
                 widths[place, j] = abs(values[j + (j >= median), k] - values[median, k])
 
 
-@kernel
+@part
 def _learn_widths(stretch: Floats, levels: Floats, median: int, rate: float, error: float, widths: Singles) -> None:
-    if len(widths) == 0 or widths.min() <= 0:
-        return
+    for width in widths:
+        if width <= 0:
+            return
     shared = 0.0
     for j in range(len(stretch)):
         outward, expected = (-error, levels[j]) if j < median else (error, 1 - levels[j + 1])
@@ -157,7 +160,7 @@ def _learn_widths(stretch: Floats, levels: Floats, median: int, rate: float, err
         stretch[j] = min(max(stretch[j] + shared, -_MAX_STRETCH), _MAX_STRETCH)
 
 
-@kernel
+@part
 def _learn_doubt(doubt: float, rate: float, error: float, pull: float) -> float:
     """The first term follows the slope of the absolute error, which is only noise for a good network.
 
@@ -169,15 +172,18 @@ def _learn_doubt(doubt: float, rate: float, error: float, pull: float) -> float:
     return min(max(doubt + _DOUBT_SPEED * rate * (slope + gain), _MIN_DOUBT), 1.0)
 
 
-@kernel
+@part
 def _widen(quantiles: Singles, stretch: Floats, median: int, scale: float, values: Floats) -> bool:
     """Works outward from the median, so the quantiles stay in order. Returns whether all are finite."""
-    total = values[median].sum()
+    finite = True
+    for value in values[median]:
+        finite &= abs(value) < np.inf
     for side, end in ((-1, -1), (1, len(quantiles))):
         for j in range(median + side, end, side):
             factor = scale * math.exp(stretch[j - (j > median)])
+            inner, own = values[j - side], values[j]
             for k in range(quantiles.shape[1]):
                 value = values[median, k] + factor * (quantiles[j, k] - quantiles[median, k])
-                total += value
-                values[j, k] = max(value, values[j - 1, k]) if side > 0 else min(value, values[j + 1, k])
-    return math.isfinite(total)
+                finite &= abs(value) < np.inf
+                own[k] = max(value, inner[k]) if side > 0 else min(value, inner[k])
+    return finite

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import inlined, kernel, part
 from statecast_models.core.spec import Aggregate
 from statecast_models.series import grid
 from statecast_models.series.grid import (
@@ -134,7 +134,7 @@ def _place(
     return n
 
 
-@kernel
+@part
 def _unfolded(own: Any, state: Any, time: int, fold: int) -> int:
     count = np.int64(own["waiting"])
     if not count:
@@ -144,7 +144,7 @@ def _unfolded(own: Any, state: Any, time: int, fold: int) -> int:
     return time + fold if latest - time >= max(fold // 2 - interval, 0) else time
 
 
-@kernel
+@part
 def _waits(own: Any, time: int, value: float, counts: Ints) -> bool:
     """Whether the series must still wait for its step. If so, the reading has been kept or skipped."""
     count = own["waiting"]
@@ -246,7 +246,7 @@ def _streak(own: Any, interval: float, guess: bool) -> tuple[float, float]:
     return (typical, typical) if lasting and not 1 / _UNLIKE < typical < _UNLIKE else (0.0, 0.0)
 
 
-@kernel
+@part
 def _slip(own: Any, interval: float) -> tuple[float, float]:
     """As `_streak`, at the end of a block of steady intervals. Their jitter cancels, so a small change shows."""
     if not 0.5 < interval < 1.5:
@@ -262,7 +262,7 @@ def _slip(own: Any, interval: float) -> tuple[float, float]:
     return (1.0 + slip, 0.03) if steady and agrees and abs(slip) > 0.04 else (0.0, 0.0)
 
 
-@kernel
+@part
 def _adopt(own: Any, state: Any, length: int, mode: int, time: int) -> None:
     """Moves to a given step. The one that `time` falls on may lie at or before an origin of the old grid."""
     origin = state["step"] * own["length"] + own["phase"]
@@ -272,7 +272,7 @@ def _adopt(own: Any, state: Any, length: int, mode: int, time: int) -> None:
         state["step"], state["before"], state["floor"], state["next_floor"] = last, last - 1, last, last
 
 
-@kernel
+@part
 def _move(own: Any, state: Any, length: int, phase: int, mode: int, time: int) -> None:
     if own["length"]:
         regrid(state, (own["length"], own["phase"]), (length, phase), mode, time)
@@ -280,7 +280,7 @@ def _move(own: Any, state: Any, length: int, phase: int, mode: int, time: int) -
     own["block"], own["odd"], own["slip"] = 0, 0, 0
 
 
-@kernel
+@part
 def _sort(few: Any) -> None:
     """Numba's own sort takes seconds to compile."""
     for j in range(1, len(few)):

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import kernel, part
 from statecast_models.core.known import Known
 from statecast_models.core.spec import Aggregate, Grid
 from statecast_models.series.jumps import TRAIL, has_come_back, note_move, note_return, note_step
@@ -217,13 +217,23 @@ def _place(
     return source[:n]
 
 
-@kernel
+@part
+def latest_change(changes: Ints, time: int) -> int:
+    """The place of the last of a zone's changes up to this time. Numba's own search takes a second to compile."""
+    low, high = 0, len(changes)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if changes[middle] <= time else (low, middle)
+    return low
+
+
+@part
 def fault_of(value: float) -> int:
     """The outcome of a value that cannot be used, or else zero."""
     return 0 if abs(value) <= MAX_VALUE else MISSING if np.isnan(value) else TOO_LARGE
 
 
-@kernel
+@part
 def unfolded(state: Any, length: int, time: int, fold: int) -> int:
     """A second pass goes back by nearly the whole fold, and a copy or a straggler by much less."""
     latest = state["open_time"] if state["open_count"] else state["time"]
@@ -231,7 +241,7 @@ def unfolded(state: Any, length: int, time: int, fold: int) -> int:
     return time + fold if second else time
 
 
-@inlined
+@part
 def place_one(
     state: Any, length: int, phase: int, mode: int, counter: bool, time: int, value: float
 ) -> tuple[int, bool, int, float, int]:
@@ -269,7 +279,7 @@ def place_one(
     return outcome, back, step, value, gap
 
 
-@kernel
+@part
 def regrid(state: Any, old: tuple[int, int], new: tuple[int, int], mode: int, time: int) -> None:
     """Moves a series to another length and phase, on which the reading at `time` is next if it is not history."""
     start = new[1] - new[0] // 2 if mode == _NEAREST else new[1]
@@ -278,7 +288,7 @@ def regrid(state: Any, old: tuple[int, int], new: tuple[int, int], mode: int, ti
     state["step"], state["before"], state["skipped"], state["open_count"] = head, head - 1, MAX_GAP + 1, 0
 
 
-@kernel
+@part
 def _is_glitch(before: int, jump: int, step: int) -> bool:
     """Whether a reading at `step` shows that the move from `before` to `jump` was a wild timestamp."""
     if before == _NEVER:
@@ -286,7 +296,7 @@ def _is_glitch(before: int, jump: int, step: int) -> bool:
     return jump - before > MAX_GAP + 1 and before < step < jump
 
 
-@kernel
+@part
 def _goes_back(
     state: Any, head: int, closed: int, step: int, begins: int, length: int, time: int, value: float
 ) -> bool:
@@ -302,7 +312,7 @@ def _goes_back(
     return True
 
 
-@kernel
+@part
 def _open(state: Any, time: int, value: float) -> tuple[int, float]:
     """Begins to aggregate a step. Returns the time and value of the one that was open."""
     was = state["open_time"], state["open_value"]
@@ -310,7 +320,7 @@ def _open(state: Any, time: int, value: float) -> tuple[int, float]:
     return was
 
 
-@kernel
+@part
 def _gather(state: Any, mode: int, time: int, value: float) -> None:
     """Adds a reading to the open step."""
     count, open_time, total = state["open_count"], state["open_time"], state["open_value"]
@@ -325,7 +335,7 @@ def _gather(state: Any, mode: int, time: int, value: float) -> None:
     state["open_count"], state["open_time"], state["open_value"] = min(count + 1, _MOST), max(time, open_time), total
 
 
-@inlined
+@part
 def _take(state: Any, step: int, time: int, value: float, counter: bool) -> tuple[int, float]:
     """Moves to `step`. Returns the gap before it, and its value: NaN for a counter that has no rate yet."""
     before = state["step"] if state["started"] else _NEVER

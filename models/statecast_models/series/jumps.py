@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import part
 
 RECENT = 20  # steps taken, of which a series always has the marks
 _MARKS = 2 * RECENT
@@ -46,7 +46,7 @@ TRAIL = [
 ]
 
 
-@inlined
+@part
 def note_step(state: Any, head: int, step: int, value: float) -> None:
     """The head moves on to `step`, whose first reading has this value."""
     left_out = step - head - 1 if state["taken"] else 0
@@ -58,7 +58,7 @@ def note_step(state: Any, head: int, step: int, value: float) -> None:
     _leave_mark(state, step, value)
 
 
-@kernel
+@part
 def note_return(state: Any, step: int, value: float) -> None:
     """The head goes back to `step`."""
     state["floor"], state["next_floor"], state["leap"] = min(state["floor"], step), min(state["next_floor"], step), 0
@@ -67,7 +67,7 @@ def note_return(state: Any, step: int, value: float) -> None:
     _leave_mark(state, step, value)
 
 
-@kernel
+@part
 def note_move(state: Any, head: int, old: tuple[int, int], new: tuple[int, int]) -> None:
     """The series changes its grid, given as a length and a phase. `head` is on the new one, where no mark holds."""
     state["floor"], state["next_floor"], state["leap"], state["run"] = head, head, 0, 0
@@ -78,7 +78,7 @@ def note_move(state: Any, head: int, old: tuple[int, int], new: tuple[int, int])
         state["hole_start"][j], state["hole_length"][j] = start, min(max(min(end, head) - start, 0), _MAX_HOLE)
 
 
-@kernel
+@part
 def has_come_back(state: Any, head: int, step: int, begins: int, length: int, time: int, value: float) -> bool:
     """Weighs a reading that is behind the head. `begins` is the earliest time that falls on its step."""
     seen, copy, lone = False, False, False
@@ -110,7 +110,7 @@ def has_come_back(state: Any, head: int, step: int, begins: int, length: int, ti
     return bool(state["run"] == _RUN and begins + (head + 1 - step) * length - time > _PATIENCE * (time - previous))
 
 
-@inlined
+@part
 def _leave_mark(state: Any, step: int, value: float) -> None:
     at = state["taken"] % _MARKS
     if at in (0, RECENT):
@@ -118,19 +118,19 @@ def _leave_mark(state: Any, step: int, value: float) -> None:
     state["marks"][at], state["taken"], state["run"] = _mark(step, value), state["taken"] + 1, 0
 
 
-@kernel
+@part
 def _mark(step: int, value: float) -> int:
     of_step = _mixed(np.uint64(step) * np.uint64(0x9E3779B97F4A7C15))
     of_value = _mixed(of_step ^ np.float64(value).view(np.uint64))
     return np.int64(of_step >> np.uint64(54)) << _VALUE_BITS | np.int64(of_value >> np.uint64(58))  # type: ignore[return-value]
 
 
-@kernel
+@part
 def _mixed(bits: np.uint64) -> np.uint64:
     return (bits ^ bits >> np.uint64(32)) * np.uint64(0xBF58476D1CE4E5B9)
 
 
-@kernel
+@part
 def _keep_hole(state: Any, start: int, length: int) -> None:
     j = _SCATTERED if state["leaping"] else int(_life(state, 1) < _life(state, 0))
     if j == _SCATTERED and state["hole_start"][j] + state["hole_length"][j] + 1 == start:
@@ -140,12 +140,12 @@ def _keep_hole(state: Any, start: int, length: int) -> None:
         state["hole_taken"][j] = state["taken"]
 
 
-@kernel
+@part
 def _life(state: Any, j: int) -> int:
     """How many more steps a true clock would take to leave the hole."""
     return int(np.int64(state["hole_length"][j]) - np.int64(state["taken"]) + np.int64(state["hole_taken"][j]))
 
 
-@kernel
+@part
 def _is_in_hole(state: Any, j: int, step: int) -> bool:
     return bool(0 <= step - state["hole_start"][j] < state["hole_length"][j] and _life(state, j) > 0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from statecast_models.core.arrays import Floats
 from statecast_models.core.clock import DAY, SECOND
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 SHORTEST, LONGEST = SECOND // 10, 7 * DAY
 
@@ -27,7 +27,7 @@ _FAST, _SLOW = 0.025, 0.05
 _NEARLY_ON_TIME = 300 * SECOND
 
 
-@kernel
+@part
 def around(intervals: Floats, typical: float) -> tuple[int, float, float]:
     """Of the intervals that are like `typical`, which is one of them: their count, mean and largest deviation."""
     count, total, low, high = 0, 0.0, typical, typical
@@ -37,7 +37,7 @@ def around(intervals: Floats, typical: float) -> tuple[int, float, float]:
     return count, total / count, max(high - total / count, total / count - low)
 
 
-@kernel
+@bare_kernel
 def round_step(pace: float, error: float) -> int:
     """For readings that come every `pace` microseconds, give or take `error`."""
     pace, nearest = min(max(pace, SHORTEST), LONGEST), _STEPS[0]
@@ -53,7 +53,7 @@ def round_step(pace: float, error: float) -> int:
     return round(pace)
 
 
-@kernel
+@bare_kernel
 def round_phase(time: int, length: int, error: float) -> int:
     """For steps of this length, of which one is at `time`, give or take `error`."""
     phase, error = time % length, max(error, min(length / 100, 30 * SECOND))
@@ -66,7 +66,7 @@ def round_phase(time: int, length: int, error: float) -> int:
     return phase
 
 
-@kernel
+@part
 def off_step(time: int, length: int) -> int:
     """How far `time` is past the nearest multiple of `length`."""
     return (time + length // 2) % length - length // 2

@@ -58,7 +58,7 @@ class _Runner:
             raise IndexError(f"a row is outside the table of {len(self._table)}")
         output = np.empty((n, math.prod(shape)), np.float32)
         flat = (_plain(one, np.float32).reshape(n, size) for one, size in zip(inputs, self._sizes, strict=True))
-        steps = _plain(row, np.int64), _plain(restart, np.bool_), (*flat, *self._filler)
+        steps = row.astype(np.int32), _plain(restart, np.bool_), (*flat, *self._filler)
         machine.run(program.arrays, program.wide, program.narrow, self._table, *steps, output)
         if n:
             observer(n, 0, time.perf_counter() - began)

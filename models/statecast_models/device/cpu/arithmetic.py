@@ -6,17 +6,15 @@ from statecast_models.core.kernels import part
 from statecast_models.core.vectors import (
     Vector,
     exponent_bits,
-    larger,
     low_bits_as_exponent,
     magnitude,
     root,
-    smaller,
     where,
 )
 
-EXP, LOG, SQRT, ABS, TANH, SIGMOID, SOFTPLUS = range(7)
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, EQUAL = range(7, 15)  # a truth is 1 or 0
-WHERE, PRODUCT = 15, 16  # these two are the machine's own
+EXP, LOG, SQRT, ABS, RELU, TANH, SIGMOID, SOFTPLUS = range(8)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MAXIMUM, MINIMUM, LESS, EQUAL = range(8, 16)  # a truth is 1 or 0
+WHERE, PRODUCT = 16, 17  # these two are the machine's own
 
 _LN2 = math.log(2)
 _LN2_HEAD = 355 / 512  # has so few bits that its whole multiples are exact
@@ -32,6 +30,8 @@ def of_one(code: int, x: Vector) -> Vector:
     if code == SOFTPLUS:
         small = _exp(0 - magnitude(x))
         return where(x < 0, 0, x) + _log_of_ratio(small / (2 + small))
+    if code == RELU:
+        return where(x < 0, 0, x)
     if code == EXP:
         return _exp(x)
     if code == LOG:
@@ -50,9 +50,9 @@ def of_two(code: int, x: Vector, y: Vector) -> Vector:
     if code == DIVIDE:
         return x / y
     if code == MAXIMUM:
-        return larger(x, y)
+        return where(x < y, y, where(y == y, x, y))  # NaN if either is
     if code == MINIMUM:
-        return smaller(x, y)
+        return where(y < x, y, where(y == y, x, y))
     return where(x < y, 1, 0) if code == LESS else where(x == y, 1, 0)
 
 

@@ -10,7 +10,19 @@ from typing import Any
 
 from statecast_models.core.arrays import Flags, Ints, Singles
 from statecast_models.core.kernels import bare_kernel, part
-from statecast_models.core.vectors import LANES, Vector, item, load, put, spread, store, where
+from statecast_models.core.vectors import (
+    LANES,
+    SQUARE,
+    Vector,
+    item,
+    load,
+    prefetch,
+    put,
+    spread,
+    store,
+    transpose,
+    where,
+)
 from statecast_models.device.batching import RESTART, STEP
 from statecast_models.device.cpu.arithmetic import ADD, PRODUCT, WHERE, of_one, of_two
 
@@ -20,13 +32,17 @@ _FEWEST = LANES // 6  # steps that are worth a wide block
 # A program's `parts` say where each of these begins. The first are ranges of instructions: those that only prepare
 # the new state, those that turn the old state into it, and those that it does not need.
 BEFORE, RECURRENT, AFTER, END = range(4)
-# The others are ranges of `numbers` that list cells. The last two are what the recurrent range takes and leaves.
-OLD_STATE, NEW_STATE, INPUTS, MOVE, OUTPUT, TAKEN, LEFT = range(4, 11)
+# The others are ranges of `numbers`. One counts the lanes, and the rest list cells. The last two of those are what the
+# recurrent range takes and leaves.
+COUNTING, OLD_STATE, NEW_STATE, INPUTS, MOVE, OUTPUT, TAKEN, LEFT = range(4, 12)
+
+# Some lines of a flat array: the array, a list of line numbers, where in that to begin, a line's length, and an offset.
+Lines = tuple[Singles, Any, int, int, int]
 
 
 @bare_kernel
 def run(
-    program: Any, wide: Singles, narrow: Singles, table: Singles, rows: Ints, restart: Flags, inputs: Any, out: Singles
+    program: Any, wide: Singles, narrow: Singles, table: Singles, rows: Any, restart: Flags, inputs: Any, out: Singles
 ) -> None:
     """Advances the table's rows by a step each, in the order given. `wide` may be empty, to save its memory."""
     parts, numbers = program[0], program[2]
@@ -35,32 +51,34 @@ def run(
         count = min(len(rows) - first, LANES)
         count = count if count >= _FEWEST and len(wide) else 1
         memory, lanes = (wide, LANES) if count > 1 else (narrow, 1)
+        at = parts[INPUTS]
+        for one in inputs:
+            _copy(_rows(one, numbers, parts[COUNTING], first), count, (memory, numbers, at, lanes, 0), one.shape[1])
+            at += one.shape[1]
         for lane in range(count):
-            at = parts[INPUTS]
-            for one in inputs:
-                _scatter(one, (first + lane) * one.shape[1], one.shape[1], numbers, at, memory, lanes, lane)
-                at += one.shape[1]
             put(memory, numbers[parts[MOVE]] * lanes + lane, RESTART if restart[first + lane] else STEP)
+            prefetch(table, rows[first + lane])
 
         _execute(program, BEFORE, memory, lanes)
         if _all_differ(rows, first, count):
-            _recur(program, memory, lanes, table, rows, first, count)
+            _recur(program, memory, lanes, _rows(table, rows, first, 0), count)
         else:
             for lane in range(count):
                 for j in range(parts[TAKEN], parts[TAKEN + 1]):
                     put(narrow, item(numbers, j), item(wide, item(numbers, j) * LANES + lane))
-                _recur(program, narrow, 1, table, rows, first + lane, 1)
+                _recur(program, narrow, 1, _rows(table, rows, first + lane, 0), 1)
                 for j in range(parts[LEFT], parts[LEFT + 1]):
                     put(wide, item(numbers, j) * LANES + lane, item(narrow, item(numbers, j)))
         _execute(program, AFTER, memory, lanes)
 
-        for lane in range(count):
-            _gather(out, (first + lane) * out.shape[1], out.shape[1], numbers, parts[OUTPUT], memory, lanes, lane)
+        _copy(
+            (memory, numbers, parts[OUTPUT], lanes, 0), out.shape[1], _rows(out, numbers, parts[COUNTING], first), count
+        )
         first += count
 
 
 @part
-def _all_differ(rows: Ints, first: int, count: int) -> bool:
+def _all_differ(rows: Any, first: int, count: int) -> bool:
     same = False
     for i in range(first, first + count):
         for j in range(first, i):
@@ -69,29 +87,41 @@ def _all_differ(rows: Ints, first: int, count: int) -> bool:
 
 
 @part
-def _recur(program: Any, memory: Singles, lanes: int, table: Singles, rows: Ints, first: int, count: int) -> None:
-    parts, numbers, width = program[0], program[2], table.shape[1]
-    for lane in range(count):
-        _scatter(table, rows[first + lane] * width, width, numbers, parts[OLD_STATE], memory, lanes, lane)
+def _recur(program: Any, memory: Singles, lanes: int, states: Lines, count: int) -> None:
+    parts, numbers, width = program[0], program[2], states[3]
+    _copy(states, count, (memory, numbers, parts[OLD_STATE], lanes, 0), width)
     _execute(program, RECURRENT, memory, lanes)
-    for lane in range(count):
-        _gather(table, rows[first + lane] * width, width, numbers, parts[NEW_STATE], memory, lanes, lane)
+    _copy((memory, numbers, parts[NEW_STATE], lanes, 0), width, states, count)
 
 
 @part
-def _scatter(
-    array: Singles, at: int, size: int, numbers: Ints, cells: int, memory: Singles, lanes: int, lane: int
-) -> None:
-    for j in range(size):
-        put(memory, item(numbers, cells + j) * lanes + lane, item(array, at + j))
+def _rows(array: Singles, numbers: Any, at: int, past: int) -> Lines:
+    """Those whose numbers, less `past`, are listed from `at` on."""
+    return array, numbers, at, array.shape[1], past * array.shape[1]
+
+
+@bare_kernel
+def _copy(source: Lines, count: int, target: Lines, length: int) -> None:
+    """So many lines of this length become the columns of the target's lines."""
+    whole_count, whole_length = count - count % SQUARE, length - length % SQUARE
+    for i in range(0, whole_count, SQUARE):
+        for j in range(0, whole_length, SQUARE):
+            transpose(source[0], _starts(source, i, j), target[0], _starts(target, j, i))
+    for i in range(count):
+        for j in range(whole_length if i < whole_count else 0, length):
+            put(target[0], _start(target, j, i), item(source[0], _start(source, i, j)))
 
 
 @part
-def _gather(
-    array: Singles, at: int, size: int, numbers: Ints, cells: int, memory: Singles, lanes: int, lane: int
-) -> None:
-    for j in range(size):
-        put(array, at + j, item(memory, item(numbers, cells + j) * lanes + lane))
+def _start(lines: Lines, line: int, along: int) -> int:
+    _, numbers, at, length, offset = lines
+    return int(item(numbers, at + line) * length + offset + along)
+
+
+@part
+def _starts(lines: Lines, i: int, j: int) -> tuple[int, ...]:
+    first = _start(lines, i, j), _start(lines, i + 1, j), _start(lines, i + 2, j), _start(lines, i + 3, j)
+    return *first, _start(lines, i + 4, j), _start(lines, i + 5, j), _start(lines, i + 6, j), _start(lines, i + 7, j)
 
 
 @bare_kernel

@@ -34,8 +34,8 @@ def _joining(function: Callable[..., Any]) -> Callable[..., Tensor]:
     return join
 
 
-exp, log, sqrt, abs, tanh, sigmoid, softplus = map(
-    _elementwise, (do.EXP, do.LOG, do.SQRT, do.ABS, do.TANH, do.SIGMOID, do.SOFTPLUS)
+exp, log, sqrt, abs, relu, tanh, sigmoid, softplus = map(
+    _elementwise, (do.EXP, do.LOG, do.SQRT, do.ABS, do.RELU, do.TANH, do.SIGMOID, do.SOFTPLUS)
 )
 maximum, minimum = _elementwise(do.MAXIMUM), _elementwise(do.MINIMUM)
 reshape, transpose, swapaxes, expand_dims, flip = map(
@@ -101,16 +101,8 @@ def clip(x: Tensor, low: float, high: float) -> Tensor:
     return minimum(maximum(x, low), high)
 
 
-def relu(x: Tensor) -> Tensor:
-    return maximum(x, 0.0)
-
-
 def silu(x: Tensor) -> Any:
     return x * sigmoid(x)
-
-
-def rsqrt(x: Tensor) -> Any:
-    return 1.0 / sqrt(x)
 
 
 def _reduced(code: int, x: Tensor, axis: int, keepdims: bool) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Ints, Singles
-from statecast_models.core.vectors import LANES
+from statecast_models.core.vectors import LANES, aligned
 from statecast_models.device.cpu.arithmetic import PRODUCT
 from statecast_models.device.cpu.machine import TILE
 from statecast_models.device.cpu.tensors import GIVEN, SHIFT, Graph, Node
@@ -41,17 +41,19 @@ class Program:
         taken = self._read_by(ranges[1], new) - recurrent
         crossing = self._cells_of(taken), self._cells_of(self._read_by(ranges[2], output) & recurrent)
         lists = [self._placed(cells).ravel() for cells in (old.cells, new, given, moves.cells, output, *crossing)]
+        lists.insert(0, np.arange(LANES))
         parts = np.concatenate([np.cumsum([0, *map(len, some)]) for some in (ranges, lists)])
         self.arrays = (parts, *self._encode(order, lists))
 
-        self.narrow = _aligned(size)
+        self.narrow = aligned(size)
         for one, place in zip(self._nodes, self._places, strict=True):
             if one.code == GIVEN and one.values is not None:
                 self.narrow[place : place + one.size] = one.values
-        self.wide = _aligned(size * LANES if size * LANES * 4 <= _WIDE_BYTES else 0)
+        self.wide = aligned(size * LANES if size * LANES * 4 <= _WIDE_BYTES else 0)
         if len(self.wide):
             filled = np.flatnonzero(self.narrow)  # pages that nothing writes to take no memory
             self.wide.reshape(size, LANES)[filled] = self.narrow[filled, None]
+        self.wide, self.narrow = self.wide.reshape(-1, LANES), self.narrow.reshape(-1, 1)
         del self._nodes, self._sources
 
     def _ancestors(self, nodes: set[int]) -> set[int]:
@@ -126,7 +128,7 @@ class _Matrices:
         return self._known[key]
 
     def joined(self) -> Singles:
-        return np.concatenate(self._tiles, out=_aligned(sum(map(len, self._tiles))))
+        return np.concatenate(self._tiles, out=aligned(sum(map(len, self._tiles))))
 
     def _lay_out(self, matrix: Singles, tile: int) -> int:
         start, whole = sum(map(len, self._tiles)), np.pad(matrix, [(0, 0), (0, -matrix.shape[1] % tile)])
@@ -137,10 +139,3 @@ class _Matrices:
 
 def _nodes_of(cells: Ints) -> set[int]:
     return set((cells >> SHIFT).ravel().tolist())
-
-
-def _aligned(size: int) -> Singles:
-    """Zeros that begin on a cache line, so that no vector spans one more than it must."""
-    array = np.zeros(size + 16, np.float32)
-    start = -array.ctypes.data % 64 // 4
-    return array[start : start + size]

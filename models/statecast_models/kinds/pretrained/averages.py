@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 from statecast_models.kinds.pretrained.cues import FIRST, MAX_RATIO, MAX_TERM, Cues
 from statecast_models.series.grid import MAX_GAP
 
@@ -51,7 +51,7 @@ def absorb(averages: Records, row: Ints, step: Ints, value: Floats, cues: Cues) 
     return tamed, level
 
 
-@kernel
+@bare_kernel
 def _absorb(averages: Records, rows: Ints, steps: Ints, values: Floats, inputs: Singles, out: Any) -> None:
     units, tamed, level = out
     for i in range(len(rows)):
@@ -72,14 +72,14 @@ def _absorb(averages: Records, rows: Ints, steps: Ints, values: Floats, inputs: 
         _plain(own, gap if own["count"] > 1 and 0 <= gap <= MAX_GAP else 0, inputs[i, _PLAIN:])
 
 
-@kernel
+@part
 def _begin(own: Any, value: float) -> None:
     for j in range(len(_RATES)):
         own["levels"][j] = own["deciles"][j % 3] = own["floors"][j % 2] = own["ceilings"][j % 2] = value
     own["reading"], own["low"], own["high"] = value, value, value
 
 
-@kernel
+@part
 def _tame(own: Any, value: float) -> float:
     """A first spike is cut short, and one that lasts or recurs is believed."""
     distance = value - own["levels"][LEVEL]
@@ -88,7 +88,7 @@ def _tame(own: Any, value: float) -> float:
     return value if abs(distance) <= reach else float(own["levels"][LEVEL] + math.copysign(reach, distance))
 
 
-@kernel
+@part
 def _update_spreads(own: Any, value: float, tamed: float) -> None:
     levels, movement, roughness = own["levels"], own["movement"], own["roughness"]
     start, change = 1 / max(own["count"], 1), value - own["reading"]  # the first reading has no distance
@@ -109,7 +109,7 @@ def _update_spreads(own: Any, value: float, tamed: float) -> None:
     own["change"] = change
 
 
-@kernel
+@part
 def _update_levels(own: Any, value: float, tamed: float) -> None:
     levels, deciles, floors, ceilings = own["levels"], own["deciles"], own["floors"], own["ceilings"]
     own["count"] += 1
@@ -128,7 +128,7 @@ def _update_levels(own: Any, value: float, tamed: float) -> None:
     floors[0], ceilings[0] = min(floors[0], value), max(ceilings[0], value)
 
 
-@kernel
+@part
 def _terms(own: Any, earlier_change: float, per_unit: float, terms: Singles) -> None:
     levels, value = own["levels"], own["reading"]
     near = levels[_FAST] - value, levels[_NEAR] - value, levels[LEVEL] - value, own["deciles"][1] - value
@@ -140,7 +140,7 @@ def _terms(own: Any, earlier_change: float, per_unit: float, terms: Singles) -> 
         terms[6 + j] = ratio / math.sqrt(1 + ratio * ratio / 25)
 
 
-@kernel
+@part
 def _ratios(own: Any, per_unit: float, ratios: Singles) -> None:
     value, deciles, movement, roughness = own["reading"], own["deciles"], own["movement"], own["roughness"]
     sizes = (
@@ -163,7 +163,7 @@ def _ratios(own: Any, per_unit: float, ratios: Singles) -> None:
         ratios[j] = min(max(size * per_unit, 0.0), MAX_RATIO)
 
 
-@kernel
+@part
 def _plain(own: Any, gap: int, plain: Singles) -> None:
     plain[0] = math.log1p(gap) / 2 if gap else 0.0
     age = min(own["count"], 4000)  # so that the oldest series looks like some that the weights have met

@@ -9,7 +9,7 @@ from statecast_models.kinds.pretrained.cues import GUESSES, SINE, TO_CEILING, TO
 
 def squash(backend: Backend, distances: Tensor) -> Tensor:
     """Keeps far-off inputs from saturating the gates."""
-    return distances * backend.ops.rsqrt(1 + distances * distances / 16)
+    return 4 * distances / backend.ops.sqrt(16 + distances * distances)
 
 
 def prepare(backend: Backend, inputs: Tensor) -> Tensor:

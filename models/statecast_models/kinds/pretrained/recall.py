@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
-from statecast_models.core.kernels import kernel, vector_kernel
+from statecast_models.core.kernels import bare_kernel, part, vector_part
+from statecast_models.core.vectors import LANES, aligned, load, prefetch, spread, store, total, where
 from statecast_models.kinds.pretrained.cues import (
     DAY_AGO,
     FIRST,
@@ -36,6 +37,7 @@ _MEMORY = 75  # blocks
 _MOST_PERIODS = 6
 _TERMS, _RATIOS, _PLAIN = FIRST["recall"]
 _TOP = 65_535
+_PLACES = np.arange(_LAGS, dtype=np.float32)
 
 RECALL = np.dtype(
     [
@@ -56,10 +58,11 @@ RECALL = np.dtype(
 
 def absorb(recall: Records, steps: Any, distances: Ints, cues: Cues, expected: Floats) -> None:
     """`steps` is the columns row, step, length, value, level, and the seasons `[n, 2]` in steps."""
-    _absorb(recall, steps, distances, cues.unit, np.zeros((5, _RING), np.float32), (cues.inputs, cues.ahead, expected))
+    scratch = aligned(5 * _RING).reshape(5, _RING)
+    _absorb(recall, steps, distances, cues.unit, scratch, (cues.inputs, cues.ahead, expected))
 
 
-@kernel
+@bare_kernel
 def _absorb(recall: Records, steps: Any, distances: Ints, units: Floats, scratch: Singles, out: Any) -> None:
     rows, step, lengths, values, levels, seasons = steps
     inputs, ahead, expected = out
@@ -67,6 +70,8 @@ def _absorb(recall: Records, steps: Any, distances: Ints, units: Floats, scratch
     changes, long, short, shift = scratch[1], scratch[2], scratch[3], scratch[4]  # by lag, the longest first
     for i in range(len(rows)):
         own, terms, ratios, plain = recall[rows[i]], inputs[i, _TERMS:], inputs[i, _RATIOS:], inputs[i, _PLAIN:]
+        prefetch(recall, rows[min(i + 1, len(rows) - 1)])
+        prefetch(ahead, i)
         before = _write(own, step[i], lengths[i], values[i], levels[i], seasons[i, 0])
         filled = min(own["written"], _RING)
         _unroll(own["ring"], own["written"], values[i] - own["anchor"], units[i], past)
@@ -100,7 +105,7 @@ def _absorb(recall: Records, steps: Any, distances: Ints, units: Floats, scratch
             _continue(past, first, long, short, shift, distances, ahead[i])
 
 
-@kernel
+@part
 def _write(own: Any, step: int, length: int, value: float, level: float, day: int) -> int:
     """Fills the gap before the reading too. Returns how many steps had been written."""
     if own["length"] != length:
@@ -128,7 +133,7 @@ def _write(own: Any, step: int, length: int, value: float, level: float, day: in
     return int(before)
 
 
-@vector_kernel
+@vector_part
 def _unroll(ring: Singles, written: int, reading: float, unit: float, past: Singles) -> None:
     """Where nothing has been written yet, the ring holds the first reading."""
     per_unit, now = np.float32(1 / unit if unit > 1e-36 else 0.0), np.float32(reading)
@@ -141,14 +146,14 @@ def _unroll(ring: Singles, written: int, reading: float, unit: float, past: Sing
         past[rest + j] = min(min(max(ring[j] - now, -reach), reach) * per_unit, most)
 
 
-@vector_kernel
+@vector_part
 def _decode(shares: Any, largest: float, changes: Singles) -> None:
     factor = np.float32(largest / _TOP)
     for j in range(_LAGS):
         changes[j] = np.float32(shares[j]) * factor
 
 
-@vector_kernel
+@vector_part
 def _learn_changes(own: Any, past: Singles, changes: Singles) -> None:
     written, largest = np.float32(min(own["written"], _RING + _BLOCK * _MEMORY)), np.float32(1e-6)
     for j in range(_LAGS):
@@ -166,7 +171,7 @@ def _learn_changes(own: Any, past: Singles, changes: Singles) -> None:
     own["largest"] = largest
 
 
-@kernel
+@part
 def _find_period(own: Any, changes: Singles) -> None:
     """A period's multiples dip as far as it does, so a longer lag has to do a little better."""
     longest, total, best = min(own["written"] - 2 * _BLOCK, _LAGS - 1), 0.0, 0.0
@@ -183,7 +188,7 @@ def _find_period(own: Any, changes: Singles) -> None:
     own["mean"] = total / max(longest, 1)
 
 
-@kernel
+@part
 def _repeat(
     past: Singles, lag: int, count: int, distances: Ints, unit: float, which: int, expected: Floats, ahead: Singles
 ) -> None:
@@ -199,7 +204,7 @@ def _repeat(
             ahead[k, which] = total / count
 
 
-@vector_kernel
+@part
 def _match(
     past: Singles,
     changes: Singles,
@@ -211,53 +216,69 @@ def _match(
     ratios: Singles,
 ) -> None:
     """Weighs each past by how like the present it is. A short match may lie at another level, by `shift`."""
-    zero, eighth, least = np.float32(0), np.float32(1 / 8), np.float32(2e-3)
-    for j in range(_LAGS):
-        near, near_squares, far, far_squares = zero, zero, zero, zero
+    start, zero = first - first % LANES, spread(0)
+    for j in range(start, _LAGS, LANES):
+        near = near_squares = far = far_squares = zero
         for back in range(8):
-            one = past[_NOW - back] - past[j + _WINDOW - back]
-            other = past[_NOW - 11 - 3 * back] - past[j + _WINDOW - 11 - 3 * back]
+            one = past[_NOW - back] - load(past, j + _WINDOW - back)
+            other = past[_NOW - 11 - 3 * back] - load(past, j + _WINDOW - 11 - 3 * back)
             near, near_squares = near + one, near_squares + one * one
             far, far_squares = far + other, far_squares + other * other
-        near, both, usual = near * eighth, (near + far) * eighth / np.float32(2), changes[j] * changes[j]
-        long[j] = (near_squares + far_squares) * eighth - both * both + usual + least
-        unlike = near_squares * eighth - np.float32(0.9) * near * near
-        short[j], shift[j] = unlike + np.float32(0.08) * long[j] + least, near
+        near, both, usual = near * (1 / 8), (near + far) * (1 / 16), load(changes, j)
+        unlike = (near_squares + far_squares) * (1 / 8) - both * both + usual * usual + 2e-3
+        store(long, j, unlike)
+        store(short, j, near_squares * (1 / 8) - 0.9 * near * near + 0.08 * unlike + 2e-3)
+        store(shift, j, near)
     for which in range(2):
         weights = short if which else long
-        total, squares, unlikeness, now = zero, zero, zero, zero
-        moved = np.float32(which)
-        for j in range(np.uint64(first), np.uint64(_LAGS - _NEAREST)):
-            unlike = weights[j]
-            weight = np.float32(1) / ((unlike * unlike) * (unlike * unlike))
-            total, squares, unlikeness = total + weight, squares + weight * weight, unlikeness + weight * unlike
-            now += weight * (past[j + np.uint64(_WINDOW)] + moved * shift[j])
-            weights[j] = weight
-        terms[which] = now / total
-        ratios[2 * which] = min(math.sqrt(unlikeness / total), MAX_RATIO)
-        ratios[2 * which + 1] = math.sqrt(squares) / total
+        sums = squares = unlikeness = now = zero
+        for j in range(start, _LAGS, LANES):
+            unlike, place = load(weights, j), load(_PLACES, j)
+            weight = where(place < _LAGS - _NEAREST, 1 / ((unlike * unlike) * (unlike * unlike)), 0)
+            weight = where(place < first, 0, weight)
+            sums, squares, unlikeness = sums + weight, squares + weight * weight, unlikeness + weight * unlike
+            now = now + weight * (load(past, j + _WINDOW) + which * load(shift, j))
+            store(weights, j, weight)
+        whole = total(sums)
+        terms[which] = total(now) / whole
+        ratios[2 * which] = min(math.sqrt(total(unlikeness) / whole), MAX_RATIO)
+        ratios[2 * which + 1] = math.sqrt(total(squares)) / whole
 
 
-@vector_kernel
+@part
 def _continue(
     past: Singles, first: int, long: Singles, short: Singles, shift: Singles, distances: Ints, ahead: Singles
 ) -> None:
     """The weighted mean and spread of what followed the pasts that lie far enough back to tell."""
-    zero = np.float32(0)
+    zero, end, least = spread(0), _LAGS - _NEAREST, np.float32(1e-3)
+    long_total = short_total = np.float32(0)
     for k in range(len(distances)):
-        end, offset = _LAGS - max(distances[k], _NEAREST), np.uint64(_WINDOW + distances[k])
-        if end <= first:
-            continue
-        long_total, long_sum, long_squares, short_total, short_sum, short_squares = zero, zero, zero, zero, zero, zero
-        for j in range(np.uint64(first), np.uint64(end)):
-            value = past[j + offset]
-            moved = value + shift[j]
-            one, other = long[j] * value, short[j] * moved
-            long_total, long_sum, long_squares = long_total + long[j], long_sum + one, long_squares + one * value
-            short_total, short_sum = short_total + short[j], short_sum + other
-            short_squares += other * moved
-        one, other = long_sum / long_total, short_sum / short_total
+        if _LAGS - distances[k] <= first:
+            break
+        if k == 0 or _LAGS - distances[k] < end:
+            for j in range(_LAGS - distances[k], end):  # so a vector may read on past the last that tells
+                long[j] = short[j] = 0
+            end = min(end, _LAGS - distances[k])
+            long_total, short_total = _sum(long, first, end), _sum(short, first, end)
+        long_sum = long_squares = short_sum = short_squares = zero
+        for j in range(first - first % LANES, end, LANES):
+            value = load(past, j + _WINDOW + distances[k])
+            moved = value + load(shift, j)
+            one, other = load(long, j) * value, load(short, j) * moved
+            long_sum, long_squares = long_sum + one, long_squares + one * value
+            short_sum, short_squares = short_sum + other, short_squares + other * moved
+        one, other = total(long_sum) / long_total, total(short_sum) / short_total
         ahead[k, SIMILAR_LONG], ahead[k, SIMILAR_SHORT] = one, other
         # The small constant keeps the root from magnifying rounding where one past has all the weight.
-        ahead[k, SPREAD_LONG] = math.sqrt(max(long_squares / long_total - one * one, zero) + np.float32(1e-3))
-        ahead[k, SPREAD_SHORT] = math.sqrt(max(short_squares / short_total - other * other, zero) + np.float32(1e-3))
+        ahead[k, SPREAD_LONG] = math.sqrt(max(total(long_squares) / long_total - one * one, np.float32(0)) + least)
+        ahead[k, SPREAD_SHORT] = math.sqrt(
+            max(total(short_squares) / short_total - other * other, np.float32(0)) + least
+        )
+
+
+@part
+def _sum(weights: Singles, first: int, end: int) -> Any:
+    sums = spread(0)
+    for j in range(first - first % LANES, end, LANES):
+        sums = sums + load(weights, j)
+    return total(sums)

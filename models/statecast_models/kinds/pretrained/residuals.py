@@ -3,7 +3,7 @@
 import numpy as np
 
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel
 from statecast_models.kinds.pretrained.cues import FIRST, MAX_RATIO, MAX_TERM, REFERENCES, Cues
 
 _TERMS, _RATIOS, _ = FIRST["residuals"]
@@ -26,7 +26,7 @@ def absorb(residuals: Records, row: Ints, expected: Floats, cues: Cues) -> None:
     _absorb(residuals, row, expected, cues.unit, cues.inputs, cues.ahead)
 
 
-@kernel
+@bare_kernel
 def _absorb(residuals: Records, rows: Ints, expected: Floats, units: Floats, inputs: Singles, ahead: Singles) -> None:
     for i in range(len(rows)):
         per_unit, reach = 1 / units[i] if units[i] > 1e-36 else 0.0, MAX_TERM * units[i]

@@ -12,7 +12,8 @@ import numpy as np
 
 from statecast_models.core import clock
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
+from statecast_models.core.vectors import prefetch
 from statecast_models.kinds.pretrained.cues import (
     COSINE,
     DAY,
@@ -25,6 +26,7 @@ from statecast_models.kinds.pretrained.cues import (
     WEEKEND,
     Cues,
 )
+from statecast_models.series.grid import latest_change
 
 SHORT_BINS, LONG_BINS = 96, 168
 FIRST_BIN = (0, SHORT_BINS, 3 * SHORT_BINS)  # of each profile. Weekends follow the working days
@@ -66,7 +68,7 @@ def absorb(
     return lags
 
 
-@kernel
+@bare_kernel
 def _absorb(seasons: Records, calendar: Any, steps: Any, distances: Ints, units: Floats, kept: Any, out: Any) -> None:
     choices, changes, offsets = calendar
     rows, times, lengths, values, tamed = steps
@@ -75,6 +77,7 @@ def _absorb(seasons: Records, calendar: Any, steps: Any, distances: Ints, units:
     shape, places, current, dates, means = kept
     for i in range(len(rows)):
         own, length = seasons[rows[i]], lengths[i]
+        prefetch(seasons, rows[min(i + 1, len(rows) - 1)])
         if i == 0 or length != lengths[i - 1]:
             choose(choices, length, shape)
         if i == 0 or length != lengths[i - 1] or times[i] != times[i - 1]:
@@ -90,7 +93,7 @@ def _absorb(seasons: Records, calendar: Any, steps: Any, distances: Ints, units:
         if own["count"] == 0:
             own["bases"][DAY] = own["bases"][DAY_TYPE] = own["bases"][WEEK] = tamed[i]
         _close_bins(own, current)
-        _look_up(own["means"], own["passes"], places, np.int64(0), means)  # type: ignore[arg-type]
+        _look_up(own["means"], own["passes"], places, 0, means)
         _update(own, shape, length, tamed[i], means)
         per_unit = 1 / units[i] if units[i] > 1e-250 else 0.0
         _expect(own, places, values[i], per_unit, means, expected[i], ahead[i])
@@ -100,7 +103,7 @@ def _absorb(seasons: Records, calendar: Any, steps: Any, distances: Ints, units:
             lags[i, j] = round(shape[j, 0] / length)
 
 
-@kernel
+@bare_kernel
 def choose(choices: Ints, length: int, shape: Ints) -> None:
     """Sets the period and bin width of the two shortest seasons that span two steps or more."""
     shape[0, 0] = shape[0, 1] = shape[1, 0] = shape[1, 1] = found = 0
@@ -111,7 +114,7 @@ def choose(choices: Ints, length: int, shape: Ints) -> None:
             found += 1
 
 
-@kernel
+@part
 def _locate(
     changes: Ints,
     offsets: Ints,
@@ -125,7 +128,7 @@ def _locate(
 ) -> None:
     """For this step and each distance: the two nearest bins of each season, the second's share, and the calendar."""
     bins, shares, marks = places
-    at = np.searchsorted(changes, time, side="right") - 1
+    at = latest_change(changes, time)
     for k in range(len(distances) + 1):
         then = time + (distances[k - 1] * length if k else 0)
         while at + 1 < len(changes) and changes[at + 1] <= then:
@@ -159,7 +162,7 @@ def _locate(
             dates[6] = math.log(min(shape[0, 0] / length, 86_400.0)) / 3 - 1.5 if shape[0, 0] else -2.0
 
 
-@kernel
+@part
 def _reshape(own: Any, shape: Ints) -> None:
     """A series that has moved to another step keeps its profiles only if their bins are the same."""
     for j in range(2):
@@ -169,7 +172,7 @@ def _reshape(own: Any, shape: Ints) -> None:
                 own["means"][at], own["passes"][at], own["open_count"][at % 3] = 0, 0, 0
 
 
-@kernel
+@part
 def _close_bins(own: Any, current: Ints) -> None:
     means, passes = own["means"], own["passes"]
     for j, rate in enumerate(_RATES):
@@ -181,7 +184,7 @@ def _close_bins(own: Any, current: Ints) -> None:
         own["open_bin"][j] = current[j]
 
 
-@kernel
+@part
 def _look_up(means: Singles, passes: Any, places: Any, k: int, found: Floats) -> float:
     """Each profile's distance from its base. Returns how many of the three have been there before."""
     bins, shares, marks = places
@@ -196,7 +199,7 @@ def _look_up(means: Singles, passes: Any, places: Any, k: int, found: Floats) ->
     return float(0.0 + (passes[first] > 0) + (passes[first + typed] > 0) + (passes[early] > 0))
 
 
-@kernel
+@part
 def _update(own: Any, shape: Ints, length: int, value: float, means: Floats) -> None:
     own["count"] += 1
     short = length / shape[0, 0]
@@ -208,7 +211,7 @@ def _update(own: Any, shape: Ints, length: int, value: float, means: Floats) -> 
             own["open_mean"][j] += (distance - own["open_mean"][j]) / own["open_count"][j]
 
 
-@kernel
+@part
 def _expect(
     own: Any, places: Any, value: float, per_unit: float, found: Floats, expected: Floats, ahead: Singles
 ) -> None:

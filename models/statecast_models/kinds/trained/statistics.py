@@ -13,9 +13,9 @@ import numpy as np
 from statecast_models.core.arrays import Floats, Ints, Records, Singles
 from statecast_models.core.clock import zone
 from statecast_models.core.durations import MICROSECOND
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 from statecast_models.core.spec import MAX_SEASONS, Grid, Spec
-from statecast_models.series.grid import Steps
+from statecast_models.series.grid import Steps, latest_change
 
 MAX_BINS = 672  # per profile: a week in quarters of an hour
 _PROFILES = MAX_SEASONS + 1  # the shortest season has a quick profile beside its steady one
@@ -130,17 +130,17 @@ class Statistics:
         )
         out = inputs, shapes, np.empty(n), np.empty(n)
         state = columns["averages"], columns["profiles"], columns["visits"]
-        _absorb(state, self._rates, self._profiles, self._clock, (steps.row, steps.step, steps.value), out)
+        kept = np.empty((len(self._profiles), max(horizon, 1) + 1), np.uint64), np.empty((len(self._profiles), 2))
+        _absorb(state, self._rates, self._profiles, self._clock, (steps.row, steps.step, steps.value), kept, out)
         return Features(*out)
 
 
-@kernel
-def _absorb(state: Any, rates: Floats, profiles: Records, clock: Any, steps: Any, out: Any) -> None:
+@bare_kernel
+def _absorb(state: Any, rates: Floats, profiles: Records, clock: Any, steps: Any, kept: Any, out: Any) -> None:
     averages, means, visits = state
     rows, step, values = steps
     inputs, shapes, level, scale = out
-    # Dividing is dear and neighbours mostly share their step, so these are kept from one to the next.
-    bins, turn = np.empty((len(profiles), max(shapes.shape[2], 1) + 1), np.int64), np.empty((len(profiles), 2))
+    bins, turn = kept  # from one to the next, since dividing is dear and neighbours mostly share their step
     for i in range(len(rows)):
         row, own = rows[i], averages[rows[i]]
         if i == 0 or step[i] != step[i - 1]:
@@ -156,11 +156,11 @@ def _absorb(state: Any, rates: Floats, profiles: Records, clock: Any, steps: Any
         _profile_inputs(own, means[row], visits[row], profiles, bins, turn, per_scale, inputs[i], shapes[i])
 
 
-@kernel
+@part
 def _locate(clock: Any, profiles: Records, step: int, bins: Ints, turn: Floats) -> None:
     """Each profile's bins for this step and the following ones, and the sine and cosine of its phase now."""
     length, changes, offsets = clock
-    at = np.searchsorted(changes, step * length, side="right") - 1
+    at = latest_change(changes, step * length)
     for k in range(bins.shape[1]):
         time = (step + k) * length
         while at + 1 < len(changes) and changes[at + 1] <= time:
@@ -173,13 +173,14 @@ def _locate(clock: Any, profiles: Records, step: int, bins: Ints, turn: Floats) 
                 turn[j, 0], turn[j, 1] = math.sin(2 * math.pi * phase / period), math.cos(2 * math.pi * phase / period)
 
 
-@kernel
+@part
 def _update_averages(own: Any, rates: Floats, value: float) -> float:
     """Returns the reading as the averages took it: a first spike is cut short, and one that recurs is believed."""
     levels = own["levels"]
     if own["count"] == 0:
-        levels[:], own["bases"][:], own["reading"] = value, value, value
-        own["middle"], own["low"], own["high"] = value, value, value
+        for j in range(max(len(levels), _PROFILES)):
+            levels[j % len(levels)] = own["bases"][j % _PROFILES] = value
+        own["reading"], own["middle"], own["low"], own["high"] = value, value, value, value
     distance = value - levels[LEVEL]
     reach = 10 * _settled_scale(own) + 2 * own["jolt"] if own["count"] >= 8 else np.inf
     tamed = value if abs(distance) <= reach else levels[LEVEL] + math.copysign(reach, distance)
@@ -207,7 +208,7 @@ def _update_averages(own: Any, rates: Floats, value: float) -> float:
     return tamed
 
 
-@kernel
+@part
 def _update_profiles(
     own: Any, means: Singles, visits: Any, profiles: Records, bins: Ints, value: float, rate: float
 ) -> None:
@@ -222,40 +223,41 @@ def _update_profiles(
         means[at] += max(1 / visits[at], profile["rate"]) * (value - own["bases"][j] - means[at])
 
 
-@kernel
+@part
 def _soft_sign(distance: float, scale: float) -> float:
     """A level that has all but reached a resting series is off by rounding alone, which must not count."""
     return distance / (abs(distance) + 0.01 * scale) if distance else 0.0
 
 
-@kernel
+@part
 def _settled_scale(own: Any) -> float:
     return float(max(own["scale"], 0.1 * own["long_scale"]))
 
 
-@kernel
+@part
 def _scale(own: Any) -> float:
     """Zero only while the series has been constant. The floors are its own distances, so they have no unit."""
     level = own["levels"][LEVEL]
     return float(max(_settled_scale(own), abs(own["reading"] - level) / 10, abs(own["levels"][_SLOW] - level) / 50))
 
 
-@kernel
+@part
 def _bounded(ratio: float) -> float:
     return min(max(ratio, -50.0), 50.0)
 
 
-@kernel
+@part
 def _saturated(ratio: float, limit: float) -> float:
-    return limit * math.tanh(ratio / limit)
+    """A tanh, by way of `exp`, which takes a fifth of the time."""
+    return limit - 2 * limit / (1 + math.exp(2 / limit * ratio))
 
 
-@kernel
+@part
 def _log_ratio(ratio: float) -> float:
-    return math.log(min(ratio, 50.0) + 0.02) / 2
+    return math.log(np.float32(min(ratio, 50.0) + 0.02)) / 2
 
 
-@kernel
+@part
 def _plain_inputs(own: Any, per_scale: float, inputs: Singles) -> None:
     levels = own["levels"]
     inputs[0] = _bounded((own["reading"] - levels[LEVEL]) * per_scale)
@@ -264,14 +266,14 @@ def _plain_inputs(own: Any, per_scale: float, inputs: Singles) -> None:
     inputs[2] = _saturated((levels[_SLOW] - levels[LEVEL]) * per_scale, 3.0)
     inputs[3] = _saturated((levels[_LONG] - levels[_SLOW]) * per_scale, 3.0)
     inputs[4] = _bounded((own["middle"] - levels[LEVEL]) * per_scale)
-    inputs[5] = math.tanh(own["change"] * per_scale / (2 * own["roughness"] * per_scale + 0.01))
+    inputs[5] = _saturated(own["change"] * per_scale / (2 * own["roughness"] * per_scale + 0.01), 1.0)
     inputs[6] = 3 * own["lean"]
     inputs[7] = 3 * own["rise"]
     span = (own["high"] - own["low"]) * per_scale
     inputs[8] = _bounded((own["reading"] - own["high"] + (own["reading"] - own["low"])) * per_scale / (span + 0.01))
 
     inputs[9] = own["idle"] > 0
-    inputs[10] = math.log1p(own["idle"]) / 3
+    inputs[10] = math.log1p(own["idle"]) / 3 if own["idle"] else 0.0
     inputs[11] = 1 / math.sqrt(max(own["count"], 1))
     inputs[12] = _log_ratio(own["roughness"] * per_scale)
     inputs[13] = _log_ratio(own["turbulence"] * per_scale)
@@ -282,7 +284,7 @@ def _plain_inputs(own: Any, per_scale: float, inputs: Singles) -> None:
     inputs[18] = own["stillness"]
 
 
-@kernel
+@part
 def _profile_inputs(
     own: Any,
     means: Singles,

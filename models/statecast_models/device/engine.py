@@ -1,12 +1,10 @@
 """Running a network, with each series' state in a row of a table on the device."""
 
-from concurrent.futures import Future
-
 from statecast_models.core.arrays import Flags, Ints, Singles
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.network import Network as Network
-from statecast_models.device.network import Observer
+from statecast_models.device.network import Observer, Result
 
 
 class Engine:
@@ -28,7 +26,7 @@ class Engine:
         """Compiles everything now, rather than at its first use."""
         self._runner.warm()
 
-    def start(self, row: Ints, restart: Flags, *inputs: Singles) -> Future[Singles]:
+    def start(self, row: Ints, restart: Flags, *inputs: Singles) -> Result:
         """Advances rows by `n` steps, each row's in the order given. The result is `[n, *output]`."""
         return self._runner.start(row, restart, inputs, self.observer or _ignore)
 

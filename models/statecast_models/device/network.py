@@ -1,7 +1,6 @@
 """A network as a back end is given it, and what a back end makes of it."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -25,6 +24,11 @@ class Network:
     output: tuple[int, ...]
 
 
+class Result(Protocol):
+    def result(self) -> Singles:
+        """Waits for the device, if it must."""
+
+
 class Runner(Protocol):
     """A network and a table of its states, on a device. `Engine` says what each method does."""
 
@@ -34,7 +38,7 @@ class Runner(Protocol):
 
     def warm(self) -> None: ...
 
-    def start(self, row: Ints, restart: Flags, inputs: tuple[Singles, ...], observer: Observer) -> Future[Singles]: ...
+    def start(self, row: Ints, restart: Flags, inputs: tuple[Singles, ...], observer: Observer) -> Result: ...
 
     def read(self, rows: Ints) -> Singles: ...
 

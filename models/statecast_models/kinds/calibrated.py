@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Floats, Ints
+from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import Bounds, Outlook
 from statecast_models.device.engine import Engine
@@ -35,16 +35,18 @@ def conclude(
 ) -> tuple[Forecasts, Ints]:
     """`steps` are those of `placed`, with the gaps or without. Also gives the rows whose forecast was not finite."""
     finished = bands.finish(outlook, table.columns, steps, raw)
-    observed = np.arange(len(placed)) if len(placed) == len(steps.row) else placed.position
+    gapless = len(placed) == len(steps.row)
+    observed = np.arange(len(placed)) if gapless else placed.position
     judged = made(steps, raw.scale, finished)
     if placed.stands is not None:
         judged.held[observed, 0] = placed.stands
     scores, tally = anomaly.judge(table.columns, outlook.median, judged, observed)
     finite = finished.finite[observed]
-    good = finite & placed.due(every)
-    at = slice(None) if good.all() and len(placed) == len(steps.row) else observed[good]
+    wanted = finite if every == 1 else finite & placed.due(every)
+    good: slice | Flags = slice(None) if np.count_nonzero(wanted) == len(wanted) else wanted  # a slice copies nothing
+    at = good if gapless else observed[good]
     given = placed.source[good], placed.row[good], placed.time[good], placed.value[good]
-    results = finished.values[at], raw.scale[at], finished.warm[at], scores[good, 0]
+    results = finished.values[at], raw.scale[at], finished.warm[at], scores[:, 0][good]
     step, held = grid.pick(placed.length, good), placed.stands is not None and placed.stands[good]
     return Forecasts(*given, *results, tally=tally, step=step, held=held), placed.row[~finite]
 

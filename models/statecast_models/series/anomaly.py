@@ -12,7 +12,7 @@ import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.forecasts import TALLY
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 THRESHOLD = 4.0  # suggested
 MAX_SCORE = 100.0
@@ -73,7 +73,7 @@ def judge(columns: dict[str, Any], median: int, made: Made, observed: Ints) -> t
     return out
 
 
-@kernel
+@bare_kernel
 def _judge(tracks: Any, courses: Any, median: int, observed: Ints, made: Any, out: Any) -> None:
     rows, steps, restart, warm, finite, fallback, readings, held, floors, values = made
     scores, tally = out
@@ -109,19 +109,19 @@ def _judge(tracks: Any, courses: Any, median: int, observed: Ints, made: Any, ou
                     courses[row, target, k] = values[i, target, median, k] - first
 
 
-@kernel
+@part
 def _usual(fourth_power: float, floor: float) -> float:
     """The standard deviation, for normal noise. Unlike that, it gives a series credit for its rare spikes."""
     return max(math.sqrt(math.sqrt(fourth_power * (1 / 3))), floor)
 
 
-@kernel
+@part
 def _ratio(size: float, unit: float, most: float) -> float:
     """The unit is zero only while a series has been constant, and its forecasts exact."""
     return size / unit if size < most * unit else most if size else 0.0
 
 
-@kernel
+@part
 def _score(track: Any, reading: float, error: float, change: float) -> float:
     """Against the units as they were. Then they learn from the reading."""
     if track["count"] == 0:
@@ -144,7 +144,7 @@ def _score(track: Any, reading: float, error: float, change: float) -> float:
     return score
 
 
-@kernel
+@part
 def _add(tally: Floats, track: Any, reading: float, error: float, change: float, banded: bool) -> None:
     # The second term keeps a series that hardly moves from outweighing all the others.
     unit = max(track["change"], _usual(track["errors"], track["floor"]) / 2)

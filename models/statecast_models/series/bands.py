@@ -70,12 +70,12 @@ class Finished:
 
 
 def finish(spec: Outlook, columns: dict[str, Any], steps: Steps, raw: Raw) -> Finished:
-    n = len(steps.row)
-    out = np.empty(raw.quantiles.shape), np.zeros(n, np.bool_), np.ones(n, np.bool_), np.zeros(n)
-    state = tuple(columns[name] for name in ("trust", "stretch", "due", "due_widths", "bounds"))
+    n, levels = len(steps.row), spec.levels
+    out = np.empty(raw.quantiles.shape), np.zeros(n, np.bool_), np.empty(n, np.bool_), np.zeros(n)
+    state = columns["trust"], columns["stretch"], columns["due"], columns["due_widths"], columns["bounds"]
     made = raw.level, raw.scale, raw.quantiles
     given = steps.row, steps.step, steps.value, steps.restart
-    _finish(state, np.array(spec.levels), spec.median, raw.rate, given, made, out)
+    _finish(state, np.array(levels), levels.index(0.5), raw.rate, given, made, out)
     return Finished(*out)
 
 
@@ -92,6 +92,7 @@ def _finish(state: Any, levels: Floats, median: int, rate: float, steps: Any, ma
         if restart[i]:
             trust["warmth"] = 0
         if np.isnan(readings[i]):
+            finite[i] = True
             continue
         trust["warmth"] = min(trust["warmth"] + 1, WARM_AFTER + 1)
         warm[i] = trust["warmth"] > WARM_AFTER

@@ -106,6 +106,11 @@ class Placed:
         """Where each one stands when all gaps are written out."""
         return np.cumsum(self.gap + 1) - 1
 
+    @property
+    def span(self) -> int:
+        """How many steps there are when all gaps are written out."""
+        return len(self.row) + (int(self.gap.sum()) if np.count_nonzero(self.gap) else 0)
+
     def due(self, every: int) -> Flags:
         """Whether each is the first observed step in its stretch of `every`."""
         return self.restart | (self.step % every <= self.gap)
@@ -113,7 +118,7 @@ class Placed:
     def steps(self, positions: Ints | None = None) -> Steps:
         """With the gaps written out: all steps, or those at `positions`."""
         if positions is None:
-            if not self.gap.any():
+            if not np.count_nonzero(self.gap):
                 return Steps(self.row, self.step, self.value, self.restart, length=self.length, phase=self.phase)
             positions = np.arange(self.position[-1] + 1)
         at = np.searchsorted(self.position, positions)
@@ -164,7 +169,8 @@ def placed_of(
 ) -> tuple[Placed, Ints]:
     """From what `place_one` gave. `row` is by reading."""
     restart, returns = gap > MAX_GAP, int(counts[RETURNS])
-    columns = row[source], step, value, np.where(restart, 0, gap), restart, source
+    gap[restart] = 0
+    columns = row[source], step, value, gap, restart, source
     return Placed(*columns, length=length, phase=phase, returns=returns), counts[:RETURNS]
 
 

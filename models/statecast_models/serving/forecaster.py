@@ -1,6 +1,7 @@
 """The one path from readings to forecasts, shared by the worker and every offline command."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from statecast_models.core.known import Known
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import MAX_HORIZON, trial_times
 from statecast_models.device.backends import Backend
-from statecast_models.device.batching import SCRATCH, Shape
+from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
 from statecast_models.kinds import kind_of
 from statecast_models.kinds.interface import Kind
@@ -181,8 +182,10 @@ class Forecaster:
             if horizon not in self._kinds:
                 self._kinds[horizon] = kind_of(spec.model_copy(update={"horizon": horizon}))
             kind = self._kinds[horizon]
-            widest = max(shapes_for(kind, self._shapes)).batch
-            size, start = chunk_steps(kind) // widest * widest, 0
+            size, start = _piece_size(chunk_steps(kind), self._shapes or kind.shapes), 0
+            if 0 < part.span <= size:
+                yield Piece(self, kind, part)
+                continue
             while start < len(part):
                 end = int(np.searchsorted(part.position, part.position[start] + size))
                 yield Piece(self, kind, part[start:end])
@@ -221,6 +224,13 @@ class Forecaster:
             self.engine.warm()
 
 
+@cache
+def _piece_size(most: int, shapes: tuple[Shape, ...]) -> int:
+    """In whole batches of the widest shape."""
+    widest = max(within(shapes, most)).batch
+    return most // widest * widest
+
+
 def _by_horizon(placed: grid.Placed, horizon: Ints | int) -> list[tuple[int, grid.Placed]]:
     """Parts with one horizon each. Where a series' horizon changes, its later steps are in a later part."""
     if isinstance(horizon, int):
@@ -248,6 +258,8 @@ class Flow:
             back, self._away = self._away, [(piece, piece.forecaster.start(piece, self._every)) for piece in together]
             for piece in together:
                 piece.forecaster.flush()
+            if not back:
+                continue
             resets = sum(piece.forecaster.resets for piece, _ in back)
             yield from _collect(back)
             if sum(piece.forecaster.resets for piece, _ in back) > resets:
@@ -264,7 +276,7 @@ def _rounds(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     together: list[Piece] = []
     values = 0
     for piece in pieces:
-        own = (int(piece.placed.gap.sum()) + len(piece.placed)) * piece.kind.values_per_step
+        own = piece.placed.span * piece.kind.values_per_step
         if together and (values + own > CHUNK_VALUES or piece.kind is together[-1].kind):
             yield together
             together, values = [], 0

@@ -7,7 +7,6 @@ is there a second, narrower network.
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +16,7 @@ from statecast_models.core.arrays import Flags, Ints, Singles, Weights
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, Shape, within
 from statecast_models.device.engine import Engine
+from statecast_models.device.network import Result
 from statecast_models.kinds.interface import Kind
 from statecast_models.kinds.pretrained.kind import Pretrained
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
@@ -46,7 +46,7 @@ class _Steps(NamedTuple):
 class _Call:
     parts: list[_Steps] = field(default_factory=list)
     count: int = 0  # of their steps
-    output: Future[Singles] | None = None  # once it has been made
+    output: Result | None = None  # once it has been made
 
 
 class Pending(NamedTuple):

@@ -2,8 +2,7 @@
 
 import math
 import time
-from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +31,13 @@ class Numba:
         return 0
 
 
+class _Done(NamedTuple):
+    output: Singles
+
+    def result(self) -> Singles:
+        return self.output
+
+
 class _Runner:
     """It computes on the caller's thread, while the inputs are still in that core's cache."""
 
@@ -52,19 +58,15 @@ class _Runner:
         inputs = tuple(np.zeros((0, size), np.float32) for size in self._sizes)
         self.start(np.zeros(0, np.int64), np.zeros(0, np.bool_), inputs, lambda *_: None)
 
-    def start(self, row: Ints, restart: Flags, inputs: tuple[Singles, ...], observer: Observer) -> Future[Singles]:
+    def start(self, row: Ints, restart: Flags, inputs: tuple[Singles, ...], observer: Observer) -> _Done:
         began, n, program, shape = time.perf_counter(), len(row), self._program, self._network.output
-        if n and not 0 <= row.min() <= row.max() < len(self._table):  # the kernel checks nothing
-            raise IndexError(f"a row is outside the table of {len(self._table)}")
         output = np.empty((n, math.prod(shape)), np.float32)
-        flat = (_plain(one, np.float32).reshape(n, size) for one, size in zip(inputs, self._sizes, strict=True))
+        flat = [_plain(one, np.float32).reshape(n, size) for one, size in zip(inputs, self._sizes, strict=True)]
         steps = row.astype(np.int32), _plain(restart, np.bool_), (*flat, *self._filler)
         machine.run(program.arrays, program.wide, program.narrow, self._table, *steps, output)
         if n:
             observer(n, 0, time.perf_counter() - began)
-        done: Future[Singles] = Future()
-        done.set_result(output.reshape(n, *shape))
-        return done
+        return _Done(output.reshape(n, *shape))
 
     def read(self, rows: Ints) -> Singles:
         return self._table[rows]

@@ -46,6 +46,9 @@ def run(
 ) -> None:
     """Advances the table's rows by a step each, in the order given. `wide` may be empty, to save its memory."""
     parts, numbers = program[0], program[2]
+    for row in rows:
+        if not 0 <= row < len(table):
+            raise IndexError("a row is outside the table")
     first = 0
     while first < len(rows):
         count = min(len(rows) - first, LANES)

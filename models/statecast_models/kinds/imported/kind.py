@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import Future
 from functools import partial
 from typing import Any
 
@@ -14,6 +13,7 @@ from statecast_models.core.kernels import kernel
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
+from statecast_models.device.network import Result
 from statecast_models.kinds.imported import gathering, network
 from statecast_models.kinds.imported.layout import layouts
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
@@ -116,7 +116,7 @@ class Imported:
                 facts[vector][:, j, : layer.units] = parts.get(f"{layer.name}/{vector}", np.nan)
         return facts
 
-    def _submit(self, table: StateTable, engine: Engine, placed: Placed) -> tuple[Future[Singles], Flags, Ints]:
+    def _submit(self, table: StateTable, engine: Engine, placed: Placed) -> tuple[Result, Flags, Ints]:
         """The network's outputs, as `gathering.feed` has its inputs; and each placed step's restart and `filled`."""
         restart = _restarts(table, placed)
         inputs, filled = gathering.feed(self._spec, table.columns, placed)

@@ -15,6 +15,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.core.dispatcher import Dispatcher
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,13 +60,25 @@ def bare_kernel(function: Function) -> Function:
 
 
 def part(function: Function) -> Function:
-    """A piece of bare kernels, which is inlined into them. Python cannot call it, which halves its compilation."""
-    return cast(Function, _dispatcher(function, _nrt=False, forceinline=True, no_cpython_wrapper=True))
+    """A piece of kernels, which makes no array and is inlined into them. That is the quickest to compile."""
+    return _part(function)
 
 
 def vector_part(function: Function) -> Function:
     """A part on finite numbers whose sums may be taken in any order, which lets its loops use vector instructions."""
-    return cast(Function, _dispatcher(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, fastmath=True))
+    return _part(function, fastmath=True)
+
+
+class _Part(CPUDispatcher):  # type: ignore[misc]
+    def __call__(self, *arguments: Any) -> Any:
+        """Its machine code has no way in from Python."""
+        return self.py_func(*arguments)
+
+
+def _part(function: Function, **options: bool) -> Function:
+    dispatcher = _dispatcher(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, **options)
+    dispatcher.__class__ = _Part
+    return cast(Function, dispatcher)
 
 
 def _dispatcher(function: Function, **options: bool) -> Any:

@@ -161,7 +161,7 @@ def put(_: Any, array: Any, at: Any, value: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def transpose(_: Any, source: Any, reads: Any, target: Any, writes: Any) -> Any:
-    """Copies a square of `SQUARE` numbers a side. `reads` and `writes` are tuples of where its rows and columns begin."""
+    """Copies a square of `SQUARE` numbers a side. `reads` and `writes` say where its rows and columns begin."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         row, half = ir.VectorType(ir.FloatType(), SQUARE), SQUARE // 2

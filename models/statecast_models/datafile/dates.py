@@ -12,6 +12,12 @@ _HALVES = re.compile(
     r"(.*?)(?:(?:^|[Tt\s,_]+)(\d{1,2}:\d\d.*|\d{1,2} ?[AaPp][Mm])"
     r"|(?<=\d)[T\s_](\d{6}Z?|\d\d(?:[-.]\d\d){1,2})|(?<=\d)T(\d\d))?"
 )
+_DATE_AND_HOUR = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d{8})"
+    r"(?:[ T_:]+(?:HE? ?)?(\d\d?|\d{4})[hZ]?|(\d\d:\d\d))"
+)
+# What parts the two ends of an interval. A bare hyphen may begin an offset, so the whole column decides on that.
+_UNTIL = re.compile(r"\s+(?:-|to|bis)\s+|\s*[\u2013\u2014~]\s*|(?<=[\dZ])/(?=\d{4}-\d\d-|P)")
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTH_OF = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
@@ -24,8 +30,19 @@ _CLOCK = re.compile(
 )
 
 
+def interval_start(text: str) -> str:
+    """Any other text stays as it is, but for a dash between a date and its time."""
+    start, *end = _UNTIL.split(text, 1)
+    if not end or (":" not in start and sum(map(str.isdecimal, start)) < 4):
+        return text
+    return f"{start} {end[0]}" if ":" not in start and re.match(r"\d\d?:\d\d", end[0]) else start
+
+
 def split_halves(text: str) -> tuple[str, str]:
-    match = _HALVES.fullmatch(text.strip()[:100])
+    text = interval_start(text.strip()[:100])
+    if match := _DATE_AND_HOUR.fullmatch(text):
+        return match[1], match[2] or match[3]
+    match = _HALVES.fullmatch(text)
     return (match[1], match[2] or (match[3] or match[4] or "").replace("-", ":")) if match else (text, "")
 
 
@@ -83,7 +100,8 @@ def is_date(text: str) -> bool:
 def is_clock(text: str) -> bool:
     day, clock = split_halves(text)
     dotted = re.fullmatch(r"\d\d\.\d\d\.\d\d", day)
-    return bool((clock and not day) or dotted) and parse_clock(text) is not None
+    bare = re.sub(r"(?<=\d)-24:00$| \(?[A-Z]{3,4}\)?$", "", clock or text)
+    return bool((clock and not day) or dotted) and parse_clock(bare) is not None
 
 
 def likely_orders(texts: list[str]) -> list[DateOrder]:

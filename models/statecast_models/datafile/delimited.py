@@ -1,9 +1,11 @@
 """CSV and its relatives: the first lines show the dialect, and pandas' C parser reads the rest."""
 
 import csv
+import io
 import re
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import IO
 
@@ -11,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from statecast_models.datafile import names
+from statecast_models.datafile.blocks import find_blocks
 from statecast_models.datafile.header import Header, Row, filled_width, find_header, kind_of
 from statecast_models.datafile.numbers import BLANKS, ambiguous_number, marks_of, shown_mark
 from statecast_models.datafile.options import DataOptions, DecimalMark
 from statecast_models.datafile.report import Report
 from statecast_models.datafile.table import NotATable, Source, Table
+from statecast_models.datafile.units import without_unit
 
 _HEAD_LINES = 200
 _CHUNK_CELLS = 500_000
@@ -24,14 +28,38 @@ _SPARE = ""  # a column past the last, which catches rows that are too long
 _FRAGILE = re.compile(r"\s*(0\d+|\d{16,})\s*")
 
 
-def read_delimited(text: IO[str], source: Source, options: DataOptions, report: Report) -> Table:
+def read_delimited(text: IO[str], source: Source, options: DataOptions, report: Report) -> list[Table]:
     lines = list(islice(text, _HEAD_LINES))
     if 4 * sum(line.count("\0") for line in lines[:5]) > sum(map(len, lines[:5])):
         raise NotATable(not_text(source, options))
     separator = _separator(lines)
-    rows, starts = _split(lines, separator)
+    rows, _ = _split(lines, separator)
     if not any(map(filled_width, rows)):
         raise NotATable(f"{source.label} is empty")
+    blocks = find_blocks(text, find_header(rows).columns, lambda line: _split([line], separator)[0][0])
+    if not blocks:
+        return [_read_table(text, separator, source, options, report)]
+    report.note("Files with several headers, each read under its own", source.label.strip("'"))
+    tables = []
+    for block in blocks:
+        try:
+            own = replace(source, named=False)
+            tables.append(
+                _read_table(io.StringIO("".join(block.lines)), separator, own, options, report, block.numbers)
+            )
+        except NotATable:
+            report.note("Skipped, no table", f"{source.sensor} from line {block.numbers[0]}")
+    if not tables:
+        raise NotATable(f"{source.label} has no rows with a time or a number")
+    return tables
+
+
+def _read_table(
+    text: IO[str], separator: str, source: Source, options: DataOptions, report: Report, numbers: Sequence[int] = ()
+) -> Table:
+    """`numbers` are those of the lines, if `text` is only a part of the file."""
+    text.seek(0)
+    rows, starts = _split(list(islice(text, _HEAD_LINES)), separator)
     header = find_header(rows)
     body = [row for row in rows[header.body :] if filled_width(row)]
     if not body:
@@ -40,21 +68,23 @@ def read_delimited(text: IO[str], source: Source, options: DataOptions, report: 
         report.note("Skipped around the header", *header.skipped)
     body = body[: max(10, 1000 // len(header.columns))]
     cells = {name: [row[at] for row in body if at < len(row)] for at, name in enumerate(header.columns)}
-    mark = options.decimal or shown_mark(cell for column in cells.values() for cell in column)
+    mark = options.decimal or shown_mark(without_unit(cell) for column in cells.values() for cell in column)
     if mark is None and separator == ";":
-        _refuse_thousands_points(header, rows, starts, source)
+        _refuse_thousands_points(header, rows, [numbers[at] - 1 for at in starts[:-1]] if numbers else starts, source)
     text.seek(0)
     for _ in range(starts[header.body]):
         text.readline()
     as_text = {name for name, column in cells.items() if _is_text(name, column, options)}
     frame, too_long = _read_body(text, header, separator, mark, as_text, starts[header.body])
+    if numbers:
+        frame.index, too_long = pd.Index(np.take(numbers, frame.index - 1)), [numbers[at - 1] for at in too_long]
     if too_long:
         example = f"{source.label} line {min(too_long)}"
         values = len(too_long) * (len(header.columns) - len(as_text))
         report.lose("Rows with more cells than the header", len(too_long), example, values=values)
     if frame.empty:
         raise NotATable(f"{source.label} has no row that fits its header")
-    return Table(frame, [source], [len(frame)], mark)
+    return Table(frame, [replace(source, zone=header.zone)], [len(frame)], mark)
 
 
 def not_text(source: Source, options: DataOptions) -> str:
@@ -92,7 +122,7 @@ def _separator(lines: Sequence[str]) -> str:
     best = max("\t;|,", key=merit)
     if merit(best):
         return best
-    spaced = any(marks_of(line.split()[-1]) and not marks_of(line) for line in tail if line.split())
+    spaced = any(any(map(marks_of, line.split())) and not marks_of(without_unit(line)) for line in tail)
     return " " if spaced else ","
 
 
@@ -100,7 +130,11 @@ def _refuse_thousands_points(header: Header, rows: list[Row], starts: list[int],
     """Between semicolons, 1.234 is as likely a whole number, unless another cell shows otherwise."""
     for row, start in zip(rows[header.body :], starts[header.body :], strict=False):
         for name, cell in zip(header.columns, row, strict=False):
-            if "." in cell and len(marks_of(cell)) == 2 and not names.is_named(name, names.POSITION, *names.KEY):
+            if (
+                "." in cell
+                and len(marks_of(without_unit(cell))) == 2
+                and not names.is_named(name, names.POSITION, *names.KEY)
+            ):
                 raise ambiguous_number(f"{source.label} line {start + 1}", name, cell)
 
 
@@ -140,7 +174,9 @@ def _read_body(
             low_memory=False,
             chunksize=max(1000, _CHUNK_CELLS // len(columns)),
         )
-        labels = [name for name in as_text if names.is_named(name, names.SENSOR, names.DEVICE, names.FIELD)]
+        labels = [
+            name for name in as_text if names.is_named(name, names.SENSOR, names.DEVICE, names.ENTITY, names.FIELD)
+        ]
         frame = _join([_compact(chunk, labels) for chunk in chunks], labels)
     skipped = [int(line) for warning in caught for line in re.findall(r"line (\d+)", str(warning.message))]
     if skipped:

@@ -1,31 +1,42 @@
 """From one table to readings: times, then sensors, then fields."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, islice
 
 import numpy as np
 import pandas as pd
 
 from statecast_models.core import clock
-from statecast_models.core.arrays import Flags, Ints
+from statecast_models.core.arrays import Ints
 from statecast_models.core.durations import MICROSECOND, format_duration
 from statecast_models.core.errors import InputError
-from statecast_models.core.readings import Readings, Series
+from statecast_models.core.readings import Readings
 from statecast_models.datafile import names
-from statecast_models.datafile.fields import choose_fields, numeric_columns
+from statecast_models.datafile.downloads import file_labels
+from statecast_models.datafile.fields import (
+    COUNTER,
+    FIRST_ROW,
+    choose_fields,
+    describing_the_file,
+    numeric_columns,
+    warn_of_sentinels,
+)
 from statecast_models.datafile.instants import NO_TIME, Times
 from statecast_models.datafile.keys import KeyFinder
 from statecast_models.datafile.labels import Labels, read_labels
 from statecast_models.datafile.localtime import to_utc
 from statecast_models.datafile.numbers import Numbers
 from statecast_models.datafile.options import DataOptions
-from statecast_models.datafile.paths import without_years
+from statecast_models.datafile.periods import unfold
 from statecast_models.datafile.report import Report, listing, quote
+from statecast_models.datafile.rows import example_in, flatten, usable_rows
 from statecast_models.datafile.table import NotATable, Table
-from statecast_models.datafile.timecolumns import find_time_columns
+from statecast_models.datafile.timecolumns import find_time_columns, holds_days
 from statecast_models.datafile.times import TimeReader
+from statecast_models.datafile.units import Converter, are_scales, changing
+from statecast_models.datafile.zones import find_clocks, zone_column
 
-_BLOCK = 500_000
 _TRIPLES = ["time", "sensor", "field", "value"]
 
 
@@ -41,15 +52,22 @@ class _Layout:
     time: list[str]
     sensor: list[str]
     field: str | None  # in a file of triples
+    unit: str | None
     numbers: dict[str, Numbers]
 
 
-def extract(table: Table, options: DataOptions, reader: TimeReader, report: Report) -> Extract:
-    layout, times, sensors = _survey(table, options, reader, report)
+def extract(table: Table, options: DataOptions, reader: TimeReader, converter: Converter, report: Report) -> Extract:
+    time_columns, other_times = find_time_columns(table, options)
+    if time_columns and holds_days(table, time_columns):
+        table, time_columns = unfold(table, time_columns, options, report)
+    times = _times(table, time_columns, options, reader, report)
+    clocks = find_clocks(table, time_columns, options, report) if times.local.any() else None
+    layout, sensors = _survey(table, time_columns, other_times, times, options, report)
     chosen, fields = _fields(table, layout, sensors, options, report)
     stream = sensors.codes if len(fields.names) == 1 else sensors.codes * len(fields.names) + fields.codes
-    spans = table.spans()
-    time = to_utc(times, options.timezone, stream, spans) if layout.time else _counted_times(stream, options)
+    time = times.time if layout.time else _counted_times(stream, options)
+    if clocks:
+        time = to_utc(times, clocks, stream, table.spans(), report)
     checks = [
         ("Rows with no usable time", layout.time, time != NO_TIME),
         ("Rows with no sensor", layout.sensor, sensors.codes >= 0),
@@ -57,42 +75,70 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, report: Repo
     ]
     rows = np.ones(len(time), bool)
     if layout.field and options.fields:
-        rows = np.isin(
-            fields.codes, [at for at, name in enumerate(fields.names) if name in (*options.fields, *options.inputs)]
-        )
+        asked = np.array([name in (*options.fields, *options.inputs) for name in fields.names])
+        rows = np.append(asked, False)[fields.codes]
+        if not asked.all():
+            report.note("Left out, not in --fields", *compress(fields.names, ~asked))
     values = {name: layout.numbers[name] for name in chosen}
-    rows = _usable_rows(table, rows, checks, values, report)
-    readings, sizes = _flatten(table, rows, time, stream, values, sensors.names, fields.names)
+    rows = usable_rows(table, rows, checks, values, report)
+    for name, column in values.items():
+        units, shown = column.units, [name]
+        if not units and layout.unit and len(values) == 1:
+            units, shown = changing(read_labels(table.frame, [layout.unit]), stream), [name, layout.unit]
+        if units:
+            example = partial(example_in, table, columns=shown)
+            values[name] = replace(column, values=converter.convert(name, column.values, units, stream, rows, example))
+        warn_of_sentinels(name, column.values, report)
+    readings, sizes = flatten(table, rows, time, stream, values, sensors.names, fields.names)
     return Extract(readings, sizes, fields.names if layout.field else list(layout.numbers))
 
 
-def _survey(table: Table, options: DataOptions, reader: TimeReader, report: Report) -> tuple[_Layout, Times, Labels]:
-    """What each column is for, and each row's time and sensor."""
+def _survey(
+    table: Table, time_columns: list[str], other_times: list[str], times: Times, options: DataOptions, report: Report
+) -> tuple[_Layout, Labels]:
+    """What each column is for, and each row's sensor."""
     asked = {*options.wanted, *table.declared}
-    time_columns, other_times = find_time_columns(table, options)
-    times = _times(table, time_columns, options, reader, report)
-    # Under just this header, names are names even if they look like numbers or dates.
-    labels = {"sensor", "field"} - asked if table.columns == _TRIPLES else set()
-    unused = {name: "another time" for name in other_times if name not in asked | labels}
-    columns = [name for name in table.columns if name not in time_columns and name not in unused]
-    numbers, others = numeric_columns(table, [name for name in columns if name not in labels], asked, options)
-    unused |= others
+    numbers, unused = _sort_columns(table, time_columns, other_times, times, asked, options)
+    unit = next((name for name in unused if names.is_named(name, names.UNIT)), None)
 
-    files = _file_labels(table, times.time, options)
-    spare = [name for name in columns if name not in asked and unused.get(name) != "empty"]
-    sensor, field = KeyFinder(table, times.time, files.codes, numbers).find(spare, options)
+    files = file_labels(table, times.time, [column.values for column in islice(numbers.values(), 1)], options)
+    barred = {*time_columns, *asked}
+    spare = [name for name in table.columns if name not in barred and unused.get(name, "text") == "text"]
+    if unit and are_scales(read_labels(table.frame, [unit]).names):  # else it may tell the fields apart
+        spare = [name for name in spare if name != unit]
+    is_file_named = bool(options.sensor) or options.known_sensors.issuperset(files.names)
+    sensor, field = KeyFinder(table, times.time, files.codes, numbers).find(spare, options, is_file_named=is_file_named)
     numbers = {name: column for name, column in numbers.items() if name not in sensor}
     if not numbers:
-        raise NotATable(f"{table.label} has no column of numbers among {listing(table.columns)}")
+        raise NotATable(
+            f"{table.label} has no column of numbers among {listing(table.columns)}: name one with --fields, and any"
+            " word that stands for no reading with --missing"
+        )
+    sensors = read_labels(table.frame, sensor) if sensor else files
     if sensor:
-        report.note("Sensor column", *sensor)
-    else:
-        report.note("Sensor" if options.sensor else "Sensors named after their source", *files.names)
+        report.note("Sensor column", *sensor, flag=None if options.sensor_column else "--sensor-column")
+    elif not options.sensor:
+        report.note("No sensor column, so sensors are named after their source", flag="--sensor or --sensor-column")
     for name, reason in unused.items():
         if name not in [*sensor, field]:
-            report.note(f"Left out, {reason}", name)
-    sensors = read_labels(table.frame, sensor) if sensor else files
-    return _Layout(time_columns, sensor, field, numbers), times, sensors
+            report.note(f"Left out, {reason}", name, flag="--fields" if reason in (COUNTER, FIRST_ROW) else None)
+    return _Layout(time_columns, sensor, field, unit, numbers), sensors
+
+
+def _sort_columns(
+    table: Table, time_columns: list[str], other_times: list[str], times: Times, asked: set[str], options: DataOptions
+) -> tuple[dict[str, Numbers], dict[str, str]]:
+    """The columns that may hold readings, and why the others do not."""
+    # Under just this header, names are names even if they look like numbers or dates.
+    labels = {"sensor", "field"} - asked if table.columns == _TRIPLES else set()
+    unused = {name: "another time" for name in other_times if name not in asked | labels and name in table.columns}
+    if (zone := zone_column(table)) and zone not in asked:
+        unused[zone] = "a time zone"
+    columns = [name for name in table.columns if name not in {*time_columns, *labels} and name not in unused]
+    numbers, others = numeric_columns(table, columns, asked, options)
+    about = describing_the_file(table, numbers, times.time) if time_columns else {}
+    unused |= others | {name: why for name, why in about.items() if name not in asked}
+    return {name: column for name, column in numbers.items() if name not in unused}, unused
 
 
 def _fields(
@@ -108,6 +154,8 @@ def _fields(
         return chosen, Labels(fields.codes, names.respell(fields.names, options.wanted))
     if options.fields:
         chosen = [name for name in layout.numbers if name in (*options.fields, *options.inputs)]
+        if others := [name for name in layout.numbers if name not in chosen]:
+            report.note("Left out, not in --fields", *others)
     else:
         targets = {name: column for name, column in layout.numbers.items() if name not in options.inputs}
         kept = set(choose_fields(targets, sensors.codes, options.known_fields | table.declared, report))
@@ -123,18 +171,20 @@ def _times(table: Table, columns: list[str], options: DataOptions, reader: TimeR
                 f"{table.label} has no column of times among {listing(table.columns)}: "
                 "name one with --time-column, or give --start and --step"
             )
-        report.note(f"Times counted from {quote(options.start)} in steps of {format_duration(options.step)}")
+        step = format_duration(options.step)
+        report.note(f"Times counted from {quote(options.start)} ({options.timezone}) in steps of {step}")
         return Times(np.arange(size), np.zeros(size, bool))
     times = reader.read(table, columns)
     filled = table.frame[columns[0]].notna().to_numpy()
     bad = filled & (times.time == NO_TIME)
     if 2 * bad.sum() > filled.sum() or not filled.any():
         raise InputError(
-            f"{_example(table, int(np.argmax(bad)), columns)} is not a time: "
+            f"{example_in(table, int(np.argmax(bad)), columns)} is not a time: "
             "write it as 2026-03-01T10:00:00Z, or see --time-column and --date-order"
         )
-    zone = f" (in {options.timezone})" if times.local.any() else ""
-    report.note(f"Time column{zone}", *columns)
+    report.note("Time column", *columns, flag=None if options.time_column else "--time-column")
+    if not times.local[times.time != NO_TIME].all():
+        report.note("Time zone: as the times themselves say")
     if options.start is not None:
         report.note("--start does not apply to a file with a time column")
     return times
@@ -146,70 +196,3 @@ def _counted_times(stream: Ints, options: DataOptions) -> Ints:
     step = options.step // MICROSECOND if options.step else 0
     count = pd.Series(stream).groupby(stream).cumcount().to_numpy()
     return np.where(start + count * float(step) > clock.LATEST, NO_TIME, start + count * step)
-
-
-def _file_labels(table: Table, time: Ints, options: DataOptions) -> Labels:
-    middles = [time[(span.start + span.stop) // 2] for span in table.spans()]
-    years = np.array(middles, "datetime64[us]").astype("datetime64[Y]").astype(np.int64) + 1970
-    own = without_years([source.sensor for source in table.sources], years.tolist())
-    codes, sensors = pd.factorize(np.array([options.sensor or sensor for sensor in own], object))
-    rows = np.repeat(codes, table.sizes) if len(sensors) > 1 else np.broadcast_to(0, len(time))
-    return Labels(rows, sensors.tolist())
-
-
-def _example(table: Table, row: int, columns: Sequence[str]) -> str:
-    cells = " ".join(str(cell) for name in columns if not pd.isna(cell := table.frame[name].iloc[row]))
-    return f"{table.where(row)}, column {listing(columns)}: {quote(cells)}"
-
-
-def _usable_rows(
-    table: Table,
-    rows: Flags,
-    checks: Sequence[tuple[str, list[str], Flags]],
-    values: Mapping[str, Numbers],
-    report: Report,
-) -> Flags:
-    """Those of `rows` that pass every check. The values in the others, and bad cells, are counted as lost."""
-    held = np.zeros(len(rows), np.int32)
-    for column in values.values():
-        held += np.isfinite(column.values) | column.bad
-    for what, columns, passes in checks:
-        if (lost := rows & ~passes & (held > 0)).any():
-            example = _example(table, int(np.argmax(lost)), columns)
-            report.lose(what, int(lost.sum()), example, values=int(held[lost].sum()))
-        rows = rows & passes
-    for name, column in values.items():
-        if count := int((lost := rows & column.bad).sum()):
-            example = _example(table, int(np.argmax(lost)), [name])
-            report.lose("Cells that are no finite number", count, example, values=count)
-    return rows
-
-
-def _flatten(
-    table: Table,
-    rows: Flags,
-    time: Ints,
-    stream: Ints,
-    values: Mapping[str, Numbers],
-    sensors: Sequence[str],
-    fields: Sequence[str],
-) -> tuple[Readings, list[int]]:
-    """Readings row by row, and how many each source gave. A series' code is its stream plus its column."""
-    if not values:
-        return Readings([], time[:0], time[:0], np.empty(0)), [0] * len(table.sizes)
-    present = np.stack([np.isfinite(column.values) & rows for column in values.values()], axis=1)
-    size = int(present.sum())
-    index, times, value = np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
-    places: dict[int, int] = {}
-    filled = 0
-    # Block by block, since whole temporaries would double the memory.
-    for start in range(0, len(rows), height := 1 + _BLOCK // len(values)):
-        block = slice(start, start + height)
-        row, column = np.nonzero(present[block])
-        into = slice(filled, filled := filled + len(row))
-        local, codes = pd.factorize(stream[block][row] + column)
-        index[into] = np.array([places.setdefault(code, len(places)) for code in codes.tolist()])[local]
-        times[into] = time[block][row]
-        value[into] = np.stack([own.values[block] for own in values.values()], axis=1)[row, column]
-    series = [Series(sensors[code // len(fields)], fields[code % len(fields)]) for code in places]
-    return Readings(series, index, times, value), [int(present[span].sum()) for span in table.spans()]

@@ -6,13 +6,16 @@ import numpy as np
 
 from statecast_models.core.arrays import Floats, Ints
 from statecast_models.datafile import names
+from statecast_models.datafile.labels import read_labels
 from statecast_models.datafile.numbers import BLANKS, Numbers, is_numeric, marks_of, read_numbers
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.report import Report
 from statecast_models.datafile.table import Table
+from statecast_models.datafile.units import without_unit
 
 _CONSTANT = "constant within each sensor"
-_COUNTER = "counts rows"
+COUNTER, FIRST_ROW = "counts rows", "in the first row alone"
+_SENTINELS = frozenset([-99.9, -999, -999.9, -999.99, -7999, -9999, -9999.9, -99999, 999.9, 9999, 9999.9, 99999])
 
 
 def numeric_columns(
@@ -23,18 +26,63 @@ def numeric_columns(
     for name in columns:
         cells = table.frame[name]
         wanted = name in asked or names.is_named(name, names.VALUE)
-        if not (is_numeric(cells) or wanted):
+        if not (is_numeric(cells) or wanted or names.fold(name) == "state"):
             filled = cells.dropna()
             sample = [str(cell) for cell in filled.iloc[:: 1 + len(filled) // 500]]
-            if not any(map(marks_of, sample)) and not BLANKS.issuperset(sample):
+            if not any(marks_of(without_unit(cell)) for cell in sample) and not BLANKS.issuperset(sample):
                 unused[name] = "text"
                 continue
         column = read_numbers(table, name, options)
-        if column.count and (wanted or column.count >= column.bad.sum()):
+        if column.count and (wanted or column.count >= column.bad.sum() or _suits_a_sensor(table, name, column)):
             numbers[name] = column
         else:
             unused[name] = "text" if column.bad.any() else "empty"
     return numbers, unused
+
+
+def _suits_a_sensor(table: Table, name: str, column: Numbers) -> bool:
+    """Whether some sensor has numbers in a column where others have words, such as a switch's on and off."""
+    keys = [key for key in table.columns if names.is_named(key, *names.KEY, names.FIELD)]
+    for key in keys[:5] if name not in keys else ():
+        codes = read_labels(table.frame, [key]).codes + 1
+        good, bad = np.bincount(codes, np.isfinite(column.values)), np.bincount(codes, column.bad)
+        if ((good > 1) & (good > bad)).any():
+            return True
+    return False
+
+
+def describing_the_file(table: Table, numbers: Mapping[str, Numbers], time: Ints) -> dict[str, str]:
+    """A logger's row counter and serial number, with the reason. Their headers may say anything."""
+    starts = np.array([span.start for span in table.spans()])
+    inner = np.ones(len(time), bool)
+    inner[starts] = False
+    found = {}
+    for name, column in numbers.items() if inner.any() else ():
+        if names.is_named(name, names.VALUE):
+            continue
+        known = np.isfinite(column.values)
+        if not known[inner].any() and inner.sum() >= 2 * len(starts) and not np.any(column.values[known] % 1):
+            found[name] = FIRST_ROW
+        elif name == table.columns[0] or names.is_named(name, names.COUNTER):
+            rows = inner[1:] & known[1:] & known[:-1]
+            steps, moves = np.diff(column.values)[rows], (time[1:] != time[:-1])[rows]
+            # Numbered sensors rise by one too, but at one time, or over and over.
+            counts = len(steps) > 1 and max(np.mean((steps == step) & moves) for step in (1, -1)) > 0.75
+            if counts and _mostly_distinct(column.values, table) and not np.any(column.values[known] % 1):
+                found[name] = COUNTER
+    return found if len(found) < len(numbers) else {}
+
+
+def _mostly_distinct(values: Floats, table: Table) -> bool:
+    return 2 * sum(len(np.unique(values[span])) for span in table.spans()) > len(values)
+
+
+def warn_of_sentinels(name: str, values: Floats, report: Report) -> None:
+    """Of a code for no reading, where it lies far from all readings."""
+    low, high = np.nanmin(values, initial=0), np.nanmax(values, initial=0)
+    for code in {low, high} & _SENTINELS:
+        if not (values[values != code] / code > 0.5).any():
+            report.note(f"Read as a number, though {code:g} may stand for no reading", name, flag=f"--missing {code:g}")
 
 
 def choose_fields(numbers: Mapping[str, Numbers], sensor: Ints, keep: frozenset[str], report: Report) -> list[str]:
@@ -47,13 +95,13 @@ def choose_fields(numbers: Mapping[str, Numbers], sensor: Ints, keep: frozenset[
         name: None if name in keep else _reason(name, column.values, sensor, order) for name, column in numbers.items()
     }
     chosen: list[str] = []
-    for tolerated in None, _CONSTANT, _COUNTER:
+    for tolerated in None, _CONSTANT, COUNTER:
         chosen = chosen or [name for name, reason in reasons.items() if reason == tolerated]
     chosen = chosen or list(reasons)
     for name in chosen:
         del reasons[name]
     for name, reason in reasons.items():
-        report.note(f"Left out, {reason}", name)
+        report.note(f"Left out, {reason}", name, flag="--fields")
     return chosen
 
 
@@ -76,5 +124,5 @@ def _reason(name: str, values: Floats, sensor: Ints, order: Ints) -> str | None:
     if whole and len(steps) and (called or len(values) >= 20):
         counts = max(np.mean(steps == 1), np.mean(np.diff(values) == 1), np.mean(np.diff(values) == -1))
         if counts > 0.95 or (called and len(np.unique(values)) == len(values) == np.ptp(values) + 1):
-            return _COUNTER
+            return COUNTER
     return None

@@ -52,7 +52,7 @@ def load_tables(path: Path, source: Source, options: DataOptions, report: Report
             text.seek(0)
             if start.startswith(("{", "[{")) or (start and paths.uncompressed(path).suffix in paths.JSON):
                 return [read_json(text, source, report)]
-            return [read_delimited(text, source, options, report)]
+            return read_delimited(text, source, options, report)
     except InputError:
         raise
     except UnicodeError:
@@ -118,16 +118,17 @@ def _read_workbook(path: Path, source: Source, report: Report) -> list[Table]:
         header = find_header(rows) if any(map(filled_width, rows)) else None
         if header and header.body < len(rows) and (len(header.columns) > 1 or len(sheets) == 1):
             frame = cells.iloc[header.body :, : len(header.columns)].map(_cell).infer_objects()
-            frames[sheet] = frame.set_axis(header.columns, axis=1).set_axis(frame.index + 1)
+            frames[sheet] = frame.set_axis(header.columns, axis=1).set_axis(frame.index + 1), header.zone
         elif rows:
             report.note("Skipped sheets with no table", sheet)
     if not frames:
         raise NotATable(f"{source.label} has no rows with a time or a number")
     tables = []
-    for sheet, frame in frames.items():
-        own = replace(source, row_word="row")
+    for sheet, (frame, zone) in frames.items():
+        own = replace(source, row_word="row", zone=zone)
         if len(frames) > 1:
             own = replace(own, label=f"{source.label} sheet {quote(sheet)}", sensor=f"{source.sensor}/{sheet}")
+            own = replace(own, family=source.family and f"{source.family}/{sheet}")
         typed = [cell for cell in frame.head(40).to_numpy().flat if isinstance(cell, str)]
         mark = shown_mark(typed)
         tables.append(Table(frame, [own], [len(frame)], mark))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from statecast_models.datafile import names
+from statecast_models.datafile import names, zones
 from statecast_models.datafile.dates import is_date
 from statecast_models.datafile.numbers import BLANKS, marks_of
 
@@ -20,6 +20,7 @@ class Header:
     columns: list[str]
     body: int  # the first row of data
     skipped: list[str]  # titles and units
+    zone: str | None = None  # that those name
 
 
 @lru_cache(4096)
@@ -55,7 +56,22 @@ def find_header(rows: Sequence[Row]) -> Header:
     if len(columns) == width - 1 and _lacks_first_name(columns, kinds):
         columns.insert(0, "")
     columns += [""] * (width - len(columns))
-    return Header(names.distinct(columns), body, [_text(rows[at]) for at in above if best != at < body])
+    around = [at for at in above if best != at < body]
+    zone = _zone_beneath(columns, [rows[at] for at in around if at > best]) or zones.stated_above(
+        [rows[at] for at in around]
+    )
+    return Header(names.distinct(columns), body, [_text(rows[at]) for at in around], zone)
+
+
+def _zone_beneath(columns: Row, units: Sequence[Row]) -> str | None:
+    """A row of units may give the time's zone as its unit."""
+    cells = [
+        cell
+        for row in units
+        for name, cell in zip(columns, row, strict=False)
+        if names.is_named(name, names.TIME, names.TIME_LIKE)
+    ]
+    return next((found.name for cell in cells if (found := zones.named_in(cell, "UTC"))), None)
 
 
 def _count(row: Row) -> int:

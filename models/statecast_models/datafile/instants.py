@@ -17,7 +17,6 @@ NO_TIME = np.iinfo(np.int64).min  # NumPy's NaT
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d(?::[0-5]\d(?:\.\d{1,6})?)?{})"
 _ISO_LOCAL = _ISO.replace("{}", "") + "?"
 _ISO_OFFSET = _ISO.replace("{}", r"(?:Z|[-+]\d\d:\d\d)")
-_DIGIT_FORMATS = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _SERIAL_OF_EPOCH = 25_569
 
 
@@ -25,6 +24,7 @@ _SERIAL_OF_EPOCH = 25_569
 class Times:
     time: Ints  # microseconds, or NO_TIME
     local: Flags  # read off a local clock, so not yet UTC
+    day: Ints | None = None  # where hours are numbered: the local midnight that each counts from
 
     @classmethod
     def of(cls, moments: "pd.Series") -> "Times":
@@ -109,6 +109,28 @@ def _add(times: Times, cells: "pd.Series", unit: int) -> Times:
     return Times(np.where(known, times.time + since, NO_TIME), times.local & (offset == 0))
 
 
+def _from_digits(numbers: Floats) -> tuple[str, Times] | None:
+    """Runs of digits from the year on, such as 2026031424, and their layout. The hour 24 ends its day."""
+    typical = f"{np.median(numbers):.0f}"
+    for year in "YYYY", "YY":
+        layout = f"{year}MMDDhhmmss"[: len(typical)]
+        begins = typical.startswith(("19", "20") if year == "YYYY" else "2")
+        if not begins or len(layout) != len(typical) or len(layout) < 6 or len(layout) % 2:
+            continue
+        padding = len(year) + 10 - len(layout)
+        whole = np.where((numbers > 0) & (numbers < 10.0 ** len(layout)) & (numbers % 1 == 0), numbers, 0)
+        day, clock_digits = np.divmod(whole.astype(np.int64) * 10**padding, 10**6)
+        codes, days = pd.factorize(day + (padding > 6) + (year == "YY") * 20_000_000)
+        starts = pd.to_datetime(pd.Series(days).astype("str"), format="%Y%m%d", errors="coerce")
+        start = Times.of(starts.where((days > 10**7) & (days < 10**8))).time[codes]
+        hour, minute, second = clock_digits // 10_000, clock_digits // 100 % 100, clock_digits % 100
+        valid = (start != NO_TIME) & (clock_digits <= 240_000) & (minute < 60) & (second < 60)
+        if valid.mean() > (0.8 if year == "YYYY" else 0.95):
+            time = np.where(valid, start + ((hour * 60 + minute) * 60 + second) * clock.SECOND, NO_TIME)
+            return layout, Times(time, np.ones(len(time), bool))
+    return None
+
+
 def from_numbers(cells: "pd.Series", report: Report) -> Times:
     """Dates in digits such as 20240310, a spreadsheet's day numbers, or times since the epoch."""
     numbers = plain_numbers(cells)
@@ -116,12 +138,11 @@ def from_numbers(cells: "pd.Series", report: Report) -> Times:
     times = no_times(len(cells))
     if not known.any():
         return times
-    numbers, typical = numbers[known], f"{np.median(numbers[known]):.0f}"
-    if typical.startswith(("19", "20")) and (layout := _DIGIT_FORMATS.get(len(typical))):
-        moments = pd.to_datetime(pd.Series(np.char.mod("%.0f", numbers)), format=layout, errors="coerce")
-        if moments.notna().mean() > 0.95:
-            times.put(known, Times.of(moments))
-            return times
+    numbers = numbers[known]
+    if digits := _from_digits(numbers):
+        report.note(f"Times read as digits, {digits[0]}")
+        times.put(known, digits[1])
+        return times
     if np.mean(plausible := (numbers > 20_000) & (numbers < 80_000)) > 0.9:
         report.note("Times read as spreadsheet day numbers")
         # Day numbers are saved with few digits, so 10:00:00 comes back a little early or late.

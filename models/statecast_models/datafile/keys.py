@@ -33,10 +33,15 @@ class KeyFinder:
         self._files = Split(time[rows], [column.values[rows] for column in list(numbers.values())[:20]], files[rows])
         self._codes: dict[str, Ints] = {}
 
-    def find(self, columns: Sequence[str], options: DataOptions) -> tuple[list[str], str | None]:
-        """Among `columns`, the sensor's (none if the file is the sensor) and the field's."""
+    def find(
+        self, columns: Sequence[str], options: DataOptions, *, is_file_named: bool
+    ) -> tuple[list[str], str | None]:
+        """Among `columns`, the sensor's (none if the file is the sensor) and the field's.
+
+        `is_file_named` says that the user or the model calls the file a sensor.
+        """
         if options.sensor_column is None:
-            sensor = self._named_sensor(columns) or self._known_sensor(columns, options)
+            sensor = self._named_sensor(columns, is_file_named) or self._known_sensor(columns, options)
         else:
             table = self._table
             sensor = names.look_up(options.sensor_column, table.columns, "--sensor-column", table.label)
@@ -45,6 +50,7 @@ class KeyFinder:
         values = [name for name in self._numbers if name not in sensor]
         one_value = len(values) == 1 or sum(names.is_named(name, names.VALUE) for name in values) == 1
         called = [name for name in texts if one_value and names.is_named(name, names.FIELD)]
+        called.sort(key=lambda name: "measurement" in name.lower())  # in InfluxDB, a group of fields
         field = min(called, key=lambda name: self._split([*sensor, name]).repeats, default=None)
 
         whole = self._split([*sensor, *filter(None, [field])])
@@ -73,14 +79,14 @@ class KeyFinder:
             split = split.by(self._labels(name))
         return split
 
-    def _named_sensor(self, columns: Sequence[str]) -> list[str]:
-        for pattern in names.SENSOR, names.DEVICE, names.PLACE:
+    def _named_sensor(self, columns: Sequence[str], is_file_named: bool) -> list[str]:
+        for pattern in names.SENSOR, names.DEVICE, names.ENTITY, names.PLACE:
             splits = {
                 name: self._split([name])
                 for name in columns
                 if names.is_named(name, pattern) and self._holds_names(name)
             }
-            if pattern is names.PLACE:
+            if pattern is names.PLACE or (pattern is names.ENTITY and is_file_named):
                 splits = {name: split for name, split in splits.items() if split.count > self._files.count}
             if splits:
                 fewest = min(split.repeats for split in splits.values())

@@ -8,24 +8,67 @@ import pandas as pd
 from statecast_models.core import clock
 from statecast_models.core.arrays import Ints
 from statecast_models.datafile.instants import NO_TIME, Times
+from statecast_models.datafile.report import Report
+from statecast_models.datafile.zones import Clocks
 
 _BLOCK = 1_000_000
+_HOUR = 3600 * clock.SECOND
 
 
-def to_utc(times: Times, timezone: str, stream: Ints, files: Iterable[slice]) -> Ints:
+def to_utc(times: Times, clocks: Clocks, stream: Ints, files: Iterable[slice], report: Report) -> Ints:
     """Each row's instant. In each file, the rows of one `stream` follow each other forwards or backwards."""
-    if timezone == "UTC":
+    if times.day is None and all(own.offset == 0 for own in clocks.each):
         return times.time
     time, again = times.time.copy(), np.zeros_like(times.time)
-    for start in range(0, len(time), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        rows = start + np.flatnonzero(times.local[block] & (time[block] != NO_TIME))
-        time[rows], again[rows] = clock.zone(timezone).to_utc(time[rows])
+    folds = np.zeros_like(time)  # of the hour that comes twice, at the time that ends it
+    for code, own in enumerate(clocks.each):
+        zone = own.zone
+        mine = np.flatnonzero(times.local & (times.time != NO_TIME) & (clocks.codes == code))
+        for start in range(0, len(mine), _BLOCK):
+            rows = mine[start : start + _BLOCK]
+            time[rows], again[rows] = zone.to_utc(times.time[rows])
+            hourly = rows[(again[rows] == 0) & (times.time[rows] % _HOUR == 0)]
+            folds[hourly] = zone.to_utc(times.time[hourly] - 1)[1]
+        if times.day is not None:
+            counted = _count_from_midnight(time, times.day, times.time, mine, zone)
+            again[counted] = folds[counted] = 0
+        elif own.offset is None:
+            _warn_of_skipped(times.time[mine], own.name, zone, report)
     for file in files:
         if len(twice := np.flatnonzero(again[file])):
             second = file.start + _second_pass(times.time[file], stream[file], twice)
             time[second] += again[second]
+            if not len(second):
+                _part_ends(time[file], folds[file], stream[file])
     return time
+
+
+def _count_from_midnight(time: Ints, day: Ints, local: Ints, rows: Ints, zone: clock.Zone) -> Ints:
+    """A day of 23 or 25 hours may number them straight through. Mends `time` there, and returns those rows."""
+    since, start = local[rows] - day[rows], zone.to_utc(day[rows])[0]
+    length = zone.to_utc(day[rows] + clock.DAY)[0] - start
+    last = pd.Series(since).groupby(day[rows]).transform("max").to_numpy()
+    straight = (last == length) & (length != clock.DAY)
+    time[rows[straight]] = (start + since)[straight]
+    time[rows[~straight & (since > clock.DAY)]] = NO_TIME
+    return rows[np.flatnonzero(straight)]
+
+
+def _part_ends(time: Ints, folds: Ints, stream: Ints) -> None:
+    """Where hours are named by their end, both passes through the repeated one end at 02:00. The first is earlier."""
+    ends = np.flatnonzero(folds)
+    rows = pd.DataFrame({"stream": stream[ends], "time": time[ends]})
+    first = ends[rows.duplicated(keep="last" if time[0] <= time[-1] else "first").to_numpy()]
+    time[first] -= folds[first]
+
+
+def _warn_of_skipped(local: Ints, name: str, zone: clock.Zone, report: Report) -> None:
+    """Many loggers keep one offset all year."""
+    changes, before, after = zone.changes[1:], zone.offsets[:-1], zone.offsets[1:]
+    at = np.searchsorted(changes + before, local, side="right") - 1
+    if len(changes) and (skipped := (at >= 0) & (local < (changes + after)[at])).any():
+        when = clock.format_time(local[np.argmax(skipped)]).removesuffix("Z")
+        report.note(f"Times that the clocks of {name} skipped, so the file's may have a fixed offset", when)
 
 
 def _second_pass(local: Ints, stream: Ints, twice: Ints) -> Ints:

@@ -1,35 +1,48 @@
 """What column names suggest. The contents of a column have the last word."""
 
 import re
-from collections.abc import Collection, Iterable
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from statecast_models.core.errors import InputError
 from statecast_models.datafile.report import listing, quote
 
 _ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
+_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 TIME = re.compile(r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?")
-IN_UTC = re.compile(r".*\b(utc|gmt)\b.*")
-TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|\bts\b| at$).*")
+ZONE = re.compile(r"time ?zone( name)?|tz( cd)?|(utc|gmt|tz) offset( \w+)?")
+TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|yyyy ?mm ?dd|\bts\b| at$).*")
 SENSOR = re.compile(rf"sensor{_ID}")
-DEVICE = re.compile(rf"(device|station|meter|series|host|node|machine|asset|logger|probe){_ID}|(unique|item) id")
+DEVICE = re.compile(rf"(device|stations?|stn|meter|series|host|node|machine|asset|logger|probe){_ID}|(unique|item) id")
+ENTITY = re.compile(r"(entity|statistic) id")
+CUSTOMER = re.compile(rf"(customer|account|mpan|mprn|nmi|esiid){_ID}")
 PLACE = re.compile(rf"(site|location|room|building|entity|tag|source){_ID}|id|name")
 FIELD = re.compile(r"(field|variable|metric|parameter|param|measurement|measure|quantity)( name)?")
 VALUE = re.compile(r"value|val|reading")
-IDENTIFIER = re.compile(r"(.* )?(id|uuid|serial)")
-COUNTER = re.compile(r"|no|nr|n|index|idx|row( \w+)?|record|seq|sequence|sample|unnamed \d+|column 1")
+IDENTIFIER = re.compile(r"(.* )?(id|uuid|serial( ?(no|nr|num|number))?)|s n|seriennummer")
+UNIT = re.compile(r"units?( of measure(ment)?)?|uom|einheit")
+TOTAL = re.compile(r"(.* )?(total|sum|summe|mean|average|avg|min|max|minimum|maximum)( .*)?")
+COUNTER = re.compile(
+    r"|no|nr|n|index|idx|row( \w+)?|(record|rec|scan|line)( ?(no|nr|nbr|num|number))?|seq|sequence|sample"
+    r"|unnamed \d+|column 1"
+)
 POSITION = re.compile(r"lat|latitude|lon|lng|long|longitude")
 CALENDAR = re.compile(r"year|month|week|day|hour|week ?day|dow|day ?(name|of ?(week|year))")
+PERIOD = re.compile(r"(.* )?(periodo?|interval)( (no|nr|number|id))?")
+NUMBERED = re.compile(rf"h|he|(.* )?(hours?|hr)( .*)?|{PERIOD.pattern}")
 SUBSECOND = re.compile(r"[mun]s|(milli|micro)(s|seconds?)")
 SUFFIXED = re.compile(r".+(id|name|no|nr|num|number|code|key|serial)")
-KEY = SENSOR, DEVICE, PLACE, IDENTIFIER
+KEY = SENSOR, DEVICE, ENTITY, PLACE, IDENTIFIER
 NO_KEY = VALUE, POSITION, CALENDAR, SUBSECOND
 TIME_PARTS = {
     "year": re.compile(r"year|yr|yyyy|yy"),
     "month": re.compile(r"month|mon|mo|mm"),
     "day": re.compile(r"day|dy|dd"),
-    "hour": re.compile(r"hour|hr|hh"),
+    "hour": re.compile(
+        r"(hour|hr|hh)( ?(ending|end|beginning))?( (utc|gmt|lst|[a-z]{1,2}[sp]t|cet))?|hora|heure|ora|stunde|uur"
+    ),
     "minute": re.compile(r"minute|min|mn|mm"),
     "second": re.compile(r"second|sec|ss"),
 }
@@ -42,8 +55,13 @@ def is_named(name: str, *patterns: re.Pattern[str]) -> bool:
     return any(pattern.fullmatch(words) for pattern in patterns)
 
 
+def plain(name: str) -> str:
+    """As it looks: with ordinary single spaces, no invisible characters, and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
+
+
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    return plain(name).casefold()
 
 
 def respell(names: Collection[str], spellings: Iterable[str]) -> list[str]:
@@ -62,6 +80,17 @@ def distinct(names: Iterable[str]) -> list[str]:
             name = f"{name} (column {number})"
         result[name] = None
     return list(result)
+
+
+def rejoin(parts: Sequence[str], columns: Iterable[str]) -> tuple[str, ...]:
+    """A list that was cut at its commas, with names such as `Temp, °C` whole again."""
+    whole = list(parts)
+    for name in sorted((name for name in columns if "," in name), key=len, reverse=True):
+        pieces = [fold(piece) for piece in name.split(",")]
+        for at in range(len(whole)):
+            if list(map(fold, whole[at : at + len(pieces)])) == pieces:
+                whole[at : at + len(pieces)] = [name]
+    return tuple(whole)
 
 
 def look_up(wanted: str, columns: Collection[str], option: str, file: str) -> list[str]:

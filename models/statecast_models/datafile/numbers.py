@@ -13,9 +13,11 @@ import pandas as pd
 from statecast_models.core.arrays import Flags, Floats
 from statecast_models.core.errors import InputError
 from statecast_models.datafile import names
+from statecast_models.datafile.labels import Labels
 from statecast_models.datafile.options import DataOptions, DecimalMark
 from statecast_models.datafile.report import quote
 from statecast_models.datafile.table import Table
+from statecast_models.datafile.units import split_units, without_unit
 
 BLANKS = frozenset(["", "-", "--", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "NAN", "NULL", "None", r"\N"])
 BLANKS |= {blank.lower() for blank in BLANKS}
@@ -37,6 +39,7 @@ class Numbers:
 
     values: Floats
     bad: Flags
+    units: Labels | None = None  # that the cells had
 
     @property
     def count(self) -> int:
@@ -76,20 +79,27 @@ def is_numeric(column: "pd.Series") -> bool:
 
 
 def read_numbers(table: Table, name: str, options: DataOptions) -> Numbers:
-    column = table.frame[name]
+    column, units = table.frame[name], None
     if is_numeric(column):
         values = column.to_numpy(np.float64, na_value=np.nan)
         bad = np.isinf(values)
     else:
         if name in options.inputs or (options.inputs and names.is_named(name, names.VALUE)):
             column = _with_flags(table, name, options.inputs)
+        if not names.is_named(name, *names.KEY) or name in options.wanted or _has_spaced_units(column):
+            column, units = split_units(column, options.missing)
         blanks = BLANKS | {text.strip() for text in options.missing}
-        mark = options.decimal or _mark(table, name)
+        mark = options.decimal or _mark(table, name, column)
         blocks = [_parse(column.iloc[at : at + _BLOCK], mark, blanks) for at in range(0, len(column), _BLOCK)]
         values, bad = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
     sentinels = [parse_number(text, (marks_of(text) or ["."])[0]) for text in options.missing]
     drop = bad | np.isin(values, sentinels)
-    return Numbers(np.where(drop, np.nan, values) if drop.any() else values, bad)
+    return Numbers(np.where(drop, np.nan, values) if drop.any() else values, bad, units)
+
+
+def _has_spaced_units(column: "pd.Series") -> bool:
+    """A column called `meter` may hold `3.5 kWh`, but `1A` there is a name."""
+    return all(without_unit(cell) != cell and " " in cell for cell in map(str, column.dropna().head(5)))
 
 
 def _with_flags(table: Table, name: str, inputs: Collection[str]) -> "pd.Series":
@@ -115,9 +125,8 @@ def _parse(cells: "pd.Series", mark: DecimalMark, blanks: Collection[str]) -> tu
     return values, np.isinf(values)
 
 
-def _mark(table: Table, name: str) -> DecimalMark:
+def _mark(table: Table, name: str, column: "pd.Series") -> DecimalMark:
     """The column's own decimal mark, or else the file's. An error if one is needed and neither shows."""
-    column = table.frame[name]
     texts = [cell for cell in column.drop_duplicates().tolist() if isinstance(cell, str)]
     if mark := shown_mark(texts[:: 1 + len(texts) // 5000]) or table.decimal:
         return mark

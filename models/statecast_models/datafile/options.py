@@ -18,6 +18,7 @@ class DataOptions:
     missing: tuple[str, ...] = ()
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
+    units: tuple[str, ...] = ()  # to convert cells such as "1.2 kW" to
     encoding: str | None = None  # of text files; None is UTF-8, with or without a BOM
     start: str | None = None  # with `step`, for a file with no time column
     step: timedelta | None = None

@@ -1,8 +1,8 @@
 """Which files to read, and the sensor that each file's name stands for."""
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from statecast_models.core.errors import InputError
@@ -15,10 +15,29 @@ JSON = {".json", ".jsonl", ".ndjson"}
 _DATA = {".csv", ".tsv", ".tab", ".txt", ".dat"} | JSON | PARQUET | WORKBOOK
 _PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog)(?![a-z]).*|~\$.*", re.IGNORECASE)
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
-_CLOCK = r"T\d\d|[-_T ]\d{4}Z|T\d{4}|[-_T ]?\d\d[-_:.]?\d\d[-_:.]?\d\dZ?"
-_DATE = re.compile(
-    rf"[-_. ]*(?<!\d)({_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}({_CLOCK})?"
-    rf"|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}|{_YEAR}[-_.]{_MONTH})(?!\d)"
+_NAMED_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_HOUR, _SIXTY, _MARK = r"([01]?\d|2[0-4])", r"[0-5]\d", r"[-_:.\uf03a]"
+_ZONE = (
+    r"(Z| ?(UTC|GMT)?\+\d\d[_:]?\d\d|( |_| ?UTC| ?GMT)-\d{4}|[ _](UTC|GMT|[A-Z]{1,2}[SD]T|CET|EET)( \(Data [^)]*\))?)"
+)
+_CLOCK = (
+    rf"(([-_T ,]+| at )({_HOUR}{_MARK}{_SIXTY}({_MARK}{_SIXTY})?|{_HOUR}h{_SIXTY}(m?{_SIXTY}s?|m)?)"
+    rf"|[-_T ]*\d\d[-_:.]?\d\d[-_:.]?\d\d|T\d{{4}}|[-_ ]?\d{{4}}(?=Z)|(?=\d{{4}}){_HOUR}{_SIXTY}|T\d\d)"
+    rf"(\.\d{{3}}(\d{{3}})?)?([_\s]?[AaPp][Mm])?{_ZONE}?"
+)
+_DAYS = (
+    rf"{_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}|{_YEAR}[-_.]\d\d?[-_.]\d\d?|[0-3]?\d[-_.][0-3]?\d[-_.]{_YEAR}"
+    rf"|[0-3]?\d[-_. ]?{_NAMED_MONTH}[-_. ]?{_YEAR}|(?<![A-Za-z]){_NAMED_MONTH}[-_. ]?[0-3]?\d[-_., ]+{_YEAR}"
+    rf"|{_YEAR}[-_. ]{_NAMED_MONTH}[-_. ][0-3]?\d"
+)
+_MOMENT = rf"(?<!\d)(({_DAYS})({_CLOCK})?|{_YEAR}[-_.]{_MONTH})(?!\d)"
+_DATE = re.compile(rf"[-_. ]*{_MOMENT}([-_ ](to|bis)[-_ ]{_MOMENT})?")
+# These may mark a download, or be a sensor's number: a time in four digits, a short date, an epoch time, a copy.
+_DOWNLOAD = re.compile(
+    rf"(?<!\d)({_DAYS})[-_ ]{_HOUR}{_SIXTY}(?!\d)|(?<!\d)1\d{{9}}(\d{{3}})?(?!\d)"
+    rf"|(?<!\d)(\d\d[-_.]?{_DAY}[-_.]?\d\d|{_DAY}{_DAY}{_YEAR})({_CLOCK}|[-_ ]{_HOUR}{_SIXTY})(?!\d)"
+    rf"|(?<!\d)({_DAY}{_DAY}{_YEAR}|\d\d[-_.]{_DAY}[-_.]\d\d)(?!\d)|(?<![A-Za-z]){_NAMED_MONTH}[-_ ]?{_YEAR}(?!\d)"
+    r"|( ?\(\d{1,3}\)|[-_ ]+(?i:copy|kopie)( \d+)?)+$"
 )
 _DATE_FOLDER = re.compile(rf"(year=)?{_YEAR}|(month=|day=)\d\d?|date=")
 
@@ -56,9 +75,19 @@ def _data_files(folder: Path, report: Report) -> list[Path]:
     return files
 
 
-def sensor_names(files: Sequence[Path]) -> list[str]:
-    """Each file's stem without dates. Where files in different folders share one, folders tell them apart."""
-    trails = [_trail(file) for file in files]
+def sensor_names(files: Sequence[Path], known: Collection[str]) -> list[tuple[str, str | None]]:
+    """Each file's sensor, and a shorter name if it may be one of several downloads of one sensor's readings."""
+    own = _names([_trail(file) for file in files])
+    short = _names([_trail(file, _DOWNLOAD) for file in files])
+    members = Counter(family for _, family in set(zip(own, short, strict=True)))
+    return [
+        (name, family if name not in known and (members[family] > 1 or family in known) else None)
+        for name, family in zip(own, short, strict=True)
+    ]
+
+
+def _names(trails: Sequence[tuple[str, ...]]) -> list[str]:
+    """Each file's stem. Where files in different folders share one, folders tell them apart."""
     sharing = defaultdict(set)
     for trail in trails:
         sharing[trail[-1]].add(trail)
@@ -78,11 +107,12 @@ def without_years(sensors: Sequence[str], years: Sequence[int]) -> Sequence[str]
     return sensors
 
 
-def _trail(file: Path) -> tuple[str, ...]:
+def _trail(file: Path, marks: re.Pattern[str] | None = None) -> tuple[str, ...]:
     """The folders down to a file and its stem, without the parts that are dates."""
     path = uncompressed(file.parent.resolve() / file.name)
     stem = path.stem if path.suffix.lower() in _DATA else path.name
-    text = re.sub(rf"/{_YEAR}/{_MONTH}(/{_DAY})?(?=/|$)", "", (path.parent / stem).as_posix())
+    stem = marks.sub("", stem) if marks else stem
+    text = re.sub(rf"/{_YEAR}/{_MONTH}(/{_DAY})?(?=/|$)", "", f"{path.parent.as_posix()}/{stem}")
     *folders, stem = (_DATE.sub("", part).strip("-_. ") for part in text.split("/"))
     parts = [*(folder for folder in folders if not _DATE_FOLDER.fullmatch(folder)), stem]
     # A name that is not UTF-8 arrives with surrogates, which no message could carry.

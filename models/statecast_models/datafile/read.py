@@ -1,7 +1,7 @@
 """Files, folders and frames as readings."""
 
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
@@ -12,7 +12,7 @@ import pandas as pd
 
 from statecast_models.core import clock
 from statecast_models.core.errors import InputError
-from statecast_models.core.readings import Readings
+from statecast_models.core.readings import Readings, Series
 from statecast_models.datafile import names
 from statecast_models.datafile.extract import Extract, extract
 from statecast_models.datafile.formats import frame_table, load_tables
@@ -21,6 +21,7 @@ from statecast_models.datafile.paths import find_files, sensor_names
 from statecast_models.datafile.report import Report, listing, quote
 from statecast_models.datafile.table import NotATable, Source, Table
 from statecast_models.datafile.times import AmbiguousDates, TimeReader
+from statecast_models.datafile.units import Converter
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,11 @@ def _load(files: dict[Path, bool], options: DataOptions, report: Report) -> list
     """Files with the same columns make one table, so that a quiet day is judged with the other days."""
     alike = defaultdict(list)
     refusals = []
-    for rank, (path, sensor) in enumerate(zip(files, sensor_names(list(files)), strict=True)):
+    sensors = sensor_names(list(files), options.known_sensors)
+    for rank, (path, (sensor, family)) in enumerate(zip(files, sensors, strict=True)):
         try:
-            for table in load_tables(path, Source(quote(path), sensor, files[path], rank), options, report):
+            source = Source(quote(path), sensor, files[path], rank, family=family)
+            for table in load_tables(path, source, options, report):
                 table = _respell(table, options)
                 alike[frozenset(table.columns)].append(table)
         except NotATable as error:
@@ -84,6 +87,9 @@ def _respell(table: Table, options: DataOptions) -> Table:
 
 
 def _read(tables: list[Table], options: DataOptions, report: Report, label: str) -> Dataset:
+    options = replace(
+        options, fields=names.rejoin(options.fields, {name for table in tables for name in table.columns})
+    )
     pieces: list[tuple[int, Readings]] = []
     offered: dict[str, None] = {}
     for sources, part in _extract_all(tables, options, report):
@@ -94,10 +100,13 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
         raise InputError(
             f"{label} has no numbers under {listing(unknown)} for --fields: choose from {listing(offered)}"
         )
-    readings = _merge([piece for _, piece in sorted(pieces, key=lambda pair: pair[0])])
+    readings = _merge([piece for _, piece in sorted(pieces, key=lambda pair: pair[0])], options, report)
     if not len(readings):
         raise InputError(f"{label} holds no usable reading. {report.lines()[-1]}")
-    report.note("Fields", *(series.field for series in readings.series))
+    report.note("Sensors", *(series.sensor for series in readings.series))
+    report.note("Fields", *(series.field for series in readings.series), flag=None if options.fields else "--fields")
+    first, last = clock.format_times(readings.time[[0, -1]])
+    report.note(f"Read {len(readings):,} readings of {len(readings.series):,} series, from {first} to {last}")
     return Dataset(readings, report)
 
 
@@ -105,14 +114,15 @@ def _extract_all(
     tables: list[Table], options: DataOptions, report: Report
 ) -> Iterator[tuple[Sequence[Source], Extract]]:
     """Empties `tables` as it goes, which frees their memory."""
-    reader = TimeReader(options.date_order, report)
+    reader, converter = TimeReader(options, report), Converter(options.units, report)
+    everywhere = {names.fold(name) for table in tables for name in table.columns}
     retried: set[int] = set()
     refusals = []
     count = len(tables)
     while tables:
         table = tables.pop(0)
         try:
-            yield table.sources, extract(table, options, reader, report)
+            yield table.sources, extract(table, _for_table(table, options, everywhere), reader, converter, report)
         except AmbiguousDates:
             # By its second turn, every other file has shown its order.
             if id(table) in retried:
@@ -126,12 +136,37 @@ def _extract_all(
             report.note("Skipped, no times or no numbers", *(source.sensor for source in table.sources))
 
 
-def _merge(pieces: Collection[Readings]) -> Readings:
+def _for_table(table: Table, options: DataOptions, everywhere: set[str]) -> DataOptions:
+    """--sensor-column may name columns that only some of the tables have."""
+    parts = [names.fold(part) for part in (options.sensor_column or "").split(",")]
+    own = [part for part in parts if part in map(names.fold, table.columns)]
+    return replace(options, sensor_column=",".join(own)) if own and own != parts and everywhere >= {*parts} else options
+
+
+def _spellings(texts: Collection[str], known: Collection[str], report: Report) -> dict[str, str]:
+    """One spelling for names that look the same: the model's, or else the plainest."""
+    chosen: dict[str, str] = {}
+    for text in sorted({*texts, *known}, key=lambda text: (text not in known, text != names.plain(text), text)):
+        chosen.setdefault(names.plain(text), text)
+    spellings = {text: text if text in known else chosen[names.plain(text)] for text in texts}
+    if merged := sorted(text for text in texts if spellings[text] != text):
+        report.note("Taken for the name that looks the same", *merged)
+    cases = Counter(text.casefold() for text in set(spellings.values()))
+    if similar := sorted(text for text in set(spellings.values()) if cases[text.casefold()] > 1):
+        report.note("Kept apart, though they differ only in letter case", *similar)
+    return spellings
+
+
+def _merge(pieces: Collection[Readings], options: DataOptions, report: Report) -> Readings:
     # The pieces of one table share its list of series.
     lists = {id(piece.series): piece.series for piece in pieces}
-    series = sorted({one for own in lists.values() for one in own})
+    found = {one for own in lists.values() for one in own}
+    sensors = _spellings({one.sensor for one in found}, options.known_sensors, report)
+    fields = _spellings({one.field for one in found}, options.wanted, report)
+    named = {one: Series(sensors[one.sensor], fields[one.field]) for one in found}
+    series = sorted(set(named.values()))
     place = {one: at for at, one in enumerate(series)}
-    places = {key: np.array([place[one] for one in own], np.int64) for key, own in lists.items()}
+    places = {key: np.array([place[named[one]] for one in own], np.int64) for key, own in lists.items()}
     time = np.concatenate([piece.time for piece in pieces])
     order = np.argsort(time, kind="stable")
     time = time[order]

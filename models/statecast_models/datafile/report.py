@@ -20,11 +20,12 @@ class Report:
 
     def __init__(self) -> None:
         self.unusable = 0  # non-blank values that were lost
-        self._notes: dict[str, dict[str, None]] = {}
+        self._notes: dict[tuple[str, str | None], dict[str, None]] = {}
         self._losses: dict[str, tuple[int, str]] = {}
 
-    def note(self, topic: str, *names: str) -> None:
-        self._notes.setdefault(topic, {}).update(dict.fromkeys(names))
+    def note(self, topic: str, *names: str, flag: str | None = None) -> None:
+        """`flag` overrides what was a guess."""
+        self._notes.setdefault((topic, flag), {}).update(dict.fromkeys(names))
 
     def lose(self, what: str, count: int, example: str, *, values: int) -> None:
         """Count `count` rows or cells that held `values` values between them."""
@@ -33,5 +34,8 @@ class Report:
         self.unusable += values
 
     def lines(self) -> list[str]:
-        notes = [f"{topic}: {listing(names)}" if names else topic for topic, names in self._notes.items()]
+        notes = [
+            topic + (f": {listing(names)}" if names else "") + (f" (change with {flag})" if flag else "")
+            for (topic, flag), names in self._notes.items()
+        ]
         return notes + [f"{what}: {count:,} (first: {first})" for what, (count, first) in self._losses.items()]

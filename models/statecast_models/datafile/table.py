@@ -25,6 +25,8 @@ class Source:
     named: bool  # given by name, so it may not be skipped
     rank: int = 0  # its place among the files given
     row_word: str = "line"
+    family: str | None = None  # its sensor's name, if it is one of several downloads
+    zone: str | None = None  # that the lines around its header name
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Which columns tell the time."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from statecast_models.core import clock
 from statecast_models.core.errors import InputError
-from statecast_models.datafile import dates, names
+from statecast_models.datafile import dates, names, periods, zones
 from statecast_models.datafile.instants import NO_TIME
 from statecast_models.datafile.numbers import BLANKS, is_numeric, marks_of, parse_number
 from statecast_models.datafile.options import DataOptions
@@ -16,6 +17,7 @@ from statecast_models.datafile.table import Table
 from statecast_models.datafile.times import TimeReader
 
 _SAMPLE = 60
+_HOUR_SPAN = re.compile(r"\d\d?\s*[-\u2013]\s*\d\d?")
 
 
 def find_time_columns(table: Table, options: DataOptions) -> tuple[list[str], list[str]]:
@@ -38,6 +40,8 @@ def find_time_columns(table: Table, options: DataOptions) -> tuple[list[str], li
         candidates = [[name, *_time_of_day(table, name, clocks)] for name in singles]
         candidates = candidates or [_calendar(table.columns)]
         chosen = _choose(table, candidates, options) if len(candidates) > 1 else candidates[0]
+        if len(chosen) == 3 and holds_days(table, chosen):
+            chosen += periods.numbered_columns(table, chosen)
     return chosen, [name for name in full + clocks if name not in chosen]
 
 
@@ -98,7 +102,7 @@ def _is_whole_days(texts: list[str]) -> bool:
 def _time_of_day(table: Table, date: str, clocks: list[str]) -> list[str]:
     """The columns that complete a date. Beside a date that never repeats, `sunrise` and `HR` do not."""
     cells = table.frame[date].dropna()
-    if not _is_whole_days(_texts(cells.iloc[:: 1 + len(cells) // _SAMPLE])):
+    if not holds_days(table, [date]):
         return []
     at = table.columns.index
     clocks = sorted(clocks, key=lambda name: (abs(at(name) - at(date)), -at(name)))
@@ -108,7 +112,24 @@ def _time_of_day(table: Table, date: str, clocks: list[str]) -> list[str]:
     beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]
     digits = [name for name in table.columns if names.fold(name) == "time" and name != date]
     digits = [name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))]
-    return beside or _parts(table.columns, ["hour", "minute", "second"]) or digits
+    parts = _parts(table.columns, ["hour", "minute", "second"])
+    return (
+        beside or (parts[1:] and parts) or periods.numbered_columns(table, [date]) or parts or digits or _hours(table)
+    )
+
+
+def _hours(table: Table) -> list[str]:
+    """Written as 00 - 01."""
+    named = [name for name in table.columns if names.is_named(name, names.NUMBERED)]
+    return [name for name in named if _mostly(_HOUR_SPAN.fullmatch, _texts(table.frame[name].head(_SAMPLE)))][:1]
+
+
+def holds_days(table: Table, columns: list[str]) -> bool:
+    """Whether the time's columns leave the time of day open."""
+    if len(columns) != 1:
+        return len(columns) in (2, 3) and columns == _calendar(columns)
+    cells = table.frame[columns[0]].dropna()
+    return _is_whole_days(_texts(cells.iloc[:: 1 + len(cells) // _SAMPLE]))
 
 
 def _choose(table: Table, candidates: list[list[str]], options: DataOptions) -> list[str]:
@@ -117,10 +138,11 @@ def _choose(table: Table, candidates: list[list[str]], options: DataOptions) -> 
     moves = [len(head[columns].drop_duplicates()) for columns in candidates]
     candidates = [columns for columns, count in zip(candidates, moves, strict=True) if 2 * count > max(moves)]
     plain = [columns for columns in candidates if names.is_named(columns[0], names.TIME)]
-    candidates = plain or candidates
+    in_utc = [columns for columns in candidates if zones.named_in(" ".join(columns), "UTC") == zones.Clock.fixed(0)]
+    candidates = plain if len(plain) == 1 else in_utc if len(in_utc) == 1 else plain or candidates
     if len(candidates) == 1:
         return candidates[0]
-    reader = TimeReader(options.date_order, Report())
+    reader = TimeReader(options, Report())
     first, *others = (reader.read(table, columns) for columns in candidates)
     known = first.time != NO_TIME
     if all(np.all(np.abs(other.time - first.time)[known] < clock.SECOND) for other in others):

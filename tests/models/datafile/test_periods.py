@@ -1,0 +1,149 @@
+"""Numbered hours, intervals, and days along a row, as grid operators, utilities and weather services write them."""
+
+import numpy as np
+import pytest
+
+from tests.models.datafile.reading import fields, hour, lines, read, report, rows, sensors, times, values
+
+HOURS = [(day, number) for day in (10, 11) for number in range(1, 25)]
+
+
+@pytest.mark.parametrize("some", [HOURS, HOURS[21:26]], ids=["two days", "five rows"])
+@pytest.mark.parametrize(
+    ("header", "layout"),
+    [
+        ("time", "2024-03-{d} {h:02}:00"),
+        ("time", "2024-03-{d}T{h:02}:00:00Z"),
+        ("time", "2024-03-{d} {h}"),
+        ("Hour Ending", "03/{d}/2024 {h:02}:00"),
+        ("MESS_DATUM", "202403{d}{h:02}"),
+        ("when", "202403{d}{h:02}"),
+        ("when", "202403{d}{h:02}00"),
+        ("time", "202403{d}{h:02}0000"),
+        ("time", "2403{d}{h:02}"),
+        ("time", "202403{d}:{h:02}00"),
+        ("time", "202403{d}{h:02}:00"),
+        ("Date,Hour", "2024-03-{d},{h}"),
+        ("Date,Time", "2024-03-{d},{h:02}:00"),
+        ("Date,Time", "202403{d},{h}00"),
+        ("YYYYMMDD,HH", "202403{d},{h}"),
+        ("YYYYMMDD,H", "202403{d},{h}"),
+        ("OPR_DT,OPR_HR", "2024-03-{d},{h}"),
+        ("Date,HE", "2024-03-{d},HE{h:02}"),
+        ("Date,Hour Ending", "2024-03-{d},{h}"),
+        ("Fecha,Hora", "2024-03-{d},{h}"),
+        ("Year,Month,Day,Hour", "2024,3,{d},{h}"),
+        ("Year,Month,Day,HE", "2024,3,{d},{h}"),
+        ("Year,Month,Day,Hour,Minute", "2024,3,{d},{h},0"),
+    ],
+)
+def test_the_hour_24_ends_its_day(tmp_path, header, layout, some):
+    body = [f"{layout.format(d=day, h=number)},{number * 1.5}" for day, number in some]
+    dataset = read(tmp_path, lines(f"{header},load", *body), date_order="mdy")
+    assert rows(dataset) == [("pump", "load", hour(24 * (day - 10) + n), n * 1.5) for day, n in some]
+
+
+def steps(dataset):
+    return set(np.diff(dataset.readings.time) // 60_000_000)
+
+
+@pytest.mark.parametrize("clock", ["{}", "{:02}:00"])
+@pytest.mark.parametrize(("day", "hours"), [("11-01", [1, 2, *range(2, 25)]), ("03-08", [1, 2, *range(4, 25)])])
+def test_hours_named_by_their_end_stay_an_hour_apart_when_clocks_change(tmp_path, day, hours, clock):
+    body = [f"2026-{day},{clock.format(number)},{at}.5" for at, number in enumerate(hours)]
+    dataset = read(tmp_path, lines("Date,Hour Ending,load", *body), timezone="America/Chicago")
+    assert (steps(dataset), values(dataset)) == ({60}, [at + 0.5 for at in range(len(hours))])
+
+
+@pytest.mark.parametrize(("name", "each"), [("Hour", 1), ("Settlement Period", 2)])
+@pytest.mark.parametrize(("days", "length"), [(("03-28", "03-29", "03-30"), 23), (("10-24", "10-25", "10-26"), 25)])
+def test_a_short_or_long_day_may_be_numbered_straight_through(tmp_path, name, each, days, length):
+    counts = zip(days, (24, length, 24), strict=True)
+    body = [f"2026-{day},{number + 1},{number}.5" for day, count in counts for number in range(count * each)]
+    dataset = read(tmp_path, lines(f"Date,{name},price", *body), timezone="Europe/London")
+    assert (steps(dataset), len(dataset.readings)) == ({60 // each}, len(body))
+
+
+def test_an_hour_25_that_the_zone_lacks_is_counted(tmp_path):
+    dataset = read(tmp_path, lines("Date,Hour,price", *(f"2026-10-25,{n},{n}.5" for n in range(1, 26))))
+    assert (len(dataset.readings), dataset.report.unusable) == (24, 1)
+
+
+def test_an_interval_divides_a_numbered_hour(tmp_path):
+    body = [f"2024-03-10,{n // 4 + 1},{n % 4 + 1},{n}.5" for n in range(12)]
+    dataset = read(tmp_path, lines("DeliveryDate,DeliveryHour,DeliveryInterval,price", *body))
+    assert (times(dataset)[3], steps(dataset), fields(dataset)) == (hour(1), {15}, ["price"])
+
+
+def test_hours_of_sunshine_are_no_time(tmp_path):
+    body = [f"2024-03-{10 + n // 2},{'ab'[n % 2]},{n * 7 % 11},{n}.5" for n in range(20)]
+    assert fields(read(tmp_path, lines("date,station,sun hours,temp", *body))) == ["sun hours", "temp"]
+
+
+@pytest.mark.parametrize(
+    ("header", "layout"),
+    [
+        ("Time (UTC)", "10.03.2024 {a:02}:00 - 10.03.2024 {b:02}:00"),
+        ("MTU", "10/03/2024 {a:02}:00:00 (UTC) - 10/03/2024 {b:02}:00:00 (UTC)"),
+        ("time", "2024-03-10T{a:02}:00Z/2024-03-10T{b:02}:00Z"),
+        ("time", "2024-03-10T{a:02}:00:00+00:00/PT1H"),
+        ("time", "2024-03-10 {a:02}:00-{b:02}:00"),
+        ("time", "2024-03-10 {a:02}:00 to {b:02}:00"),
+        ("time", "10.03.2024 - {a:02}:00"),
+        ("Date,Time", "2024-03-10,{a:02}:00-{b:02}:00"),
+        ("Date,Period", "2024-03-10,{a:02}:00 \u2013 {b:02}:00"),
+        ("Date,Hours", "2024-03-10,{a:02} - {b:02}"),
+    ],
+)
+def test_an_interval_is_read_at_its_start(tmp_path, header, layout):
+    body = [f"{layout.format(a=n, b=n + 1)},{n}.5" for n in range(24)]
+    dataset = read(tmp_path, lines(f"{header},load", *body), date_order="dmy")
+    assert rows(dataset) == [("pump", "load", hour(n), n + 0.5) for n in range(24)]
+
+
+def test_an_offset_is_no_interval(tmp_path):
+    dataset = read(tmp_path, lines("date,time,load", *(f"2024-03-10,{n:02}:00-05:00,{n}.5" for n in range(4))))
+    assert times(dataset) == [hour(n + 5) for n in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("labels", "first", "minutes"),
+    [
+        ([f"{n:02}:00-{n + 8:02}:00" for n in (0, 8, 16)], 0, 480),
+        ([f"{n:02}:00" for n in range(24)], 0, 60),
+        ([f"{n // 2 % 24}:{n % 2 * 30:02}" for n in range(1, 49)], 30, 30),
+        ([f"H{n:02}" for n in range(1, 25)], 60, 60),
+        ([str(n) for n in range(24)], 0, 60),
+        ([str(n) for n in range(1, 97)], 15, 15),
+        ([f"{n % 12 or 12} {'AP'[n // 12]}M" for n in range(24)], 0, 60),
+    ],
+)
+def test_a_day_along_a_row_is_one_series(tmp_path, labels, first, minutes):
+    count = len(labels)
+    body = [
+        ";".join([meter, f"{day + 13}/03/2024", *(f"{day * count + n},5" for n in range(count)), "99"])
+        for day in range(3)
+        for meter in ("a", "b")
+    ]
+    dataset = read(tmp_path, lines(";".join(["Meter", "Day", *labels, "Total"]), *body))
+    own = dataset.readings[dataset.readings.index == 0]
+    assert (sensors(dataset), fields(dataset)) == (["a", "b"], ["value"])
+    assert own.value.tolist() == [n + 0.5 for n in range(3 * count)]
+    assert ((own.time // 60_000_000 - 19_795 * 1440) == first + minutes * np.arange(3 * count)).all()
+    assert "'Total'" in report(dataset)
+
+
+def test_fields_keep_a_rows_columns_apart(tmp_path):
+    text = lines("date,07:00,19:00", "2024-03-10,1,2", "2024-03-11,3,4")
+    assert times(read(tmp_path, text)) == [hour(n) for n in (7, 19, 31, 43)]
+    assert rows(read(tmp_path, text, fields=("07:00",)))[1] == ("pump", "07:00", hour(24), 3)
+
+
+def test_a_month_along_a_row_is_one_series(tmp_path):
+    days = [f"d{n}" for n in range(1, 32)]
+    body = [
+        f"2024,{month}," + ",".join(f"{n}.5" if n < count else "" for n in range(31))
+        for month, count in [(2, 29), (3, 31)]
+    ]
+    dataset = read(tmp_path, lines(",".join(["year", "month", *days]), *body))
+    assert (steps(dataset), len(dataset.readings), times(dataset)[38]) == ({1440}, 60, hour(0))

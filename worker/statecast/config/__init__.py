@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 from pydantic.fields import FieldInfo
@@ -274,12 +274,16 @@ class Config(BaseSettings):
 
 
 def load_config(path: Path) -> Config:
+    return config_from(read_yaml(path), path, path.parent)
+
+
+def config_from(content: dict[str, Any], source: object, folder: Path) -> Config:
+    """`source` names it in an error, and its paths start at `folder`."""
     _refuse_unknown_variables()
-    content = read_yaml(path)
     if unknown := content.keys() - Config.model_fields.keys():
-        raise InputError(f"{path}: {min(unknown)}: unknown key; expected {', '.join(Config.model_fields)}")
+        raise InputError(f"{source}: {min(unknown)}: unknown key; expected {', '.join(Config.model_fields)}")
     try:
-        with explained(path), paths_relative_to(path.parent):
+        with explained(source), paths_relative_to(folder):
             return Config(**content)
     except SettingsError as error:
         raise InputError(str(error)) from None

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from statecast_models.core.settings import Section
 
-_MAX_NAMES, _MAX_PATTERNS, _MAX_LENGTH = 10_000, 100, 1024  # of one list. Only a pattern costs time at each match
+MAX_NAMES, MAX_PATTERNS, _MAX_LENGTH = 10_000, 100, 1024  # of one list. Only a pattern costs time at each match
 _SPECIAL = re.compile(r"[*?[]")
 
 
@@ -42,8 +42,8 @@ def _patterns(given: object) -> tuple[str, ...]:
     if not names or not all(type(name) in (str, int) and 0 < len(str(name)) <= _MAX_LENGTH for name in names):
         raise ValueError('write a name, a pattern in quotes or a list of them, such as [tank-1, "pump-*"]')
     patterns = tuple(dict.fromkeys(map(str, names)))
-    if len(patterns) > _MAX_NAMES or sum(map(bool, map(_SPECIAL.search, patterns))) > _MAX_PATTERNS:
-        raise ValueError(f"write at most {_MAX_NAMES:,} names, and at most {_MAX_PATTERNS} of them as patterns")
+    if len(patterns) > MAX_NAMES or sum(map(bool, map(_SPECIAL.search, patterns))) > MAX_PATTERNS:
+        raise ValueError(f"write at most {MAX_NAMES:,} names, and at most {MAX_PATTERNS} of them as patterns")
     return patterns
 
 

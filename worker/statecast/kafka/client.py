@@ -230,6 +230,9 @@ class Cluster(Protocol):
     def group_size(self) -> int:
         """How many members the group has now."""
 
+    def has_group(self, name: str) -> bool:
+        """Whether a group of this name has members or offsets."""
+
     def delete_offsets(self, partitions: Collection[TopicPartition]) -> None:
         """Makes the group, which must be empty, forget these offsets."""
 

@@ -121,14 +121,11 @@ class KafkaPythonCluster:
         return self._retry(action, fetch, _names(partitions)) if partitions else {}
 
     def group_size(self) -> int:
-        def count(link: Link, deadline: Deadline) -> int:
-            request = DescribeGroupsRequest(groups=[self._group])
-            (group,) = self._ask_coordinator(link, request, deadline).groups
-            if group.error_code != errors.GroupIdNotFoundError.errno:
-                check(group.error_code, self._group)
-            return len(group.members)
+        return len(self._describe_group(self._group).members)
 
-        return self._retry(f"describe the group {self._group}", count)
+    def has_group(self, name: str) -> bool:
+        group = self._describe_group(name)
+        return not group.error_code and group.group_state != "Dead"
 
     def delete_offsets(self, partitions: Collection[TopicPartition]) -> None:
         def delete(link: Link, deadline: Deadline) -> None:
@@ -172,6 +169,15 @@ class KafkaPythonCluster:
         if link := self._link:
             self._link = None
             link.close()
+
+    def _describe_group(self, name: str) -> Any:
+        def ask(link: Link, deadline: Deadline) -> Any:
+            (group,) = link.ask(DescribeGroupsRequest(groups=[name]), deadline, link.coordinator(name, deadline)).groups
+            if group.error_code != errors.GroupIdNotFoundError.errno:
+                check(group.error_code, name)
+            return group
+
+        return self._retry(f"describe the group {name}", ask)
 
     def _ask_coordinator(self, link: Link, request: Any, deadline: Deadline) -> Any:
         return link.ask(request, deadline, link.coordinator(self._group, deadline))

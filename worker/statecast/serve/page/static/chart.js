@@ -62,7 +62,8 @@ function read() {
 
 function move(by) {
   const all = steps();
-  const place = chosen == null ? Math.max(course.past.length - 1, 0) : all.indexOf(nearest(all, chosen)) + by;
+  const starting = chosen == null && Math.abs(by) === 1; // an arrow first shows the latest reading
+  const place = all.indexOf(nearest(all, chosen ?? course.origin)) + (starting ? 0 : by);
   const step = all[Math.min(Math.max(place, 0), all.length - 1)];
   [pointer, chosen] = [null, step.time];
   if (inView(step)) return read();

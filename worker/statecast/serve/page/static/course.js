@@ -1,14 +1,17 @@
 // A series' past and its latest forecast as one list of steps, from which the chart, its readout and the table draw.
 
-import { percent, scaledTo } from "./numbers.js";
-import { ANOMALOUS, hasLimit } from "./parts.js";
+import { percent } from "./numbers.js";
+import { ANOMALOUS, hasLimit, writerFor } from "./parts.js";
 import { SECOND } from "./time.js";
 
 export function courseOf({ series, latest, time, reading, anomaly, held, earlier }) {
   const step = latest.step_seconds * SECOND;
   const levels = Object.keys(latest.quantiles ?? {}).sort((one, other) => one - other);
   const [low, high] = levels.length > 1 ? [levels[0], levels.at(-1)].map((level) => latest.quantiles[level]) : [];
-  const threshold = Math.min(ANOMALOUS, ...series.watches.filter(({ kind }) => kind === "anomaly").map(({ limit }) => limit));
+  const threshold = Math.min(
+    ANOMALOUS,
+    ...series.watches.filter(({ kind }) => kind === "anomaly").map(({ limit }) => limit),
+  );
   const past = time.map((_, at) => ({
     time: time[at],
     reading: reading[at],
@@ -35,6 +38,6 @@ export function courseOf({ series, latest, time, reading, anomaly, held, earlier
     ahead: earlier.ahead,
     band: low && `${percent(levels.at(-1) - levels[0])} band`,
     limits: series.watches.filter(hasLimit),
-    write: scaledTo([...reading, ...latest.forecast]),
+    write: writerFor(series),
   };
 }

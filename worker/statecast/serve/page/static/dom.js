@@ -24,7 +24,10 @@ export const svg = (tag, attributes, ...children) =>
 /** Gives `parent` these children, but keeps the nodes that it has, and with them the focus and any selection. */
 export function show(parent, ...children) {
   const focused = document.activeElement;
-  reconcile(parent, present(children).map((child) => (child instanceof Node ? child : new Text(child))));
+  reconcile(
+    parent,
+    present(children).map((child) => (child instanceof Node ? child : new Text(child))),
+  );
   if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
 }
 

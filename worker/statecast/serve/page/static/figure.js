@@ -12,26 +12,74 @@ const NEAR = 1.5; // of the data's range: a limit further off would flatten it, 
 export function figureOf(course, [from, to], width, colour) {
   const [past, future] = [course.past, course.future].map((steps) => within(steps, from, to));
   const last = course.past.at(-1);
-  const joint = last?.reading == null ? [] : [{ time: last.time, forecast: last.reading, low: last.reading, high: last.reading }];
+  const joint =
+    last?.reading == null ? [] : [{ time: last.time, forecast: last.reading, low: last.reading, high: last.reading }];
   const ahead = [...joint, ...course.future];
   const line = (name, width, more) => ({ mode: "lines", line: { color: colour(name), width, ...more } });
   const dots = (marker) => ({ mode: "markers", marker, cliponaxis: false });
-  const trace = (name, steps, key, style) => ({ name, x: steps.map((one) => one?.time ?? null), y: steps.map((one) => one?.[key] ?? null), ...style });
-  const band = (name, steps, tint) => ({ name, ...outline(steps, course.step), mode: "none", fill: "toself", fillcolor: colour(tint) });
+  const trace = (name, steps, key, style) => ({
+    name,
+    x: steps.map((one) => one?.time ?? null),
+    y: steps.map((one) => one?.[key] ?? null),
+    ...style,
+  });
+  const band = (name, steps, tint) => ({
+    name,
+    ...outline(steps, course.step),
+    mode: "none",
+    fill: "toself",
+    fillcolor: colour(tint),
+  });
   const joined = (wanted) => runs(past, course.step, wanted).flatMap((run) => [...run, null]);
   const seen = (steps) => steps.filter(({ time }) => time >= from && time <= to);
   const read = (one) => one.reading != null;
-  const lone = runs(past, course.step, read).filter((run) => run.length === 1).flat();
+  const lone = runs(past, course.step, read)
+    .filter((run) => run.length === 1)
+    .flat();
+  const crossings = course.limits
+    .filter((one) => one.seconds_to_limit > 0 && one.firing)
+    .map(({ crosses_at, limit }) => ({ time: Date.parse(crosses_at), limit }));
   const data = [
     band("earlier band", past, "earlier-band"),
     course.band ? band("band", ahead, "band") : null,
-    trace("earlier", joined((one) => one.forecast != null), "forecast", line("earlier", 1.25)),
-    trace("held", joined((one, at) => one.held || past[at + 1]?.held), "reading", line("quiet", 1.75, { dash: "2px,3px" })),
-    trace("reading", joined((one, at) => read(one) && !(one.held && past[at + 1]?.held !== false)), "reading", line("ink", 1.75)),
+    trace(
+      "earlier",
+      joined((one) => one.forecast != null),
+      "forecast",
+      line("earlier", 1.25),
+    ),
+    trace(
+      "held",
+      joined((one, at) => one.held || past[at + 1]?.held),
+      "reading",
+      line("quiet", 1.75, { dash: "2px,3px" }),
+    ),
+    trace(
+      "reading",
+      joined((one, at) => read(one) && !(one.held && past[at + 1]?.held !== false)),
+      "reading",
+      line("ink", 1.75),
+    ),
     trace("lone", seen(lone), "reading", dots({ size: 4, color: colour("ink") })),
     trace("forecast", ahead, "forecast", line("accent", 2.25)),
-    trace("latest", seen(joint), "forecast", dots({ size: 8, color: colour("ink"), line: { color: colour("card"), width: 2 } })),
-    trace("anomalies", seen(past).filter((one) => one.anomalous), "reading", dots({ size: 10, color: colour("mark"), line: { color: colour("card"), width: 2 } })),
+    trace(
+      "latest",
+      seen(joint),
+      "forecast",
+      dots({ size: 8, color: colour("ink"), line: { color: colour("card"), width: 2 } }),
+    ),
+    trace(
+      "anomalies",
+      seen(past).filter((one) => one.anomalous),
+      "reading",
+      dots({ size: 10, color: colour("mark"), line: { color: colour("card"), width: 2 } }),
+    ),
+    trace(
+      "crossings",
+      seen(crossings),
+      "limit",
+      dots({ size: 9, color: colour("card"), line: { color: colour("bad"), width: 2 } }),
+    ),
   ].filter(Boolean);
 
   const range = valueRange([...past, ...future], course.limits);
@@ -45,11 +93,46 @@ export function figureOf(course, [from, to], width, colour) {
     showlegend: false,
     hovermode: false,
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger scrolls the page, or reads values
-    xaxis: { ...axis, type: "linear", range: [from, to], tickangle: 0, automargin: false, showgrid: false, ...ticks(from, to, Math.max(width / TICK_PIXELS, 4)) },
-    yaxis: { ...axis, type: "linear", range, fixedrange: true, nticks: 7, separatethousands: true, exponentformat: "e", minexponent: 6 },
+    xaxis: {
+      ...axis,
+      type: "linear",
+      range: [from, to],
+      tickangle: 0,
+      automargin: false,
+      showgrid: false,
+      ...ticks(from, to, Math.max(width / TICK_PIXELS, 4)),
+    },
+    yaxis: {
+      ...axis,
+      type: "linear",
+      range,
+      fixedrange: true,
+      nticks: 7,
+      separatethousands: true,
+      exponentformat: "e",
+      minexponent: 6,
+    },
     shapes: [
-      { type: "rect", layer: "below", x0: course.origin, x1: Math.max(to, course.origin), yref: "paper", y0: 0, y1: 1, fillcolor: colour("future"), line: { width: 0 } },
-      ...course.limits.map(({ limit }) => ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: limit, y1: limit, ...line("bad", 1.25, { dash: "5px,4px" }) })),
+      {
+        type: "rect",
+        layer: "below",
+        x0: course.origin,
+        x1: Math.max(to, course.origin),
+        yref: "paper",
+        y0: 0,
+        y1: 1,
+        fillcolor: colour("future"),
+        line: { width: 0 },
+      },
+      ...course.limits.map(({ limit }) => ({
+        type: "line",
+        xref: "paper",
+        x0: 0,
+        x1: 1,
+        y0: limit,
+        y1: limit,
+        ...line("bad", 1.25, { dash: "5px,4px" }),
+      })),
     ],
     annotations: limitLabels(course.limits, range, colour),
   };
@@ -110,7 +193,6 @@ function limitLabels(limits, [low, high], colour) {
     yanchor: y === high ? "top" : "bottom",
     align: "left",
     showarrow: false,
-    bgcolor: colour("veil"),
     font: { color: colour("bad") },
   }));
 }

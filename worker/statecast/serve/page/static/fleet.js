@@ -1,8 +1,8 @@
 // Every series, a page at a time.
 
 import { $, h, show } from "./dom.js";
-import { NONE, count, counted, scaledTo } from "./numbers.js";
-import { ANOMALOUS, anomalyMeter, chip, figure, firingChip, nothing, pager, seriesName } from "./parts.js";
+import { NONE, count, counted } from "./numbers.js";
+import { ANOMALOUS, anomalyMeter, chip, figure, firingChip, nothing, pager, seriesName, writerFor } from "./parts.js";
 import { loadPlotly } from "./plotly.js";
 import { adjust, current, whole } from "./route.js";
 import { sparkline } from "./sparkline.js";
@@ -38,7 +38,12 @@ export function render(page, { search = "", sort }, status) {
 
 const figures = ({ series, firing, watches, anomalous, warming }) => [
   figure("Series", count(series), "with a forecast"),
-  figure("Watches firing", count(firing), watches ? `${counted(watches, "watch", "watches")} set` : "none is set", firing && "bad"),
+  figure(
+    "Firing now",
+    count(firing),
+    watches ? `${counted(watches, "watch is", "watches are")} set` : "no watch is set",
+    firing && "bad",
+  ),
   figure("Anomalous", count(anomalous), `score of ${ANOMALOUS} or more`, anomalous && "warn"),
   figure("Warming up", count(warming), "still learning their pattern"),
 ];
@@ -52,9 +57,13 @@ function row(series) {
     "tr",
     { "data-key": JSON.stringify([series.sensor, series.field]) },
     h("th", { scope: "row" }, seriesName(series)),
-    h("td.course", {}, sparkline({ past, forecast, low: low ?? [], high: high ?? [], limits })),
-    h("td.number.latest", {}, scaledTo([...past, ...forecast])(series.reading)),
-    h(`td.number.age.${silent ? "bad" : "quiet"}`, { title: moment(Date.parse(series.heard)) }, ago(series.age_seconds)),
+    h("td.course", {}, sparkline({ past, forecast, low, high, limits })),
+    h("td.number.latest", {}, writerFor(series)(series.reading)),
+    h(
+      `td.number.age.${silent ? "bad" : "quiet"}`,
+      { title: moment(Date.parse(series.heard)) },
+      ago(series.age_seconds),
+    ),
     h("td.score", {}, anomalyMeter(series.anomaly)),
     h("td.state", {}, h("div.chips", {}, state(series, firing))),
   );

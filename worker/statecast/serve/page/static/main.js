@@ -16,6 +16,7 @@ const VIEWS = { fleet, series, watches };
 let turn = 0; // an answer to an earlier turn is dropped
 let timer;
 let shown = {}; // the view on the screen, and what it was drawn from
+const places = {}; // where the reader left each view
 
 function wanted() {
   const { view, parameters } = current();
@@ -25,21 +26,28 @@ function wanted() {
 
 function reveal(name) {
   for (const section of document.querySelectorAll("main > section")) section.hidden = section.id !== name;
-  for (const [id, here] of [["to-fleet", name === "fleet"], ["to-watches", name === "watches"]]) {
+  for (const [id, here] of [
+    ["to-fleet", name === "fleet"],
+    ["to-watches", name === "watches"],
+  ]) {
     $(id).setAttribute("aria-current", here ? "page" : "false");
   }
 }
 
 function draw(view) {
-  const arriving = shown.name !== view.name;
-  const follows = Boolean(shown.name);
+  const moving = shown.name && shown.name !== view.name;
+  if (moving) places[shown.name] = { request: shown.request, y: scrollY, focused: document.activeElement };
   shown = view;
   reveal(view.name);
   VIEWS[view.name].render(view.answer, view.parameters, view.status);
-  if (arriving && follows) {
-    $(view.name).querySelector("h1").focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }
+  if (moving) arrive(view);
+}
+
+/** At the top, or back where the reader left this very view. */
+function arrive(view) {
+  const { y = 0, focused = null } = isSame(view, places[view.name] ?? {}) ? places[view.name] : {};
+  ($(view.name).contains(focused) ? focused : $(view.name).querySelector("h1")).focus({ preventScroll: true });
+  scrollTo(0, y);
 }
 
 function say(state, ...details) {
@@ -66,6 +74,7 @@ async function refresh() {
     if (!(error instanceof Refusal)) throw error;
     if (own === turn) refused(error, view);
   } finally {
+    if (own === turn) document.body.ariaBusy = null;
     if (own === turn && !document.hidden) timer = setTimeout(refresh, PAUSE_MS);
   }
 }
@@ -75,16 +84,18 @@ function refused(error, view) {
   else if (error.status >= 400 && error.status < 500) say(states.missing, error);
   else {
     states.unreachable(error);
-    if (!isOnScreen(view)) say(states.blank);
+    if (!isSame(view, shown)) say(states.blank);
   }
 }
 
-const isOnScreen = (view) => JSON.stringify(view.request) === JSON.stringify(shown.request);
+const isSame = (one, other) => JSON.stringify(one.request) === JSON.stringify(other.request);
 const redraw = () => shown.name && draw(shown);
 
 addEventListener("hashchange", () => {
   const view = wanted();
-  if (isOnScreen(view)) draw({ ...shown, ...view }); // a zoom waits for no answer
+  if (isSame(view, shown))
+    draw({ ...shown, ...view }); // a zoom waits for no answer
+  else document.body.ariaBusy = true;
   refresh();
 });
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
@@ -95,6 +106,7 @@ $("unlock").onsubmit = (event) => {
   refresh();
 };
 
+history.scrollRestoration = "manual";
 offerZones(redraw);
 offerThemes(redraw);
 states.loading({});

@@ -2,12 +2,17 @@
 
 import { h, svg } from "./dom.js";
 import { count, extent } from "./numbers.js";
-import { chip, condition, name, standing } from "./parts.js";
+import { chip, condition, headline, name } from "./parts.js";
 import { SECOND, duration, moment } from "./time.js";
 
 const panel = (key, title, subtitle, rows) =>
   rows.length > 0 &&
-  h(`section.card.${key}`, { "data-key": key }, h("h2", {}, title, " ", h("span.quiet", {}, subtitle)), h("ul.rows", {}, rows));
+  h(
+    `section.card.${key}`,
+    { "data-key": key },
+    h("h2", {}, title, " ", h("span.quiet", {}, subtitle)),
+    h("ul.rows", {}, rows),
+  );
 
 export function inputsPanel({ latest, inputs }, { write, step, future }) {
   const [low, high] = extent([0, ...inputs.flatMap((input) => latest.inputs[input.name].effect)]);
@@ -25,9 +30,15 @@ export function inputsPanel({ latest, inputs }, { write, step, future }) {
           : chip("warn", known ? `runs out after ${span(known)}` : "missing"),
       ),
       effectBars(latest.inputs[input].effect, known, low, high),
-      h("div.number", {}, h("strong", {}, write(largest, "exceptZero")), " ", h("span.quiet", {}, `at most, ${write(mean)} on average`)),
+      h(
+        "div.number",
+        {},
+        h("strong", {}, write(largest, "exceptZero")),
+        " ",
+        h("span.quiet", {}, `at most, ${write(mean)} on average`),
+      ),
     );
-  return panel("inputs", "Inputs", `what each adds to the next ${span(future.length)}`, inputs.map(row));
+  return panel("inputs", "Inputs", `what each adds to the forecast, over its ${span(future.length)}`, inputs.map(row));
 }
 
 /** A bar for each step ahead, on a scale that all inputs share. Steps for which the input is missing are shaded. */
@@ -48,7 +59,7 @@ export function watchesPanel({ watches }) {
       "li",
       {},
       h("div", {}, name(watch.watch, "sensor"), " ", h("span.quiet", {}, condition(watch))),
-      watch.firing ? chip("bad", `firing · ${standing(watch)}`) : chip("good", "clear"),
+      watch.firing ? chip("bad", headline(watch)) : chip("good", "Clear"),
     );
   return panel("watching", "Watches", `${count(watches.length)} on this series`, watches.map(row));
 }
@@ -57,11 +68,26 @@ export function stepsTable({ future, band, step, write }) {
   const cell = (value) => h("td.number", {}, value);
   const titles = ["Forecast", band && `${band}, low`, band && "High"].filter(Boolean);
   const row = ({ time, forecast, low, high }) =>
-    h("tr", {}, h("th", { scope: "row" }, moment(time, step)), cell(write(forecast)), band && [cell(write(low)), cell(write(high))]);
+    h(
+      "tr",
+      {},
+      h("th", { scope: "row" }, moment(time, step)),
+      cell(write(forecast)),
+      band && [cell(write(low)), cell(write(high))],
+    );
   return h(
     "table",
     {},
-    h("thead", {}, h("tr", {}, h("th", {}, "Time"), titles.map((title) => h("th.number", {}, title)))),
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        h("th", {}, "Time"),
+        titles.map((title) => h("th.number", {}, title)),
+      ),
+    ),
     h("tbody", {}, future.map(row)),
   );
 }

@@ -1,7 +1,7 @@
 // Pieces that several views share.
 
 import { h } from "./dom.js";
-import { NONE, count, exact, score } from "./numbers.js";
+import { NONE, count, exact, scaledTo, score } from "./numbers.js";
 import { current, link, seriesLink } from "./route.js";
 import { duration } from "./time.js";
 
@@ -18,6 +18,10 @@ export const figure = (label, value, detail, tone) =>
 
 export const chip = (tone, ...content) => h("span.chip", { "data-tone": tone }, ...content);
 
+/** Writes a series' values, with the same digits in every view. */
+export const writerFor = ({ sparkline, next }) =>
+  scaledTo(sparkline.reading.at(-1) == null ? [next] : sparkline.reading);
+
 export const hasLimit = ({ kind }) => kind === "above" || kind === "below";
 
 /** What a watch looks for, in a few words. */
@@ -33,13 +37,31 @@ export function standing({ kind, value, seconds_to_limit: left }) {
   return left == null ? "clearing" : left > 0 ? `in ${duration(left)}` : "now";
 }
 
+/** The same, to stand alone. */
+export function headline(watch) {
+  if (!hasLimit(watch)) return `${watch.kind === "silent" ? "Silent" : "Anomaly"} ${standing(watch)}`;
+  const left = watch.seconds_to_limit;
+  return left == null ? "Clearing" : left > 0 ? `${duration(left)} left` : "Crossed";
+}
+
 export const firingChip = (watch) =>
-  h("span.chip", { "data-tone": "bad", title: condition(watch) }, name(watch.watch), " ", h("span", {}, standing(watch)));
+  h(
+    "span.chip",
+    { "data-tone": "bad", title: condition(watch) },
+    name(watch.watch),
+    " ",
+    h("span", {}, standing(watch)),
+  );
 
 export function anomalyMeter(value) {
   if (value == null) return h("span.quiet", { title: "No score yet" }, NONE);
   const bars = [1, 2, 3, ANOMALOUS].filter((least) => value >= least).length;
-  return h("span.anomaly", { "data-bars": bars }, [0, 1, 2, 3].map(() => h("i")), score(value));
+  return h(
+    "span.anomaly",
+    { "data-bars": bars },
+    [0, 1, 2, 3].map(() => h("i")),
+    score(value),
+  );
 }
 
 export const nothing = (title, ...content) => h("div.nothing", {}, h("strong", {}, title), content);
@@ -48,7 +70,13 @@ export function pager({ total, offset, limit }) {
   const { view, parameters } = current();
   const last = Math.max(Math.ceil(total / limit) - 1, 0) * limit;
   const turn = (label, to, possible) =>
-    h("a.button", possible ? { href: link(view, { ...parameters, offset: to || null }) } : { role: "link", "aria-disabled": "true" }, label);
+    h(
+      "a.button",
+      possible
+        ? { href: link(view, { ...parameters, offset: to || null }) }
+        : { role: "link", "aria-disabled": "true" },
+      label,
+    );
   const shown = offset < total ? `${count(offset + 1)}–${count(Math.min(offset + limit, total))}` : "None";
   return (
     (total > limit || offset > 0) &&

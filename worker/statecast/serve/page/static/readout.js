@@ -20,10 +20,17 @@ export function showReadout(course, step, x) {
       {},
       step.reading != null && row(step.held ? "held" : "reading", step.held ? "Held" : "Reading", write(step.reading)),
       step.forecast != null &&
-        row(step.ahead ? "forecast" : "earlier", `Forecast ${lead} ${step.ahead ? "ahead" : "earlier"}`, write(step.forecast)),
-      step.low != null && row("band", course.band ?? "Band", `${write(step.low)} to ${write(step.high)}`),
+        row(
+          step.ahead ? "forecast" : "earlier",
+          `Forecast ${lead} ${step.ahead ? "ahead" : "earlier"}`,
+          write(step.forecast),
+        ),
+      step.low != null &&
+        row(step.ahead ? "band" : "band.earlier", course.band ?? "Band", `${write(step.low)} to ${write(step.high)}`),
       step.anomaly != null && row(step.anomalous ? "anomalous" : "none", "Anomaly score", score(step.anomaly)),
-      step.effects?.map(([input, effect, known]) => row("none", name(input), known ? write(effect, "exceptZero") : "missing")),
+      step.effects?.map(([input, effect, known]) =>
+        row("none", name(input), known ? write(effect, "exceptZero") : "missing"),
+      ),
     ),
   );
   const [room, width] = [$("chart").clientWidth, $("readout").offsetWidth];

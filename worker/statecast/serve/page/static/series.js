@@ -14,7 +14,10 @@ import { isZoomed, timeRange } from "./zoom.js";
 
 let course;
 
-export const request = ({ sensor = "", field = "value", ahead }) => ["history", { sensor, field, ahead: whole(ahead, 1) }];
+export const request = ({ sensor = "", field = "value", ahead }) => [
+  "history",
+  { sensor, field, ahead: whole(ahead, 1) },
+];
 
 export function render(history, parameters) {
   const { series, sensor, field, fields } = history;
@@ -24,8 +27,14 @@ export function render(history, parameters) {
   show(
     $("series-state"),
     series.watches.filter((watch) => watch.firing).map(firingChip),
-    !series.warm && h("span.chip", { "data-tone": "busy", title: "It has had few readings, so its forecasts are rough" }, "warming up"),
+    !series.warm &&
+      h(
+        "span.chip",
+        { "data-tone": "busy", title: "It has had few readings, so its forecasts are rough" },
+        "warming up",
+      ),
     series.held && chip("plain", "held"),
+    history.inputs.some((input) => input.known_steps < course.future.length) && chip("warn", "input missing"),
   );
   const tab = (other) =>
     h("a", { href: seriesLink({ sensor, field: other }), "aria-current": other === field && "page" }, name(other));
@@ -33,7 +42,10 @@ export function render(history, parameters) {
   show($("series-figures"), figures(history));
   show($("legend"), legend());
   if (document.activeElement !== $("ahead")) {
-    show($("ahead"), course.future.map(({ ahead }) => h("option", { value: ahead }, lead(ahead))));
+    show(
+      $("ahead"),
+      course.future.map(({ ahead }) => h("option", { value: ahead }, lead(ahead))),
+    );
     $("ahead").value = course.ahead;
   }
   $("zoom-reset").setAttribute("aria-disabled", !isZoomed(parameters));
@@ -49,15 +61,38 @@ function figures({ series, earlier }) {
   const [next] = course.future;
   const { mae, last_value_mae: naive, coverage, expected_coverage: expected } = earlier;
   const gain = 1 - mae / naive;
-  const skill = naive ? `${percent(Math.abs(gain))} ${gain < 0 ? "more" : "less"} than the last value's` : "mean absolute error";
+  const skill = naive
+    ? `${percent(Math.abs(gain))} ${gain < 0 ? "worse" : "better"} than the last value`
+    : "mean absolute error";
   const anomalies = past.filter((one) => one.anomalous).length;
   const waiting = "nothing to compare yet";
   return [
-    figure(series.held ? "Held value" : "Latest reading", write(series.reading), `${moment(course.origin, course.step)} · ${ago(series.age_seconds)}`),
-    figure(`Forecast, ${lead(1)} ahead`, write(next.forecast), band ? `${band}: ${write(next.low)} to ${write(next.high)}` : "this model gives no band", "accent"),
-    figure("Anomaly score", score(series.anomaly), `${counted(anomalies, "anomaly", "anomalies")} in ${counted(past.length, "step")}`, past.at(-1)?.anomalous && "warn"),
-    figure(`Error, ${lead(earlier.ahead)} ahead`, scaledTo([mae])(mae), mae == null ? waiting : skill),
-    band && figure("Within the band", coverage == null ? NONE : percent(coverage), coverage == null ? waiting : `of ${counted(earlier.count, "reading")}, aiming at ${percent(expected)}`),
+    figure(
+      series.held ? "Held value" : "Latest reading",
+      write(series.reading),
+      `${moment(course.origin, course.step)} · ${ago(series.age_seconds)}`,
+    ),
+    figure(
+      `Forecast, ${lead(1)} ahead`,
+      write(next.forecast),
+      band ? `${band}: ${write(next.low)} to ${write(next.high)}` : "this model gives no band",
+      "accent",
+    ),
+    figure(
+      "Anomaly score",
+      score(series.anomaly),
+      series.anomaly == null
+        ? "none for this step"
+        : `${counted(anomalies, "anomaly", "anomalies")} in ${counted(past.length, "step")}`,
+      past.at(-1)?.anomalous && "warn",
+    ),
+    figure(`Mean error, ${lead(earlier.ahead)} ahead`, scaledTo([mae])(mae), mae == null ? waiting : skill),
+    band &&
+      figure(
+        "Within the band",
+        coverage == null ? NONE : percent(coverage),
+        coverage == null ? waiting : `of ${counted(earlier.count, "reading")}, aiming at ${percent(expected)}`,
+      ),
   ];
 }
 
@@ -68,7 +103,6 @@ function legend() {
     ["held", "Held", past.some((one) => one.held)],
     ["forecast", "Forecast", true],
     ["band", band, band],
-    ["earlier", "Earlier forecast", past.some((one) => one.forecast != null)],
     ["anomalous", "Anomaly", past.some((one) => one.anomalous)],
   ];
   return entries.map(([key, label, wanted]) => wanted && h("li", {}, h(`i.key.${key}`), label));

@@ -7,9 +7,9 @@ const [WIDTH, HEIGHT, MARGIN] = [200, 36, 3];
 const ORIGIN = 0.7 * WIDTH; // the same in every row, so that the column has one "now"
 const LEAST_STEPS = 24; // or a new series' few readings would look like a long past
 
-export function sparkline({ past, forecast, low = [], high = [], limits = [] }) {
+export function sparkline({ past, forecast, low, high, limits }) {
   const [least, most] = extent([...past, ...forecast, ...low, ...high, ...limits]);
-  const y = (value) => HEIGHT - MARGIN - (HEIGHT - 2 * MARGIN) * ((value - least) / (most - least) || +(most === least) / 2);
+  const y = (value) => MARGIN + (HEIGHT - 2 * MARGIN) * (most > least ? (most - value) / (most - least) : 0.5);
   const point = (x, value) => (value == null ? [] : `${x.toFixed(1)},${y(value).toFixed(1)}`);
   const spacing = ORIGIN / Math.max(past.length - 1, LEAST_STEPS);
   const behind = past.flatMap((value, step) => point(ORIGIN - spacing * (past.length - 1 - step), value));

@@ -30,13 +30,18 @@ export function moment(time, step = MINUTE) {
   return `${weekday(date)}${year(date)}, ${clock(date, step)}`;
 }
 
-const UNITS = [[DAY, "d"], [HOUR, "h"], [MINUTE, "min"], [SECOND, "s"]];
+const UNITS = [
+  [DAY, "days"],
+  [HOUR, "h"],
+  [MINUTE, "min"],
+  [SECOND, "s"],
+];
 
 /** As in "3 h 20 min", or with one part "3 h". */
 export function duration(seconds, parts = 2) {
   const length = Math.round(seconds * SECOND);
   if (length < SECOND) return length > 0 ? `${length} ms` : "0 s";
-  const first = UNITS.findIndex(([size]) => size <= length);
+  const first = UNITS.findIndex(([size]) => length >= (size === DAY ? 2 * DAY : size));
   return UNITS.slice(first, first + parts)
     .map(([size, unit], part) => [Math.floor((part ? length % UNITS[first][0] : length) / size), unit])
     .filter(([count]) => count)

@@ -2,7 +2,7 @@
 
 import { $, h, show } from "./dom.js";
 import { NONE, count, counted, exact, percent, scaledTo } from "./numbers.js";
-import { chip, condition, hasLimit, name, nothing, pager, seriesName, standing } from "./parts.js";
+import { chip, condition, hasLimit, headline, name, nothing, pager, seriesName } from "./parts.js";
 import { whole } from "./route.js";
 import { duration, moment } from "./time.js";
 
@@ -15,19 +15,40 @@ export const request = ({ offset }) => ["watches", { offset: Math.max(whole(offs
 
 export function render(page) {
   document.title = "Watches · Statecast";
-  const { watches, total } = page;
-  show($("watches-summary"), watches.length > 0 && `${count(total)} firing, of ${counted(watches.length, "watch", "watches")} set`);
-  const advice = h("p", {}, "A watch tells you before a limit is crossed, or when a sensor falls silent. Add some to the config:");
+  const { watches } = page;
+  const active = watches.filter((watch) => watch.firing).length;
+  show($("watches-summary"), watches.length > 0 && `${count(active)} of ${count(watches.length)} firing`);
+  const advice = h(
+    "p",
+    {},
+    "A watch tells you before a limit is crossed, or when a sensor falls silent. Add some to the config:",
+  );
   show(
     $("watches-lists"),
     watches.length
-      ? [h("section.card", {}, h("h2", {}, "Firing now"), firing(page)), h("section.card", {}, h("h2", {}, "All watches"), rules(watches))]
+      ? [
+          h("section.card", {}, h("h2", {}, "Firing now"), firing(page)),
+          h("section.card", {}, h("h2", {}, "All watches"), rules(watches)),
+        ]
       : h("section.card", {}, nothing("No watch is set", advice, h("pre", {}, EXAMPLE))),
   );
 }
 
 const table = (kind, titles, rows) =>
-  h(`table.${kind}`, {}, h("thead", {}, h("tr", {}, titles.map((title) => h("th", {}, title)))), h("tbody", {}, rows));
+  h(
+    `table.${kind}`,
+    {},
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        titles.map((title) => h("th", {}, title)),
+      ),
+    ),
+    h("tbody", {}, rows),
+  );
 
 function firing(page) {
   if (!page.total) return nothing("All clear", h("p", {}, "No watch is firing."));
@@ -35,18 +56,14 @@ function firing(page) {
 }
 
 function firingRow(watch) {
-  const extreme = `forecast to ${watch.kind === "above" ? "peak at" : "fall to"} ${scaledTo([watch.value])(watch.value)}`;
-  const [left, detail] = !hasLimit(watch)
-    ? [watch.kind === "silent" ? `Silent ${standing(watch)}` : `Anomaly ${standing(watch)}`]
-    : watch.seconds_to_limit == null
-      ? ["Clearing", "no longer forecast to cross"]
-      : [watch.seconds_to_limit > 0 ? duration(watch.seconds_to_limit) : "At the limit", extreme];
+  const detail =
+    watch.seconds_to_limit == null ? "no longer crossing" : `reaching ${scaledTo([watch.value])(watch.value)}`;
   return h(
     "tr",
     { "data-key": JSON.stringify([watch.watch, watch.sensor, watch.field]) },
     h("th", { scope: "row" }, seriesName(watch)),
     h("td", {}, h("div.chips", {}, chip("bad", name(watch.watch)), " ", h("span.quiet", {}, condition(watch)))),
-    h("td.left", {}, h("strong", {}, left), " ", detail && h("span.quiet", {}, detail)),
+    h("td.left", {}, h("strong", {}, headline(watch)), " ", hasLimit(watch) && h("span.quiet", {}, detail)),
     h("td.quiet.since", {}, watch.since ? moment(Date.parse(watch.since)) : NONE),
   );
 }
@@ -61,16 +78,25 @@ function rule(watch) {
 }
 
 function ruleRow(watch) {
-  const patterns = [watch.sensors, watch.fields].filter((some) => some?.length).map((some) => some.join(", "));
+  const patterns = [watch.sensors, watch.fields].map((some) => some.join(", ")).filter((text) => text !== "*");
   const state = watch.firing
     ? chip("bad", `${count(watch.firing)} firing`)
-    : chip(watch.series ? "good" : "warn", watch.series ? "clear" : "matches nothing");
+    : chip(watch.series ? "good" : "warn", watch.series ? "Clear" : "Matches nothing");
   return h(
     "tr",
     {},
     h("th", { scope: "row" }, name(watch.name, "sensor")),
     h("td", {}, rule(watch)),
-    h("td", {}, h("div.chips", {}, counted(watch.series, "series", "series"), patterns.map((text) => h("code", {}, name(text))))),
+    h(
+      "td",
+      {},
+      h(
+        "div.chips",
+        {},
+        counted(watch.series, "series", "series"),
+        patterns.map((text) => h("code", {}, name(text))),
+      ),
+    ),
     h("td", {}, state),
   );
 }

@@ -4,9 +4,9 @@
 import { adjust, current, whole } from "./route.js";
 
 const LEAST_STEPS = 4;
-const HORIZONS_BEHIND = 5;
 
-const stepsHeld = ({ past, origin, step }) => Math.max(Math.ceil((origin - (past[0]?.time ?? origin)) / step), LEAST_STEPS);
+const stepsHeld = ({ past, origin, step }) =>
+  Math.max(Math.ceil((origin - (past[0]?.time ?? origin)) / step), LEAST_STEPS);
 
 function fixed({ from, to }) {
   const range = [whole(from), whole(to)];
@@ -14,7 +14,7 @@ function fixed({ from, to }) {
 }
 
 function stepsShown(course, { steps }) {
-  const usual = Math.max(HORIZONS_BEHIND * course.future.length, 72);
+  const usual = (innerWidth < 600 ? 2 : 4) * Math.max(course.future.length, 24);
   return Math.min(Math.max(whole(steps, usual), LEAST_STEPS), stepsHeld(course));
 }
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -15,9 +14,11 @@ import pytest
 from statecast.broker import free_port
 from statecast.config import KafkaConfig
 from statecast.demo.child import Child
-from statecast.demo.plant import Plant
+from statecast.demo.plant import SILENT, Plant
 from statecast.kafka import connect
 from statecast_models.core.errors import StatecastError
+from tests.support.serving import Api
+from tests.support.threads import Endpoints
 
 
 class Command:
@@ -71,16 +72,19 @@ def command(tmp_path):
 def test_the_demo_forecasts_every_series_whatever_the_environment_says_and_leaves_nothing(command):
     variables = {"STATECAST_KAFKA__BOOTSTRAP_SERVERS": f"127.0.0.1:{free_port()}", "STATECAST_NO__SUCH": "1"}
     demo = command.start("demo", "--seconds", 3, **variables)
-    address = re.search(r"http://127\.0\.0\.1:\d+/metrics", demo.stdout.readline())
-    assert address, demo.stderr.read()
+    ports = re.search(r"metrics http://127.0.0.1:(\d+)/metrics  page http://127.0.0.1:(\d+)", demo.stdout.readline())
+    assert ports, demo.stderr.read()
+    worker, server = Endpoints(), Api()
+    worker.port, server.port = ports.groups()
     demo.send_signal(signal.SIGSTOP)  # so that the worker is still there, however slowly it answers
-    with build_opener(ProxyHandler({})).open(address[0], timeout=30) as response:
-        assert b"statecast_forecasts_total" in response.read()
+    assert worker.metric("forecasts_total")
+    assert "<title>Statecast</title>" in server.get("/")[1]
+    assert soon(lambda: server.metric("watch_firing", watch="silent", sensor=SILENT.sensor))
     demo.send_signal(signal.SIGCONT)
 
     lines = demo.stdout.read().splitlines()
     assert demo.wait() == 0, demo.stderr.read()
-    assert {tuple(line.split()[1:3]) for line in lines} == set(Plant.series)
+    assert {tuple(line.split()[1:3]) for line in lines} == set(Plant.series) - {SILENT}
     assert not any("warming up" in line for line in lines)
     assert command.left_nothing()
 

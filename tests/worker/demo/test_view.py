@@ -13,7 +13,8 @@ from statecast_models.core.clock import format_time
 from statecast_models.core.readings import Readings, Series
 
 HOUR = 3600 * 10**6
-CAPTION = Caption("[red]plant\x1b[2J.csv", "1h every 0.5 s", "127.0.0.1:40001", "http://127.0.0.1:40002/metrics")
+ADDRESSES = "127.0.0.1:40001", "http://127.0.0.1:40002/metrics", "http://127.0.0.1:40003"
+CAPTION = Caption("[red]plant\x1b[2J.csv", "1h every 0.5 s", *ADDRESSES)
 HOSTILE = ["[bold]x[/nope]", "\x1b]0;title\x07", "two\nlines\r", ":smile:", "\u202eright", "\x9b2J"]
 
 
@@ -45,7 +46,7 @@ def drawn(board, size=(80, 24), elapsed=0):
 def test_a_row_shows_the_readings_flowing_into_the_forecast():
     text = "\n".join(drawn(board_of(["pump-7"])))
     assert re.search(r"pump-7 temp +▁+▅█{12} +42\.00 +44\.00 +43\.00 to 45\.00\n", text)
-    assert all(part in text for part in (CAPTION.metrics, CAPTION.broker, "1 readings sent"))
+    assert all(part in text for part in (*ADDRESSES, "1 readings sent"))
 
 
 def test_a_reading_is_shown_only_with_its_forecast():

@@ -29,7 +29,7 @@ def demo(
         float | None, typer.Option(min=0, metavar="N", help="Stop this long after the first forecast.")
     ] = None,
 ) -> None:
-    """Watch live forecasts of a simulated plant, or of your own file, on a local Kafka."""
+    """Watch live forecasts of a simulated plant, or of your own file, on a local Kafka and the web page."""
     if data is None and flags != DataFlags():
         raise InputError("the options for reading files need a file: add --data FILE")
     with Interrupt() as interrupt:

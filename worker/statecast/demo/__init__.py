@@ -1,1 +1,1 @@
-"""`statecast demo`: a local Kafka, a short training run, a real worker and a live view of its forecasts."""
+"""`statecast demo`: a local Kafka, a real worker, and its forecasts live in the terminal and on the web page."""

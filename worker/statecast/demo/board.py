@@ -21,12 +21,15 @@ class Track:
 
 
 class Board:
-    def __init__(self, past: Readings) -> None:
+    def __init__(self, past: Readings, unshown: frozenset[Series] = frozenset()) -> None:
+        self._unshown = unshown
         self.tracks: defaultdict[Series, Track] = defaultdict(Track)
         self.readings = self.forecasts = 0
         self.origin = ""  # of the latest step of any series
         self._past_ends: dict[Series, int] = {}
         for index in np.unique(past.index).tolist():
+            if past.series[index] in unshown:
+                continue
             own = past[past.index == index]
             self.tracks[past.series[index]].recent.extend(own.value.tolist())
             self._past_ends[past.series[index]] = int(own.time[-1])
@@ -40,11 +43,14 @@ class Board:
         for index, time, value in zip(
             readings.index.tolist(), readings.time.tolist(), readings.value.tolist(), strict=True
         ):
-            self.tracks[readings.series[index]].unanswered.append((time, value))
+            if (series := readings.series[index]) not in self._unshown:
+                self.tracks[series].unanswered.append((time, value))
 
     def is_news(self, message: ForecastMessage) -> bool:
         """Whether it answers a reading that came after the past."""
-        end = self._past_ends.get(Series(message.sensor, message.field))
+        if (series := Series(message.sensor, message.field)) in self._unshown:
+            return False
+        end = self._past_ends.get(series)
         return end is None or parse_time(message.origin, "UTC") - message.step_seconds * SECOND / 2 > end
 
     def received(self, message: ForecastMessage) -> Track:

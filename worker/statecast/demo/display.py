@@ -54,7 +54,7 @@ class _Screen:
 
 class _Lines:
     def __init__(self, caption: view.Caption) -> None:
-        self.note(f"Kafka {caption.broker}  metrics {caption.metrics}")
+        self.note(f"Kafka {caption.broker}  metrics {caption.metrics}  page {caption.page}")
 
     def forecast(self, track: Track, message: ForecastMessage) -> None:
         self.note(view.plain_line(track, message))

@@ -3,15 +3,16 @@
 import itertools
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 import numpy as np
 
 from statecast.demo import plant
 from statecast_models.core.arrays import Ints
+from statecast_models.core.durations import MICROSECOND
 from statecast_models.core.errors import InputError
-from statecast_models.core.readings import Readings
+from statecast_models.core.readings import Readings, Series
 from statecast_models.core.settings import explained
 from statecast_models.core.spec import OpenGrid
 from statecast_models.series.cadence import WAITING
@@ -20,6 +21,8 @@ from statecast_models.series.history import History
 _PAST_SHARE = 0.7
 # These bound the time to the first forecast, and the work of each tick.
 _MOST_SERIES, _MOST_PAST_STEPS, _MOST_PAST_READINGS = 500, 5_000, 60_000
+_SILENT_STEPS = 5
+_UNUSUAL = {"name": "unusual", "sensors": "*", "anomaly_above": 4}
 
 
 @dataclass(frozen=True)
@@ -29,13 +32,24 @@ class Feed:
     past: Readings
     ticks: Iterator[Readings]  # each holds the next reading of every series that has one left
     left_out: int = 0  # series
+    settings: dict[str, object] = field(default_factory=lambda: {"watches": [_UNUSUAL]})  # more of the config
+    unshown: frozenset[Series] = frozenset()  # the terminal waits for no forecast of these
 
 
 def simulated() -> Feed:
     """The last weeks up to now, and then the future without end."""
     source = plant.Plant(int(time.time() / plant.STEP.total_seconds()) - plant.PAST_STEPS)
-    past = source.advance(plant.PAST_STEPS)
-    return Feed("a simulated plant", OpenGrid(), past, (source.advance(1) for _ in itertools.count()))
+    past, silent = source.advance(plant.PAST_STEPS), source.series.index(plant.SILENT)
+    last_heard = past.time[-1] - _SILENT_STEPS * (plant.STEP // MICROSECOND)
+    ticks = (source.advance(1) for _ in itertools.count())
+    return Feed(
+        "a simulated plant",
+        OpenGrid(),
+        past[(past.index != silent) | (past.time <= last_heard)],
+        (tick[tick.index != silent] for tick in ticks),
+        settings={"watches": [*plant.WATCHES, _UNUSUAL]},
+        unshown=frozenset([plant.SILENT]),
+    )
 
 
 def recorded(title: str, readings: Readings, step: timedelta | None, timezone: str) -> Feed:

@@ -12,6 +12,7 @@ from statecast_models.core.readings import Readings, Series
 STEP = timedelta(hours=1)
 PAST_STEPS = 4 * 7 * 24  # that a worker is sent first, so that it knows the plant's week
 _PERSISTENCE = 0.7  # of the noise, from one hour to the next
+_KNOCK_HOURS = 83  # no season of the model, so each knock is an anomaly
 
 
 class _Gauge(NamedTuple):
@@ -21,17 +22,26 @@ class _Gauge(NamedTuple):
     in_the_sun: float  # added in the afternoon, and taken off before dawn
     lag: float  # hours behind the load
     noise: float
+    knock: float = 0  # added for an hour, every few days
 
+
+SILENT = Series("well-2", "level")  # its readings are not sent after the past
+WATCHES = (
+    {"name": "running-low", "sensors": "tank-*", "fields": ["level"], "below": 55, "within": "8h", "quantile": 0.1},
+    {"name": "overheating", "sensors": "boiler-*", "fields": ["temp"], "above": 95},
+    {"name": "silent", "sensors": "*", "silent_for": "3h"},
+)
 
 _GAUGES = (
     _Gauge(Series("main-meter", "kw"), 180, 540, 25, 0, 14),
     _Gauge(Series("boiler-1", "temp"), 71, 16, 0, -1.5, 0.6),
     _Gauge(Series("boiler-1", "bar"), 4.2, 2.1, 0, -0.5, 0.09),
     _Gauge(Series("pump-7", "flow"), 12, 46, 2, 0.5, 1.8),
-    _Gauge(Series("pump-7", "vibration"), 0.9, 2.3, 0, 0.5, 0.15),
+    _Gauge(Series("pump-7", "vibration"), 0.9, 2.3, 0, 0.5, 0.15, knock=1.6),
     _Gauge(Series("tank-3", "level"), 86, -38, 0, 4, 1.4),
     _Gauge(Series("chiller", "kw"), 42, 18, 15, 2, 1.7),
     _Gauge(Series("roof", "temp"), 17, 0, 5.5, 0, 0.6),
+    _Gauge(SILENT, 31, -2.5, 0, 6, 0.2),
 )
 _LOAD_BY_WEEKDAY = np.array([0.95, 1, 1, 1, 0.9, 0.45, 0.1])
 
@@ -65,4 +75,5 @@ def _expected(gauge: _Gauge, hours: Ints) -> Floats:
     load = shifts * _LOAD_BY_WEEKDAY[(day.astype(np.int64) + 3) % 7]  # the epoch was a Thursday
     sun = np.cos(2 * np.pi * (hours % 24 - 15) / 24)
     expected: Floats = gauge.idle + gauge.at_full_load * load + gauge.in_the_sun * sun
+    expected[hours % _KNOCK_HOURS == 0] += gauge.knock
     return expected

@@ -1,7 +1,8 @@
-"""The demo from start to end: start Kafka, run a worker on the pretrained network, stream and show."""
+"""The demo from start to end: start Kafka, run a worker on the pretrained network and `serve`, stream and show."""
 
 import math
 import os
+import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -23,7 +24,7 @@ from statecast.demo.view import Caption
 from statecast.formats.output.message import ForecastMessage
 from statecast_models.core.errors import StatecastError
 
-_HORIZON = 12
+_HORIZON = 24
 _FIRST_FORECAST_SECONDS = 600
 _STRAGGLER_SECONDS = 20  # of overtime, for a series that has had no forecast yet
 _REFRESH_SECONDS = 0.25
@@ -51,20 +52,22 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
         stages.finish(stage)
         interrupt.check()
 
-        stages.begin("Starting the worker", "it compiles the model first")
+        stages.begin("Starting the worker and the web page", "the first run compiles the model")
         config_file = _write_config(folder, kafka, feed)
         config = load_config(config_file)
         worker = stack.enter_context(closing(Child("worker", folder, "statecast", "run", "--config", config_file)))
+        server = stack.enter_context(closing(Child("server", folder, "statecast", "serve", "--config", config_file)))
 
         def check() -> None:
             interrupt.check()
             if kafka.pid() is None:
                 raise StatecastError("Kafka stopped unexpectedly")
-            if worker.status is not None:
-                worker.fail()
+            for child in (worker, server):
+                if child.status is not None:
+                    child.fail()
 
         stack.enter_context(interrupt.deferred())
-        board = Board(feed.past)
+        board = Board(feed.past, feed.unshown)
         stream = stack.enter_context(closing(Stream(config, feed.past, feed.ticks, board)))
         stream.send()
         deadline = time.monotonic() + _FIRST_FORECAST_SECONDS
@@ -72,11 +75,17 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
             check()
             if time.monotonic() > deadline:
                 worker.fail(f"published nothing in {_FIRST_FORECAST_SECONDS} s")
+        while not _listens(config.serve.host, config.serve.port):
+            check()
+            if time.monotonic() > deadline:
+                server.fail(f"did not answer in {_FIRST_FORECAST_SECONDS} s")
+            time.sleep(_REFRESH_SECONDS)
         stages.close()
 
         pace = f"a step every {TICK_SECONDS} s"
         metrics = f"http://{config.metrics.host}:{config.metrics.port}/metrics"
-        caption = Caption(feed.title, pace, kafka.bootstrap_servers, metrics)
+        page = f"http://{config.serve.host}:{config.serve.port}"
+        caption = Caption(feed.title, pace, kafka.bootstrap_servers, metrics, page)
         display = stack.enter_context(closing(open_display(board, caption)))
         _show(stream, first, board, display, math.inf if seconds is None else seconds, check)
 
@@ -85,11 +94,17 @@ def _write_config(folder: Path, kafka: LocalKafka, feed: Feed) -> Path:
     settings = {
         "model": {"horizon": _HORIZON} | feed.grid.model_dump(mode="json", exclude_defaults=True),
         "kafka": {"bootstrap_servers": kafka.bootstrap_servers},
-        "metrics": {"port": free_port()},
+        "metrics": {"port": (port := free_port())},
+        "serve": {"port": free_port(besides=[port])},
     }
     path = folder / "statecast.yaml"
-    path.write_text(yaml.safe_dump(settings))
+    path.write_text(yaml.safe_dump(settings | feed.settings))
     return path
+
+
+def _listens(host: str, port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
 
 
 def _show(

@@ -28,6 +28,7 @@ class Caption:
     pace: str
     broker: str
     metrics: str
+    page: str
 
 
 class _Figures(NamedTuple):
@@ -58,7 +59,7 @@ def screen(board: Board, caption: Caption, status: str, size: tuple[int, int], e
     counts = f"{board.readings:,} readings sent · {board.forecasts:,} forecasts committed · {series} series"
     return Group(
         _line(("Statecast", "bold"), (f" · {printable(caption.title)} · {caption.pace} · {board.origin}", "")),
-        _line(),
+        _line(("Open ", ""), (caption.page, "bold underline"), (" for charts and watches", "")),
         table,
         *[_line()] * (per_page - len(page) + 1),
         _line((counts, "")),

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from statecast.config import Config
 from statecast.formats import encoder_for
 from statecast.formats.input.zones import decoder_for_models
-from statecast.kafka.client import TopicPartition
+from statecast.kafka.client import Topic, TopicPartition
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.model import Models
 from statecast.runtime.absorb import Absorber
@@ -17,6 +17,7 @@ from tests.support.arbitrary import batch_of
 
 SOURCE = TopicPartition("readings", 0)
 _TOPICS = {"state_room": 10**6, "output_room": 10**6, "dead_letter_room": 10**6, "letters_need_keys": False}
+_TOPICS |= {"latest": Topic("latest", "", 1, {}), "latest_room": 10**6}
 
 
 def as_records(messages):

@@ -12,9 +12,11 @@ A value is the version, a time in milliseconds, and the message as it was publis
 import struct
 
 import msgspec
+import numpy as np
 import orjson
 
-from statecast.kafka.client import TopicPartition
+from statecast.kafka.client import Topic, TopicPartition
+from statecast_models.core.arrays import Ints, Records
 
 VERSION = 1
 HEADER = struct.Struct(">Bq")
@@ -26,6 +28,11 @@ SETTINGS = {
     "segment.ms": str(10 * 60 * 1000),
     "segment.bytes": str(16 << 20),
 }
+
+
+def is_compacted(topic: Topic) -> bool:
+    """Or else it is someone else's, and may be of any size."""
+    return "compact" in topic.config.get("cleanup.policy", "compact")
 
 
 def series_key(sensor: str, field: str, *, held: bool = False) -> bytes:
@@ -44,8 +51,11 @@ def unswept_key(source: TopicPartition) -> bytes:
     return orjson.dumps(("unswept", *source))
 
 
-def encode(time_ms: int, message: bytes = b"") -> bytes:
-    return HEADER.pack(VERSION, time_ms) + message
+def headers(times_ms: Ints | list[int]) -> Records:
+    """[n, 1]: how the values begin."""
+    table = np.empty((len(times_ms), 1), [("version", "u1"), ("time", ">i8")])
+    table["version"], table["time"][:, 0] = VERSION, times_ms
+    return table
 
 
 def decode(value: bytes) -> tuple[int, bytes]:

@@ -7,6 +7,7 @@ from statecast.config import Config
 from statecast.kafka.client import (
     MAX_MESSAGE_BYTES,
     Cluster,
+    Forbidden,
     OutOfRange,
     Refused,
     SettingRefused,
@@ -14,6 +15,7 @@ from statecast.kafka.client import (
     TopicPartition,
     Unavailable,
 )
+from statecast.recovery import latest
 from statecast.recovery.resume import InputRecreated, is_recreated
 from statecast_models.core.errors import InputError, StatecastError
 
@@ -78,6 +80,9 @@ class Topics:
             if topic.partitions > self._state.partitions and self._was_read(topic):
                 _report_growth(topic, self._state.partitions)
         self._match_partitions()
+        self.latest: Topic | None = None  # which only `serve` needs. Before the output, for which that waits
+        self.latest_room = 0
+        self._open_latest(config.latest_topic)
         output = self._ensure(config.output.topic, settings[config.output.topic])
         wanted = settings[config.dead_letter_topic]
         letters = self._ensure(config.dead_letter_topic, wanted)
@@ -117,6 +122,8 @@ class Topics:
             if source.partition >= self.inputs[source.topic].partitions:
                 raise Unavailable(f"not every broker knows of the new partitions of {source.topic} yet")
         self._match_partitions()
+        if self.latest and not (self._may_write(self.latest.name) and self._cluster.topic(self.latest.name)):
+            self._open_latest(self.latest.name)
 
     def resume_after(self, error: OutOfRange) -> int:
         """Where to read on after an offset was not found."""
@@ -137,6 +144,22 @@ class Topics:
             return topic
         # A broker that has just started may not know it yet; if it is gone, its return settles the matter.
         raise Unavailable(f"the topic {name} no longer exists")
+
+    def _open_latest(self, name: str) -> None:
+        try:
+            topic = self._ensure(name, latest.SETTINGS)
+            if not latest.is_compacted(topic):
+                raise Refused("it is not compacted: set its cleanup.policy to compact, or change serve.latest_topic")
+            if not self._may_write(name):
+                raise Forbidden("no ACL allows Write on it")
+            self.latest, self.latest_room = topic, _room(topic) - _FRAMING
+        except Refused as error:
+            self.latest = None
+            logger.warning("%s: %s", without_latest(name), error)
+
+    def _may_write(self, name: str) -> bool:
+        rights = self._cluster.topic_rights(name)
+        return rights is None or "Write" in rights
 
     def _was_read(self, topic: Topic) -> bool:
         first = TopicPartition(topic.name, 0)
@@ -160,7 +183,8 @@ class Topics:
             if essential(settings) == settings:
                 raise
             topic = self._cluster.create_topic(name, self._partitions, essential(settings))
-            logger.warning("%s: %s", without_segments(name), error)
+            if settings is not latest.SETTINGS:
+                logger.warning("%s: %s", without_segments(name), error)
             return topic
 
     def _match_partitions(self) -> None:
@@ -173,6 +197,10 @@ class Topics:
 
 def without_segments(name: str) -> str:
     return f"{name} goes without segment.ms and segment.bytes, so a restore may read more old checkpoints"
+
+
+def without_latest(name: str) -> str:
+    return f"workers go without the topic {name}, so `serve` loses a quiet series when it restarts"
 
 
 def compacted_letters(topic: Topic) -> str:

@@ -1,4 +1,4 @@
-"""A reading's way through the worker: decode, admit, forecast, publish. A replay leaves out the last."""
+"""A reading's way through the worker: decode, admit, forecast, publish. A replay sends nothing."""
 
 import logging
 from collections import deque
@@ -20,6 +20,7 @@ from statecast.recovery.topics import Topics
 from statecast.runtime.admit import Admission
 from statecast.runtime.dead_letters import DeadLetters
 from statecast.runtime.forecast import Forecasting
+from statecast.runtime.latest import LatestKeeper
 from statecast.runtime.partition import Live
 from statecast.runtime.publish import Publisher
 from statecast.runtime.series_index import SeriesIndex
@@ -56,7 +57,8 @@ class Absorber:
         wirings = [model.spec.wiring for model in models]
         self._publisher = publisher = Publisher(config.output.topic, topics.output_room, encoders, wirings)
         self._dead_letters = DeadLetters(config.dead_letter_topic, topics.dead_letter_room, topics.letters_need_keys)
-        self.store = StateStore(models, pool, self.index, [publisher, watchlist])
+        self.latest = LatestKeeper(topics, self.index, pool, wirings)
+        self.store = StateStore(models, pool, self.index, [publisher, watchlist, self.latest])
         self._admission = Admission(config.limits, topics.state_room, models, pool, self.index, self.store, publisher)
         self.last_read: list[Batch] = []  # the latest to give readings, by which the decoder can be tried
 
@@ -76,13 +78,13 @@ class Absorber:
                 break
             admitted = self._admission.admit(batch, decoded, room - transaction.size, wall_ms)
             transaction.add_input(admitted)
-            self._publish(forecasting.add(admitted.accepted), transaction)
+            self._publish(forecasting.add(admitted.accepted), transaction, wall_ms)
 
             partition.move_past(admitted.batch, now)
             if admitted.rest.offsets:
                 backlog.append((partition, admitted.rest))
                 break
-        self._publish(forecasting.finish(), transaction)
+        self._publish(forecasting.finish(), transaction, wall_ms)
         transaction.counts.outcomes += forecasting.outcomes
         transaction.counts.returns += forecasting.returns
         for batch, rejections in transaction.rejected(self._publisher.refusal):
@@ -90,11 +92,15 @@ class Absorber:
         return transaction, [batch for _, batch in backlog]
 
     def replay(self, batch: Batch, aside: Mapping[int, str], wall_ms: int) -> None:
+        for encoder in self._encoders if self.latest.is_on else ():
+            encoder.prepare()
         while batch.offsets:
             decoded = self._decode(batch, aside, _REPLAY_ROOM)
-            forecasting = Forecasting(self._pool, _HARDLY_EVER)
-            for _ in chain(forecasting.add(self._admission.readmit(batch, decoded, wall_ms)), forecasting.finish()):
-                pass
+            forecasting = Forecasting(self._pool, self._config.output.every if self.latest.is_on else _HARDLY_EVER)
+            accepted = self._admission.readmit(batch, decoded, wall_ms)
+            for model, forecasts in chain(forecasting.add(accepted), forecasting.finish()):
+                if self.latest.is_on:
+                    self.latest.note(forecasts, self._publisher.publish(model, forecasts), wall_ms)
             batch = batches.split(batch, decoded.messages)[1]
 
     def decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:
@@ -147,11 +153,12 @@ class Absorber:
         lane = np.array(lanes, np.int64)
         return replace(decoded, series=list(holders), value=np.where(lane < 0, np.nan, decoded.value), lane=lane)
 
-    def _publish(self, made: Iterable[tuple[int, Forecasts]], transaction: Transaction) -> None:
+    def _publish(self, made: Iterable[tuple[int, Forecasts]], transaction: Transaction, wall_ms: int) -> None:
         """`made` waits for the device as it is iterated."""
         self._stopwatch.enter("forecast")
         for model, forecasts in made:
             self._stopwatch.enter("encode")
             published, watched = self._publisher.publish(model, forecasts), self._watchlist.pick(model, forecasts)
             transaction.add_forecasts(model, published, forecasts, watched)
+            self.latest.note(forecasts, published, wall_ms)
             self._stopwatch.enter("forecast")

@@ -54,7 +54,7 @@ class Worker:
         self._absorber = absorber = Absorber(config, topics, *parts, metrics.watchlist, stopwatch)
         self._quarantine, self._spread = Quarantine(absorber), SpreadWatch(absorber.index, topics)
         self._expiry = Expiry(config.limits, cluster, absorber.index)
-        self._checkpointer = Checkpointer(config, absorber.index, absorber.store, topics.ids)
+        self._checkpointer = Checkpointer(config, absorber.index, absorber.store, absorber.latest, topics.ids)
         with ExitStack() as stack:
             self._transactor = stack.enter_context(closing(cluster.transactor()))
             self._intake = stack.enter_context(closing(Intake(cluster.reader(), topics, metrics)))

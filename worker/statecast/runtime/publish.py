@@ -9,7 +9,7 @@ from statecast.formats.output.encoder import Encoder
 from statecast.kafka.blobs import Blobs
 from statecast.kafka.client import Outgoing
 from statecast.runtime.series_index import with_room
-from statecast_models.core.arrays import Ints
+from statecast_models.core.arrays import Flags, Ints
 from statecast_models.core.fields import Wiring
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
@@ -18,6 +18,7 @@ from statecast_models.core.readings import Series
 class Published(NamedTuple):
     outgoing: Outgoing
     withheld: list[int]  # the `source` of each forecast that its topic would refuse
+    fits: Flags  # which forecasts the messages are
 
 
 class Publisher:
@@ -41,7 +42,7 @@ class Publisher:
         keys = Blobs.of(self._keys[forecasts.row].tolist())
         fits = keys.sizes + values.sizes <= self._room
         outgoing = Outgoing(self._topic, None, keys.take(fits), values.take(fits))
-        return Published(outgoing, forecasts.source[~fits].tolist())
+        return Published(outgoing, forecasts.source[~fits].tolist(), fits)
 
     def size_of(self, model: int, series: Series) -> int:
         """About how many bytes of forecasts one of its readings makes, at the longest horizon that it may have."""

@@ -8,6 +8,7 @@ import numpy as np
 from statecast.config import Config
 from statecast.kafka.client import Outgoing
 from statecast.recovery import codec
+from statecast.runtime.latest import LatestKeeper
 from statecast.runtime.partition import Live, Sweep
 from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
@@ -21,8 +22,11 @@ _TOMBSTONE_COST = 1_500  # in bytes of the budget, for the time that one takes
 
 
 class Checkpointer:
-    def __init__(self, config: Config, index: SeriesIndex, store: StateStore, topic_ids: Mapping[str, str]) -> None:
+    def __init__(
+        self, config: Config, index: SeriesIndex, store: StateStore, latest: LatestKeeper, topic_ids: Mapping[str, str]
+    ) -> None:
         self._config, self._index, self._store, self._topic_ids = config, index, store, topic_ids
+        self._latest = latest
         self._interval = config.checkpoint.interval.total_seconds()
 
     def write_first_states(self, partitions: Collection[Live], transaction: Transaction) -> None:
@@ -37,11 +41,13 @@ class Checkpointer:
 
     def _write_states(self, partition: Live, rows: Ints, transaction: Transaction) -> None:
         self._write(partition, self._keys(partition, rows), self._store.checkpoint(rows), transaction)
+        transaction.messages += self._latest.write(rows)
 
     def write_marker(self, partition: Live, transaction: Transaction) -> None:
         topic_id, group = self._topic_ids[partition.source.topic], self._config.kafka.group_id
         marker = codec.Marker(partition.replay_from, partition.position, topic_id, group, tuple(partition.aside))
         self._write(partition, [codec.marker_key(partition.source)], [codec.encode_marker(marker)], transaction)
+        transaction.messages += self._latest.mark(partition)
 
     def begin_sweep(self, partition: Live, now: float, *, urgent: bool) -> None:
         """Covers the series that have changed by now. It replaces a sweep that is under way."""
@@ -75,6 +81,7 @@ class Checkpointer:
             return
         rows = rows[: self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)]
         self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
+        transaction.messages += self._latest.forget(rows)
         self._store.remove(partition.source, rows)
         transaction.counts.expired += len(rows)
 
@@ -82,6 +89,7 @@ class Checkpointer:
         """How many of the first rows' records fit, and one at least."""
         rows = rows[: budget // (value_size or int(self._store.record_sizes.min()))]
         sizes = self._index.entries["key_size"][rows].astype(np.int64) + (value_size or self._store.sizes_of(rows))
+        sizes += self._latest.sizes_of(rows)
         return max(int(np.searchsorted(np.cumsum(sizes), budget)), 1)
 
     def _keys(self, partition: Live, rows: Ints) -> list[bytes]:

@@ -114,6 +114,8 @@ class Follower:
         try:
             if (topic := cluster.topic(name)) is None:
                 raise Forbidden("it does not exist")
+            if not latest.is_compacted(topic):
+                raise Forbidden("it is not compacted")
             return self._load(cluster, topic)
         except Forbidden as error:
             text = "going on without the topic %s, so a quiet series is missing until its next forecast: %s"

@@ -35,6 +35,7 @@ def needs(config: Config) -> list[Need]:
         Need("topic", config.state_topic, ("Read", "Write"), settings),
         Need("topic", config.output.topic, ("Write",), ("Read", *settings)),
         Need("topic", config.dead_letter_topic, ("Write",), settings),
+        Need("topic", config.latest_topic, (), ("Read", "Write")),
         Need("group", config.kafka.group_id, ("Read",)),
         Need("transactional-id", f"{config.kafka.group_id}/", ("Write",)),
     ]
@@ -60,7 +61,7 @@ def check_access(config: Config, cluster: Cluster, commands: Commands, principal
             if set(missing) & set(need.required):
                 yield Finding("problem", f"no ACL allows {_listed(missing)} on {need}")
             else:
-                uses = _listed(tuple(_USES[one] for one in missing))
+                uses = _listed(tuple(_USES[one] for one in missing)) if need.required else "`serve` loses quiet series"
                 yield Finding(
                     "warning", f"no ACL allows {_listed(missing)} on {need}: a worker runs without, but {uses}"
                 )

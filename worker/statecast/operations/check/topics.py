@@ -7,6 +7,7 @@ from statecast.config import Config
 from statecast.kafka.client import Cluster, Forbidden, Topic
 from statecast.operations.check.commands import Commands
 from statecast.operations.check.findings import Finding, counted
+from statecast.recovery import latest
 from statecast.recovery.topics import (
     STATE_SETTINGS,
     compacted_letters,
@@ -14,6 +15,7 @@ from statecast.recovery.topics import (
     own_topics,
     require_compacted,
     require_replayable,
+    without_latest,
     without_segments,
 )
 from statecast_models.core.durations import format_duration
@@ -29,7 +31,7 @@ class TopicChecks:
     def __init__(self, config: Config, cluster: Cluster, commands: Commands) -> None:
         self._config, self._cluster, self._commands = config, cluster, commands
         self.found: dict[str, Topic | None] = {}
-        for name in (*config.input.topics, *own_topics(config, [])):
+        for name in (*config.input.topics, *own_topics(config, []), config.latest_topic):
             try:
                 self.found[name] = cluster.topic(name)
             except Forbidden:
@@ -63,6 +65,17 @@ class TopicChecks:
                 fact = f"the {role} topic {name} {'does not exist' if name in self.found else 'cannot be seen'}"
                 is_ours = name in self.found and not is_for_another
                 yield from self._creatable(fact, name, self._partitions, settings, is_ours)
+        yield from self._latest(config.latest_topic, is_for_another)
+
+    def _latest(self, name: str, is_for_another: bool) -> Iterator[Finding]:
+        if (topic := self.found.get(name)) and not latest.is_compacted(topic):
+            text = f"{without_latest(name)}: it is not compacted"
+            yield Finding("warning", text, self._set(topic, "cleanup.policy", "compact"))
+        elif not topic and self._partitions:
+            is_ours = name in self.found and not is_for_another
+            if not (is_ours and self._cluster.may_create_topic(name, self._partitions, essential(latest.SETTINGS))):
+                command = self._commands.create(name, self._partitions, latest.SETTINGS)
+                yield Finding("warning", f"{without_latest(name)}: they may not create it", (command,))
 
     def _creatable(
         self, fact: str, name: str, partitions: int, settings: dict[str, str], is_ours: bool

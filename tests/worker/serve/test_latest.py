@@ -126,3 +126,11 @@ def test_the_first_version_is_read_and_held_steps_do_not_end_a_silence(new_pipel
         assert served(server) == {"valve": json.loads(held), "tank": json.loads(fresh)}
         assert [one["sensor"] for one in server.ask("watches")["firing"]] == ["valve"]
         assert server.count("passed_over") == 1
+
+
+def test_check_says_what_the_topic_needs_where_serve_is_configured(pipeline, statecast):
+    name, path = pipeline.config.latest_topic, pipeline.config_file(serve={"port": 0})
+    report = statecast("check", "--config", path, "--principal", "User:worker")[1]
+    assert f"workers go without the topic {name}" in report
+    assert [("--create" in line) for line in report.splitlines() if name in line and "kafka-" in line] == [False, True]
+    assert name not in statecast("check", "--config", path)[1]

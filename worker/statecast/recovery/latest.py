@@ -26,7 +26,7 @@ SETTINGS = {
     "cleanup.policy": "compact",
     # The cleaner leaves the active segment alone, and `serve` reads every old forecast in it.
     "segment.ms": str(10 * 60 * 1000),
-    "segment.bytes": str(16 << 20),
+    "segment.bytes": str(8 << 20),
 }
 
 

@@ -7,7 +7,6 @@ from statecast.config import Config
 from statecast.kafka.client import (
     MAX_MESSAGE_BYTES,
     Cluster,
-    Forbidden,
     OutOfRange,
     Refused,
     SettingRefused,
@@ -151,11 +150,11 @@ class Topics:
             if not latest.is_compacted(topic):
                 raise Refused("it is not compacted: set its cleanup.policy to compact, or change serve.latest_topic")
             if not self._may_write(name):
-                raise Forbidden("no ACL allows Write on it")
+                raise Refused("no ACL allows Write on it")
             self.latest, self.latest_room = topic, _room(topic) - _FRAMING
         except Refused as error:
             self.latest = None
-            logger.warning("%s: %s", without_latest(name), error)
+            logger.warning("%s: %s", without_latest(name), getattr(error, "fact", error))
 
     def _may_write(self, name: str) -> bool:
         rights = self._cluster.topic_rights(name)

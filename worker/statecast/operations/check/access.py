@@ -27,6 +27,11 @@ UNKNOWN = "User:NAME"
 _USES = {"Read": "`tail` needs it", "DescribeConfigs": "its settings cannot be checked"}
 
 
+def topics_for_serve(config: Config) -> list[str]:
+    """None where nothing in the config says that `serve` is used."""
+    return [config.latest_topic] if config.watches or config.serve.model_fields_set else []
+
+
 def needs(config: Config) -> list[Need]:
     """Read and Write imply Describe."""
     settings = ("DescribeConfigs",)
@@ -35,7 +40,7 @@ def needs(config: Config) -> list[Need]:
         Need("topic", config.state_topic, ("Read", "Write"), settings),
         Need("topic", config.output.topic, ("Write",), ("Read", *settings)),
         Need("topic", config.dead_letter_topic, ("Write",), settings),
-        Need("topic", config.latest_topic, (), ("Read", "Write")),
+        *(Need("topic", name, (), ("Read", "Write", *settings)) for name in topics_for_serve(config)),
         Need("group", config.kafka.group_id, ("Read",)),
         Need("transactional-id", f"{config.kafka.group_id}/", ("Write",)),
     ]

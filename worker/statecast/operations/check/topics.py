@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from statecast.config import Config
 from statecast.kafka.client import Cluster, Forbidden, Topic
+from statecast.operations.check.access import topics_for_serve
 from statecast.operations.check.commands import Commands
 from statecast.operations.check.findings import Finding, counted
 from statecast.recovery import latest
@@ -31,7 +32,7 @@ class TopicChecks:
     def __init__(self, config: Config, cluster: Cluster, commands: Commands) -> None:
         self._config, self._cluster, self._commands = config, cluster, commands
         self.found: dict[str, Topic | None] = {}
-        for name in (*config.input.topics, *own_topics(config, []), config.latest_topic):
+        for name in (*config.input.topics, *own_topics(config, []), *topics_for_serve(config)):
             try:
                 self.found[name] = cluster.topic(name)
             except Forbidden:
@@ -65,7 +66,8 @@ class TopicChecks:
                 fact = f"the {role} topic {name} {'does not exist' if name in self.found else 'cannot be seen'}"
                 is_ours = name in self.found and not is_for_another
                 yield from self._creatable(fact, name, self._partitions, settings, is_ours)
-        yield from self._latest(config.latest_topic, is_for_another)
+        for name in topics_for_serve(config):
+            yield from self._latest(name, is_for_another)
 
     def _latest(self, name: str, is_for_another: bool) -> Iterator[Finding]:
         if (topic := self.found.get(name)) and not latest.is_compacted(topic):

@@ -12,6 +12,10 @@ timezone: Europe/London   # reads times that have no offset; seasons follow its 
 # bounds:
 #   occupancy: [0, null]  # lowest and highest; null is no limit
 
+# What is known ahead
+# holidays: GB-ENG        # a country, or one of its regions
+# inputs: [temp, open]    # fields that are not forecast, such as the weather or a schedule
+
 # The forecast
 horizon: 48
 quantiles: [0.05, 0.1, 0.9, 0.95]

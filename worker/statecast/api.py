@@ -53,6 +53,7 @@ class Columns(TypedDict, total=False):
     date_order: Literal["dmy", "mdy", "ymd"]
     decimal: Literal[".", ","]
     encoding: str
+    cell_units: Names
     start: str
 
 
@@ -109,6 +110,11 @@ class Model:
     @property
     def quantiles(self) -> tuple[float, ...]:
         return self._model.spec.quantiles
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The fields that it reads as known ahead."""
+        return self._model.inputs
 
     @property
     def weights(self) -> dict[str, Any]:
@@ -205,7 +211,7 @@ class Model:
     ) -> dict[str, Any]:
         """The arrays that `statecast trace` writes: `[series, time, units]` under names such as `lstm_0/h`."""
         ends = _instants(since, until, timezone=self._model.spec.grid.timezone)
-        readings = tracing.of_sensors(self._read(data, columns), _texts(only))
+        readings = tracing.of_sensors(self._read(data, columns), _texts(only), self.inputs)
         result = tracing.trace(self._model, open_backend(self._device), readings, *ends)
         for warning in result.warnings:
             logger.warning(warning)
@@ -230,7 +236,8 @@ class Model:
     def _read(self, data: Data, columns: Columns, other: "Model | None" = None) -> Readings:
         grid, own, others = self._model.spec.grid, self._model, (other or self)._model
         known = {"known_fields": own.fields | others.fields, "known_sensors": own.sensors | others.sensors}
-        return _read(data, columns, timezone=grid.timezone, step=grid.step, **known)
+        inputs = tuple(dict.fromkeys(own.inputs + others.inputs))
+        return _read(data, columns, timezone=grid.timezone, step=grid.step, inputs=inputs, **known)
 
 
 def train(
@@ -242,6 +249,8 @@ def train(
     train_until: Time = None,
     validate_until: Time = None,
     seed: int | None = None,
+    inputs: Names | None = None,
+    holidays: str | None = None,
     recipe: dict[str, Any] | str | os.PathLike[str] | None = None,
     device: Device = "auto",
     out: str | os.PathLike[str] | None = None,
@@ -262,7 +271,8 @@ def train(
     init = plan_start(earlier._model if earlier else None, _texts(reinit), _texts(freeze))
     source = recipe if isinstance(recipe, dict | None) else Path(recipe)
     overrides = {"horizon": horizon, "step": step, "timezone": timezone, "seed": seed}
-    settings = load_recipe(source, overrides, init.settings if init else None)
+    foresight = {"inputs": None if inputs is None else _texts(inputs), "holidays": holidays}
+    settings = load_recipe(source, overrides | foresight, init.settings if init else None)
     ends = _instants(train_until, validate_until, timezone=settings.timezone)
     path = None if out is None else Path(out)
     if path:
@@ -270,7 +280,7 @@ def train(
     log = None if logdir is None else EventLog(Path(logdir), path)
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
     known = {"known_fields": settings.named_fields | fields, "known_sensors": sensors}
-    readings = _read(data, columns, timezone=settings.timezone, step=settings.step, **known)
+    readings = _read(data, columns, timezone=settings.timezone, step=settings.step, inputs=settings.inputs, **known)
     plan = make_plan(readings, settings, *ends, init=init, first_rules=bool(resume and path and has_first_rules(path)))
     saved = ResumeFile(plan, path, resume=resume) if path else None
     logger.info("\n".join(plan.notes() + (saved.notes() if saved else [])))
@@ -321,6 +331,8 @@ def pretrained(
     seasons: Sequence[str | timedelta] | None = None,
     counters: Names = (),
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
+    inputs: Names = (),
+    holidays: str | None = None,
     version: int | None = None,
     device: Device = "auto",
 ) -> Model:
@@ -328,14 +340,16 @@ def pretrained(
 
     Without `step`, each series is on its own, which its first five readings show. `version` pins the weights.
     """
-    grid = {
+    settings = {
+        "inputs": _texts(inputs),
+        "holidays": holidays,
         "step": step,
         "timezone": timezone,
         "aggregate": aggregate,
         "seasons": seasons,
         "counters": _texts(counters),
     }
-    return Model(shipped.pretrained(version, horizon=horizon, quantiles=quantiles, bounds=bounds, **grid), device)
+    return Model(shipped.pretrained(version, horizon=horizon, quantiles=quantiles, bounds=bounds, **settings), device)
 
 
 def load(path: str | os.PathLike[str], *, device: Device = "auto") -> Model:
@@ -349,6 +363,7 @@ def _read(data: Data, columns: Columns, **from_model: Any) -> Readings:
     chosen: dict[str, Any] = dict(columns)
     for name in ("fields", "missing"):
         chosen[name] = _texts(chosen.get(name, ()))
+    chosen["units"] = _texts(chosen.pop("cell_units", ()))
     options = DataOptions(timezone_from="model", **chosen, **from_model)
     dataset = read_frame(data, options) if isinstance(data, pd.DataFrame) else read_files([Path(data)], options)
     logger.log(logging.WARNING if dataset.report.unusable else logging.INFO, "\n".join(dataset.report.lines()))

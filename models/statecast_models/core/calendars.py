@@ -9,7 +9,8 @@ import numpy as np
 from statecast_models.core.arrays import Flags
 from statecast_models.core.errors import InputError
 
-_FIRST_YEAR, _LAST_YEAR = 1970, 2100
+# A model's probe lies in the 1970s, and must not depend on the library's version.
+_FIRST_YEAR, _LAST_YEAR = 1980, 2100
 
 
 def calendar_name(given: str) -> str:
@@ -30,7 +31,7 @@ def calendar_name(given: str) -> str:
 
 @cache
 def holiday_table(name: str) -> Flags:
-    """Whether each day since the epoch is a holiday. None is after the year 2100."""
+    """Whether each day since the epoch is a holiday. None is before 1980 or after 2100."""
     import holidays
 
     country, _, region = name.partition("-")
@@ -39,5 +40,5 @@ def holiday_table(name: str) -> Flags:
             days = holidays.country_holidays(country, region or None, range(_FIRST_YEAR, _LAST_YEAR + 1))
     except NotImplementedError:
         raise InputError(f"the installed holidays library does not know {name}: upgrade it") from None
-    first = date(_FIRST_YEAR, 1, 1)
+    first = date(1970, 1, 1)
     return np.isin(np.arange((date(_LAST_YEAR + 1, 1, 1) - first).days), [(day - first).days for day in days])

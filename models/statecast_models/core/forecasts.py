@@ -18,6 +18,9 @@ class Effects:
     values: Floats  # [n, names, horizon] what each adds to every quantile, in the series' unit
     known: Ints  # [n, names] for how many steps of the horizon each was known
 
+    def __getitem__(self, which: slice | Flags | Ints) -> "Effects":
+        return Effects(self.names, self.values[which], self.known[which])
+
 
 @dataclass(frozen=True)
 class Forecasts:

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from statecast_models.core.arrays import Flags, Floats, Ints
 
 MAX_INPUTS = 8  # of one series
+HOLIDAYS = "holidays"  # the name of their effect, beside those of the inputs
 
 
 @dataclass(frozen=True)
@@ -22,3 +25,8 @@ class Known:
 
     def __getitem__(self, which: slice | Flags | Ints) -> "Known":
         return Known(self.start[which], self.end[which], self.time, self.value)
+
+    @staticmethod
+    def nothing(n: int, inputs: int) -> "Known":
+        empty = np.zeros((n, inputs), np.int64)
+        return Known(empty, empty, np.zeros(0, np.int64), np.zeros(0))

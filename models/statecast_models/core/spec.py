@@ -14,7 +14,7 @@ from statecast_models.core.clock import SECOND, zone_info
 from statecast_models.core.durations import MICROSECOND, Duration, format_duration, parse_duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.fields import Wiring
-from statecast_models.core.known import MAX_INPUTS
+from statecast_models.core.known import HOLIDAYS, MAX_INPUTS
 from statecast_models.core.settings import Section
 
 MAX_HORIZON = 1024  # steps
@@ -250,6 +250,12 @@ class Foresight(Section):
 
     holidays: str | None = unwritten_at(None)  # as `Holidays` gave it. Whether it is still known shows when it is used
     inputs: Inputs = unwritten_at(())
+
+    @model_validator(mode="after")
+    def _names_each_once(self) -> Self:
+        if self.holidays and HOLIDAYS in self.inputs:
+            raise ValueError(f"an input named {HOLIDAYS} would be taken for the calendar's: rename it, or use only one")
+        return self
 
 
 class Spec(Outlook, Foresight):

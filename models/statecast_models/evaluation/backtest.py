@@ -15,7 +15,9 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Readings, Series
 from statecast_models.core.spec import Outlook
 from statecast_models.device.backends import Backend
+from statecast_models.evaluation.effects import EffectTally, caveats
 from statecast_models.evaluation.scoring import NEVER, Scorer, Scores, band
+from statecast_models.series.ahead import with_inputs
 from statecast_models.series.grid import Placed
 from statecast_models.series.history import History
 from statecast_models.serving.forecaster import Forecaster
@@ -45,6 +47,7 @@ class Backtest:
     includes_training: bool
     unscored: dict[Series, str]  # with the reason
     warnings: list[str]
+    inputs: dict[str, dict[str, float]]  # as `EffectTally` gives them
 
     @cached_property
     def scored(self) -> frozenset[Series]:
@@ -57,6 +60,7 @@ class Backtest:
             "band": list(levels) if levels else None,
             "forecasts": scores.forecasts,
             "mixed_units": scores.mixed_units,
+            **({"inputs": self.inputs} if self.inputs else {}),
             "unscored": [series._asdict() | {"reason": reason} for series, reason in self.unscored.items()],
             "by_series": [
                 series._asdict() | scores.figures(scores.by_series[i : i + 1])
@@ -93,7 +97,7 @@ class Trial:
         until: int | None,
         forecaster: Forecaster | None = None,
     ) -> None:
-        spec = model.spec
+        spec, readings = model.spec, with_inputs(readings, model.inputs)
         self.model, self._start = model, start
         self.first = -NEVER if start is None else spec.grid.edge(start)
         self.end = NEVER if until is None else spec.grid.edge(until)
@@ -114,8 +118,10 @@ class Trial:
         wanted = _example_origins(history, np.array(targets), spec, first, end)
 
         examples: list[Example] = []
+        effects = EffectTally(model.kind.responses.names, first, end)
         for series, forecasts in run:
             scorer.add(series, forecasts)
+            effects.add(forecasts)
             examples += _examples(wanted, series, forecasts)
             if listener:
                 listener(series, forecasts)
@@ -138,7 +144,9 @@ class Trial:
             else _why_unscored(history.one(i), spec, first, end)
             for i in left_out
         }
-        return Backtest(list(readings.series), history, scores, examples, run.outcomes, seen, unscored, warnings)
+        warnings += caveats(model.inputs)
+        found = scores, examples, run.outcomes, seen, unscored, warnings, effects.figures()
+        return Backtest(list(readings.series), history, *found)
 
 
 def _why_unscored(placed: Placed, spec: Outlook, first: int, end: int) -> str:

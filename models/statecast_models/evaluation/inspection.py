@@ -7,6 +7,7 @@ import numpy as np
 from statecast_models.core.arrays import Singles
 from statecast_models.core.clock import format_time, format_times
 from statecast_models.kinds.imported.spec import BAND_OFFSETS
+from statecast_models.kinds.informed.influence import influence
 from statecast_models.kinds.layers import split_states
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.serving.model import Model
@@ -18,12 +19,14 @@ def describe(model: Model) -> dict[str, Any]:
     """What `inspect --json` prints."""
     spec, trained = model.spec, model.trained
     begun, times = model.kind.progress(trained.states)
-    origins = format_times(times)
+    origins, names = format_times(times), model.kind.responses.names
     ends = {"trained_until": model.trained_until, "seen_until": model.seen_until}
     return {
         "model": model.fingerprint,
         "grid": spec.grid.model_dump(mode="json") | {"step_seconds": spec.grid.step and spec.grid.step.total_seconds()},
-        **spec.model_dump(mode="json", include={"horizon", "reach", "quantiles", "bounds", *_OF_IMPORTS}),
+        **spec.model_dump(
+            mode="json", include={"horizon", "reach", "quantiles", "bounds", "holidays", "inputs", *_OF_IMPORTS}
+        ),
         **({"pretrained": spec.version} if isinstance(spec, PretrainedSpec) else {}),
         "fields": list(spec.wiring.fields) or sorted(model.fields),
         **{name: None if time is None else format_time(time) for name, time in ends.items()},
@@ -43,8 +46,10 @@ def describe(model: Model) -> dict[str, Any]:
             for layer in model.kind.layers(model.weights)
         ],
         "states": [
-            series._asdict() | {"origin": origin if started else None}
-            for series, origin, started in zip(trained.series, origins, begun, strict=True)
+            series._asdict()
+            | {"origin": origins[i] if begun[i] else None}
+            | ({"inputs": influence(trained.states.statistics[i], names)} if names else {})
+            for i, series in enumerate(trained.series)
         ],
     }
 

@@ -1,7 +1,7 @@
 """Every layer's state after every step, as a worker with no checkpoint would pass through them."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from statecast_models.device.batching import Shape
 from statecast_models.device.engine import Engine
 from statecast_models.kinds.layers import split_states
 from statecast_models.series import grid
+from statecast_models.series.ahead import with_inputs
 from statecast_models.series.states import States, StateTable
 from statecast_models.serving.model import Model
 from statecast_models.serving.offline import OfflineRun
@@ -52,22 +53,24 @@ class Trace:
         }
 
 
-def of_sensors(readings: Readings, sensors: Collection[str]) -> Readings:
-    """All the readings, if no sensor is named."""
+def of_sensors(readings: Readings, sensors: Collection[str], inputs: Sequence[str] = ()) -> Readings:
+    """All the readings, if no sensor is named. The `inputs` may come from any sensor."""
+    readings = with_inputs(readings, inputs)
     present = {series.sensor for series in readings.series}
     if unknown := set(sensors) - present:
         raise InputError(f"the data has no sensor {min(unknown)!r}, but has {sorted(present)[:20]}")
     kept = np.array([not sensors or series.sensor in sensors for series in readings.series], np.bool_)
     part, series = readings[kept[readings.index]], [readings.series[i] for i in np.flatnonzero(kept).tolist()]
-    return Readings(series, (np.cumsum(kept) - 1)[part.index], part.time, part.value)
+    return replace(part, series=series, index=(np.cumsum(kept) - 1)[part.index])
 
 
 def trace(model: Model, backend: Backend, readings: Readings, since: int | None, until: int | None) -> Trace:
     """Streams the readings from their beginning, and keeps the steps from `since` on and before `until`."""
+    readings = with_inputs(readings, model.inputs)
     run = OfflineRun(model, backend, readings)
     on, count, layers = model.spec.grid, len(run.holders), model.kind.layers(model.weights)
-    tracer = _tracer(model, backend, run.rows, run.forecaster.export(run.rows))
     placed = run.place(readings)
+    rest, tracer = _tracer(model, backend, run.rows, run.forecaster.export(run.rows), placed)
     owner = run.owners[readings.index[placed.source]]
 
     def step_at(time: int) -> Ints | int:
@@ -97,7 +100,7 @@ def trace(model: Model, backend: Backend, readings: Readings, since: int | None,
         offset = steps.step - first[at]
         inside = (offset >= 0) & (offset < kept[at])
         where = owner[at][inside], (slot[at] + offset)[inside]
-        states[where] = tracer(steps)[inside]
+        states[where] = tracer(rest.steps(positions))[inside]
         time[where] = steps.time[inside].astype(time.dtype)
         value[where], restart[where] = steps.value.reshape(len(inside), -1)[inside], steps.restart[inside]
     value = value[..., 0] if value.shape[-1] == 1 else value
@@ -116,11 +119,13 @@ def _check_size(shape: tuple[int, int], width: int) -> None:
         )
 
 
-def _tracer(model: Model, backend: Backend, rows: Ints, states: States) -> Tracer:
-    """For `rows` that start from `states`."""
+def _tracer(
+    model: Model, backend: Backend, rows: Ints, states: States, placed: grid.Placed
+) -> tuple[grid.Placed, Tracer]:
+    """For `rows` that start from `states`. It is to be given the steps as they are here, less the inputs' effect."""
     capacity = int(rows.max(initial=0)) + 1
     engine = Engine(model.kind.tracing_network(model.weights, backend), backend, capacity, _SHAPES)
     table = StateTable(model.kind.layouts, capacity)
     table.write(rows, states)
     engine.write(rows, states.network["lstm"])
-    return partial(model.kind.trace, table, engine)
+    return model.kind.responses.absorb(table.columns, placed, 0)[0], partial(model.kind.trace, table, engine)

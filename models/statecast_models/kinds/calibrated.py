@@ -9,6 +9,7 @@ from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import Bounds, Outlook
 from statecast_models.device.engine import Engine
+from statecast_models.kinds.informed.responses import Foreseen
 from statecast_models.series import anomaly, bands, grid
 from statecast_models.series.states import States, StateTable
 
@@ -31,12 +32,20 @@ def describe(
 
 
 def conclude(
-    outlook: Outlook, table: StateTable, placed: grid.Placed, steps: grid.Steps, raw: bands.Raw, every: int
+    outlook: Outlook,
+    table: StateTable,
+    placed: grid.Placed,
+    steps: grid.Steps,
+    raw: bands.Raw,
+    every: int,
+    foreseen: Foreseen | None,
 ) -> tuple[Forecasts, Ints]:
     """`steps` are those of `placed`, with the gaps or without. Also gives the rows whose forecast was not finite."""
-    finished = bands.finish(outlook, table.columns, steps, raw)
     gapless = len(placed) == len(steps.row)
     observed = np.arange(len(placed)) if gapless else placed.position
+    if foreseen:
+        raw = foreseen.added_to(raw, observed, outlook.levels)
+    finished = bands.finish(outlook, table.columns, steps, raw)
     judged = made(steps, raw.scale, finished)
     if placed.stands is not None:
         judged.held[observed, 0] = placed.stands
@@ -48,7 +57,8 @@ def conclude(
     given = placed.source[good], placed.row[good], placed.time[good], placed.value[good]
     results = finished.values[at], raw.scale[at], finished.warm[at], scores[:, 0][good]
     step, held = grid.pick(placed.length, good), placed.stands is not None and placed.stands[good]
-    return Forecasts(*given, *results, tally=tally, step=step, held=held), placed.row[~finite]
+    effects = foreseen.effects[good] if foreseen else None
+    return Forecasts(*given, *results, tally=tally, step=step, held=held, effects=effects), placed.row[~finite]
 
 
 def reset(table: StateTable, engine: Engine, rows: Ints) -> int:

@@ -8,6 +8,7 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import Shape
 from statecast_models.device.engine import Engine, Network
+from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer
 from statecast_models.series.grid import Placed, Steps
 from statecast_models.series.states import Layouts, States, StateTable
@@ -19,6 +20,7 @@ class Kind(Protocol):
     layouts: Layouts  # of a series' state
     shapes: tuple[Shape, ...]  # that the step is compiled for
     values_per_step: int  # about how many numbers a step holds on the host
+    responses: Responses  # to what is known ahead
     statistics_key: str  # equal for models that can use each other's statistics
 
     def weight_shapes(self) -> dict[str, tuple[int, ...]]: ...

@@ -95,7 +95,11 @@ class Placed:
         """With what came with the readings that were placed."""
         if held is None and known is None:
             return self
-        return replace(self, stands=None if held is None else held[self.source], known=known and known[self.source])
+        if known := known and known[self.source]:
+            # Readings that waited for their step come with a later one, whose inputs may not reach back to them.
+            waited = np.diff(self.source, append=-1)[:, None] == 0
+            known = replace(known, end=np.where(waited, known.start, known.end))
+        return replace(self, stands=None if held is None else held[self.source], known=known)
 
     @property
     def time(self) -> Ints:

@@ -30,7 +30,7 @@ class History:
         else:
             cadences = np.zeros(len(positions), cadence.CADENCE)
             placed, outcomes = cadence.place(cadences, *columns, step=on.step_us, aggregate=on.aggregate)
-        placed = placed[np.argsort(placed.row, kind="stable")]
+        placed = placed.told(None, readings.known)[np.argsort(placed.row, kind="stable")]
         return History(placed, np.searchsorted(placed.row, np.arange(len(positions) + 1)), outcomes, readings.series)
 
     def __len__(self) -> int:

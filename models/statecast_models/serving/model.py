@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Weights
+from statecast_models.core.errors import InputError
 from statecast_models.core.fields import WHOLE_SENSOR
 from statecast_models.core.readings import Series
 from statecast_models.core.spec import Foresight
@@ -71,6 +72,12 @@ class Model:
     def inputs(self) -> tuple[str, ...]:
         """In the order of `Known`'s columns."""
         return self.spec.inputs if isinstance(self.spec, Foresight) else ()
+
+    def check_inputs(self, named: Sequence[str] | None) -> None:
+        """Naming a model's inputs again does no harm."""
+        if named is not None and set(named) != set(self.inputs):
+            own = f"the inputs {', '.join(self.inputs)}" if self.inputs else "no inputs"
+            raise InputError(f"this model has {own}, and cannot take others: train one with them, or use `pretrained`")
 
     @property
     def sensors(self) -> frozenset[str]:

@@ -13,6 +13,7 @@ from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import Shape
 from statecast_models.series import grid
+from statecast_models.series.ahead import with_inputs
 from statecast_models.series.suitability import explain, explain_waiting, misfits
 from statecast_models.serving.forecaster import Forecaster
 from statecast_models.serving.model import Model
@@ -33,6 +34,7 @@ class OfflineRun:
         forecaster: Forecaster | None = None,
     ) -> None:
         """A `forecaster` of this model saves compiling another. The caller then releases `rows`."""
+        readings = with_inputs(readings, model.inputs)
         wiring, present = model.spec.wiring, {series.field for series in readings.series}
         if lacking := [field for field in wiring.fields if field not in present]:
             raise InputError(f"the model takes the field {lacking[0]!r}, but the data has only {sorted(present)[:20]}")

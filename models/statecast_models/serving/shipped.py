@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Weights
+from statecast_models.core.calendars import calendar_name
 from statecast_models.core.errors import InputError
 from statecast_models.core.settings import explained
 from statecast_models.core.spec import OpenGrid, parse_reach
@@ -44,6 +45,8 @@ def model_of(weights: Weights, version: int, **settings: Any) -> Model:
     given = {key: value for key, value in settings.items() if value is not None}
     units, context, hidden = (len(weights[f"{name}kernel"]) for name in ("lstm_0/recurrent_", "gates/", "correction/"))
     with explained("the pretrained model"):
+        if "holidays" in given:
+            given["holidays"] = calendar_name(given["holidays"])
         grid = OpenGrid(**{key: given.pop(key) for key in OpenGrid.model_fields if key in given})
         if "horizon" in given:
             given |= reaching(parse_reach(given["horizon"]), grid.step)

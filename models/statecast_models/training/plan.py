@@ -1,6 +1,7 @@
 """Everything that is decided about a training run before the network is loaded."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from statecast_models.core.spec import Grid, Spec, steps_of, usual_seasons
 from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.imported.spec import ImportedSpec
 from statecast_models.kinds.pretrained.spec import PretrainedSpec
+from statecast_models.series.ahead import with_inputs
 from statecast_models.series.grid import REPEATED, describe_outcomes
 from statecast_models.series.history import History
 from statecast_models.series.phase import infer_phase
@@ -46,6 +48,11 @@ class Plan:
     inherits: bool  # from the model that `--init-from` names
     first_rules: bool  # see `make_plan`
 
+    @cached_property
+    def rest(self) -> History:
+        """What the network is to forecast: the history, less the effect of its inputs and holidays."""
+        return replace(self.history, placed=kind_of(self.spec).responses.rest(self.history.placed))
+
     @property
     def first_validation_steps(self) -> Ints:
         starts, steps = self.history.starts[:-1], self.history.placed.step
@@ -68,6 +75,7 @@ class Plan:
             describe_outcomes(self.history.outcomes),
             f"Horizon: {spec.ahead}" + (f" ({format_duration(spec.horizon * step)})" if step else ""),
             f"Split: {steps:,} steps to train on, {len(self.training) - steps:,} to validate on",
+            *([f"Known ahead: {', '.join(names)}"] if (names := kind_of(spec).responses.names) else []),
             *self._season_notes(),
             *self._start_notes(),
         ]
@@ -119,6 +127,7 @@ def make_plan(
 
     `first_rules` plans as version 0.1 did, to finish a run that it began: from scratch, and with no phase.
     """
+    readings = with_inputs(readings, recipe.inputs)
     if train_until is not None and validate_until is not None and validate_until < train_until:
         raise InputError("validation cannot end before training does: check --train-until and --validate-until")
     for end in (train_until, validate_until):

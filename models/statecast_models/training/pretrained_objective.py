@@ -27,7 +27,7 @@ class PretrainedObjective:
 
     def __init__(self, plan: Plan, spec: PretrainedSpec, backend: Backend, random: np.random.Generator) -> None:
         self._plan, self._spec, self._backend, self._random = plan, spec, backend, random
-        self._episodes = Episodes(PretrainedBatcher(spec, random), plan.history, plan.training, plan.updates, random)
+        self._episodes = Episodes(PretrainedBatcher(spec, random), plan.rest, plan.training, plan.updates, random)
         self.state_shape = LANES, 2 * spec.units
         self.carried = self._episodes.carried
         # Forecasts that are made within a horizon of each other share their targets.

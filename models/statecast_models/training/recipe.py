@@ -22,6 +22,9 @@ class Recipe(Section):
     counters: spec.Counters = ()
     bounds: dict[str, spec.Bounds] = Field(default_factory=dict)
 
+    holidays: spec.Holidays | None = spec.unwritten_at(None)
+    inputs: spec.Inputs = spec.unwritten_at(())
+
     horizon: spec.Reach = 24
     quantiles: spec.Quantiles = (0.1, 0.9)
 

@@ -85,8 +85,8 @@ class ResumeFile:
         if header["version"] not in (_FIRST, VERSION):
             raise InputError(f"another version of Statecast wrote {self.path}: use that, or leave out --resume")
         run = {"start": "scratch"} | header["run"]
-        for key, ours in self._identity.items():
-            if (theirs := run[key]) != ours:
+        for key, ours in (self._identity | dict.fromkeys(run.keys() - self._identity.keys())).items():
+            if (theirs := run.get(key)) != ours:
                 raise InputError(
                     f"cannot resume, because {key} was {_shown(theirs)} and is now {_shown(ours)}: repeat the"
                     " interrupted command on the same data, or leave out --resume to start afresh"
@@ -114,7 +114,12 @@ def _identity(plan: Plan) -> dict[str, Any]:
     """All that decides the weights, causes before their consequences."""
     readings, start = plan.readings, plan.start
     digest = hashlib.sha256(json.dumps(readings.series).encode())
-    for column in (readings.index, readings.time, readings.value):
+    for column in (
+        readings.index,
+        readings.time,
+        readings.value,
+        *(vars(readings.known).values() if readings.known else ()),
+    ):
         digest.update(column.tobytes())
     return {
         "--init-from": start.model.fingerprint if start.model and plan.inherits else None,

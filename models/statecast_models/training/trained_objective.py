@@ -26,7 +26,7 @@ class TrainedObjective:
 
     def __init__(self, plan: Plan, spec: Spec, backend: Backend, random: np.random.Generator) -> None:
         self._plan, self._spec, self._backend, self._random = plan, spec, backend, random
-        self._episodes = Episodes(TrainedBatcher(spec), plan.history, plan.training, plan.updates, random)
+        self._episodes = Episodes(TrainedBatcher(spec), plan.rest, plan.training, plan.updates, random)
         self.state_shape = LANES, state_width(spec)
         self.carried = self._episodes.carried
 

@@ -39,6 +39,7 @@ def pretrained_spec(recipe: Recipe, grid: Grid, readings: Readings, earlier: Mod
     settings = recipe.model_dump(include=set(OpenGrid.model_fields)) | {"step": None if own_steps else grid.step}
     with explained("recipe"):
         outlook = recipe.model_dump(include={"quantiles", "bounds"}) | reaching(recipe.horizon, settings["step"])
+        outlook |= {"holidays": recipe.holidays, "inputs": recipe.inputs}
         return PretrainedSpec.model_validate(dict(earlier.spec) | outlook | {"grid": OpenGrid.model_validate(settings)})
 
 

@@ -65,6 +65,7 @@ def backtest(
     else:
         scores.print_overall("Overall", result.scores)
         scores.print_by_series(result.series, result.scores)
+        scores.print_inputs(result.inputs)
         scores.print_unscored(result.unscored)
         scores.print_by_horizon(result.scores)
         if compared:

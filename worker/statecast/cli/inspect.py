@@ -37,6 +37,7 @@ def inspect(
     _print_summary(facts, str(loaded.spec.grid))
     _print_layers(facts["layers"])
     _print_states(facts["states"])
+    print_influence(facts["states"][:_SHOWN])
 
 
 def _print_summary(facts: dict[str, Any], grid: str) -> None:
@@ -47,6 +48,8 @@ def _print_summary(facts: dict[str, Any], grid: str) -> None:
         "horizon": (f"{facts['reach']}, and at most " if "reach" in facts else "") + f"{facts['horizon']} steps",
         "quantiles": ", ".join(map(str, facts["quantiles"])),
         "fields": ", ".join(fields[:_SHOWN]) + f" and {len(fields) - _SHOWN:,} more" * (len(fields) > _SHOWN),
+        "inputs": ", ".join(facts.get("inputs", ())),
+        "holidays": facts.get("holidays"),
         "targets": ", ".join(facts.get("targets", ())),
         "window": facts.get("window") and f"{facts['window']} steps",
         **{name.replace("_", " "): _scaler(facts[name]) for name in ("scaler", "target_scaler") if name in facts},
@@ -87,3 +90,17 @@ def _print_states(states: list[dict[str, Any]]) -> None:
     title = f"Saved states of {len(states):,} series" + f", the first {_SHOWN}" * (len(states) > _SHOWN)
     rows = [[state["sensor"], state["field"], state["origin"] or ""] for state in states[:_SHOWN]]
     print_table(title, ["sensor", "field", "last step"], rows, names=3)
+
+
+def print_influence(states: list[dict[str, Any]]) -> None:
+    def lasting(points: list[dict[str, float]]) -> str:
+        return ", ".join(f"{point['effect']:+.4g} at {point['value']:.4g}" for point in points) or "not seen yet"
+
+    rows = [
+        [state["sensor"], state["field"], one["input"], f"{one['typical']:.4g}", lasting(one["at"])]
+        for state in states
+        for one in state.get("inputs", ())
+    ]
+    if rows:
+        header = ["sensor", "field", "input", "typically", "when it lasts a day"]
+        print_table("How far each input moves the forecast", header, rows, names=3)

@@ -26,6 +26,8 @@ ConfigFile = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help
 DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files of readings, or folders of them.")]
 DeviceChoice = Annotated[Device, typer.Option(help="Where the network runs.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder, or the word `pretrained`.")]
+INPUTS_HELP = "Fields that are known ahead, such as a weather forecast or a schedule. They are not forecast."
+HOLIDAYS_HELP = "Whose public holidays to expect, as in DE or AU-VIC. Their dates are those of --timezone."
 
 
 def _flag(text: str, metavar: str | None = None) -> Any:
@@ -36,7 +38,7 @@ def _setting(text: str, metavar: str | None = None) -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="The pretrained model, with --step and --timezone")
 
 
-def _split(text: str | None) -> tuple[str, ...] | None:
+def split_names(text: str | None) -> tuple[str, ...] | None:
     return None if text is None else tuple(part.strip() for part in text.split(",") if part.strip())
 
 
@@ -49,6 +51,7 @@ class DataFlags:
     missing: Annotated[list[str] | None, _flag("A value that means no reading; may be repeated.", "VALUE")] = None
     date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, _flag("Settles dates like 01/02/2026.")] = None
     decimal: Annotated[Literal[".", ","] | None, _flag("Settles numbers like 1,234.")] = None
+    units: Annotated[str | None, _flag("To convert cells such as 1.2 kW to.", "A,B")] = None
     encoding: Annotated[str | None, _flag("Of text files that are not UTF-8, as in cp1252 or utf-16.", "NAME")] = None
     timezone: Annotated[str | None, _flag("The zone of times without an offset; else the model's, or UTC.", "ZONE")] = (
         None
@@ -74,11 +77,12 @@ class DataFlags:
             time_column=self.time_column,
             sensor_column=self.sensor_column,
             sensor=self.sensor,
-            fields=_split(self.fields) or (),
+            fields=split_names(self.fields) or (),
             inputs=inputs,
             missing=tuple(self.missing or ()),
             date_order=self.date_order,
             decimal=self.decimal,
+            units=split_names(self.units) or (),
             encoding=self.encoding,
             start=self.start,
             step=parse_duration(self.step) if self.step else step,
@@ -97,10 +101,11 @@ class DataFlags:
         from statecast_models.kinds.pretrained.spec import PretrainedSpec
 
         fields, sensors = model.fields | (other or model).fields, model.sensors | (other or model).sensors
-        readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, fields, sensors)
+        inputs = tuple(dict.fromkeys(model.inputs + (other or model).inputs))
+        readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, fields, sensors, inputs)
         wiring = model.spec.wiring
         taken = compress(readings.series, wiring.lanes(readings.series) >= 0)
-        series = list(dict.fromkeys(wiring.holder(*one) for one in taken))
+        series = list(dict.fromkeys(wiring.holder(*one) for one in taken if one.field not in inputs))
         is_untrained = isinstance(model.spec, PretrainedSpec) and not model.trained.series
         if not is_untrained and (new := list(compress(series, ~model.has_state(series)))):
             only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
@@ -116,6 +121,8 @@ class PretrainedFlags:
     aggregate: Annotated[Aggregate | None, _setting("Of the readings in each --step.")] = None
     seasons: Annotated[str | None, _setting("In place of a day, a week and a year, as in 8h,7d.", "A,B")] = None
     counters: Annotated[str | None, _setting("Fields that only count up, whose rate is forecast.", "A,B")] = None
+    inputs: Annotated[str | None, _setting(INPUTS_HELP, "A,B")] = None
+    holidays: Annotated[str | None, _setting(HOLIDAYS_HELP, "CODE")] = None
 
     def open(self, model: Path, flags: DataFlags, like: "Model | None" = None) -> "Model":
         """Where no flag says otherwise, `pretrained` forecasts what `like` does."""
@@ -124,12 +131,18 @@ class PretrainedFlags:
 
         given = {name: value for name, value in vars(self).items() if value is not None}
         if shipped.is_named_by(model):
-            lists = {name: _split(given[name]) for name in ("quantiles", "seasons", "counters") if name in given}
+            lists = {
+                name: split_names(given[name])
+                for name in ("quantiles", "seasons", "counters", "inputs")
+                if name in given
+            }
             grid = {name: value for name in ("step", "timezone") if (value := getattr(flags, name))}
             return shipped.pretrained(None, **(settings_like(like) if like else {}) | grid | given | lists)
-        if given:
-            raise InputError(f"--{min(given)} is for `pretrained`, and the model at {model} has its own: leave it out")
-        return folder.load(model)
+        if others := given.keys() - {"inputs"}:
+            raise InputError(f"--{min(others)} is for `pretrained`, and the model at {model} has its own: leave it out")
+        loaded = folder.load(model)
+        loaded.check_inputs(split_names(self.inputs))
+        return loaded
 
     def open_both(self, model: Path, other: Path, flags: DataFlags) -> tuple["Model", "Model"]:
         """The settings are for whichever is `pretrained`."""

@@ -34,6 +34,12 @@ def print_overall(title: str, scores: Scores) -> None:
     print_table(f"{title}: {scores.forecasts:,} forecasts of {scores.spec.ahead}", header, rows)
 
 
+def print_inputs(inputs: Mapping[str, Mapping[str, float]]) -> None:
+    if inputs:
+        rows = [[name, f"{one['effect']:.4g}", f"{one['known']:.1%}"] for name, one in inputs.items()]
+        print_table("Known ahead", ["input", "mean effect", "steps known"], rows)
+
+
 def print_unscored(unscored: Mapping[Series, str], title: str = "Not scored") -> None:
     if unscored:
         rows = [[*series, reason] for series, reason in islice(unscored.items(), _MOST_SERIES)]

@@ -39,7 +39,7 @@ def trace(
         arrayfile.check_destination(out, model)
     if plot:
         plotting.check_destination(plot)
-    readings = tracing.of_sensors(flags.read_for(loaded, data), only or ())
+    readings = tracing.of_sensors(flags.read_for(loaded, data), only or (), loaded.inputs)
     result = tracing.trace(loaded, open_backend(device), readings, *ends)
     for line in (describe_outcomes(result.outcomes), *result.warnings):
         say(line)

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from statecast.cli.options import DataFiles, DataFlags, DeviceChoice, with_data_flags
+from statecast.cli.options import (
+    HOLIDAYS_HELP,
+    INPUTS_HELP,
+    DataFiles,
+    DataFlags,
+    DeviceChoice,
+    split_names,
+    with_data_flags,
+)
 from statecast.terminal import progress_bar, say
 from statecast_models.device.backends import Device
 
@@ -33,6 +41,8 @@ def train(
     train_until: Annotated[str | None, typer.Option(metavar="TIME", help="Learn from readings before this.")] = None,
     validate_until: Annotated[str | None, typer.Option(metavar="TIME", help="Ignore readings from this on.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same model.")] = None,
+    inputs: Annotated[str | None, typer.Option(metavar="A,B", help=INPUTS_HELP)] = None,
+    holidays: Annotated[str | None, typer.Option(metavar="CODE", help=HOLIDAYS_HELP)] = None,
     recipe: Annotated[Path | None, typer.Option(metavar="FILE", help="YAML with these and further settings.")] = None,
     device: DeviceChoice = "auto",
     logdir: Annotated[Path | None, typer.Option(metavar="DIR", help="Log losses and weights for TensorBoard.")] = None,
@@ -54,12 +64,15 @@ def train(
     began = time.monotonic()
     init = plan_start(shipped.named(init_from) if init_from else None, reinit or (), freeze or ())
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
-    settings = load_recipe(recipe, overrides, init.settings if init else None)
+    foresight = {"inputs": split_names(inputs), "holidays": holidays}
+    settings = load_recipe(recipe, overrides | foresight, init.settings if init else None)
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
     log = EventLog(logdir, out) if logdir else None
     fields, sensors = (init.fields, init.model.sensors) if init else (frozenset(), frozenset())
-    readings = flags.read(data, settings.timezone, settings.step, settings.named_fields | fields, sensors)
+    readings = flags.read(
+        data, settings.timezone, settings.step, settings.named_fields | fields, sensors, settings.inputs
+    )
     plan = make_plan(readings, settings, *ends, init=init, first_rules=resume and has_first_rules(out))
     saved = ResumeFile(plan, out, resume=resume)
     for line in plan.notes() + saved.notes() + plan.warnings() + saved.warnings():

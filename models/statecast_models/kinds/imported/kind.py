@@ -10,6 +10,7 @@ import numpy as np
 from statecast_models.core.arrays import Flags, Floats, Ints, Singles, Weights
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.kernels import kernel
+from statecast_models.core.spec import Foresight
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
@@ -17,6 +18,7 @@ from statecast_models.device.network import Result
 from statecast_models.kinds.imported import gathering, network
 from statecast_models.kinds.imported.layout import layouts
 from statecast_models.kinds.imported.spec import BAND_OFFSETS, ImportedSpec
+from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer, split_states
 from statecast_models.series import anomaly
 from statecast_models.series.grid import WARM_AFTER, Placed, Steps
@@ -33,7 +35,7 @@ class Imported:
 
     def __init__(self, spec: ImportedSpec) -> None:
         self._spec, wiring, length = spec, spec.wiring, spec.window or 1
-        self.layouts = layouts(spec)
+        self.layouts, self.responses = layouts(spec), Responses(Foresight(), spec.grid)
         self._input, self._output = (length, wiring.width), (wiring.target_count, len(spec.levels), spec.horizon)
         self.values_per_step = int(np.prod(self._input) + np.prod(self._output))
         key = spec.grid.fingerprint, spec.fields, length

@@ -1,6 +1,7 @@
 """A step of the pretrained network: each series on its own grid, its statistics, the network, then the bands."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape, within
 from statecast_models.device.engine import Engine, Network
 from statecast_models.kinds import calibrated
+from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer
 from statecast_models.kinds.pretrained import network
 from statecast_models.kinds.pretrained.averages import LEVEL
@@ -38,9 +40,11 @@ class Pretrained:
 
     def __init__(self, spec: PretrainedSpec) -> None:
         self._spec, self._distances = spec, np.arange(1, spec.horizon + 1)
-        self.layouts = Layouts(STATISTICS, calibrated.network_layout(spec, min(spec.horizon, _SLOTS), 2 * spec.units))
-        self.values_per_step = (len(spec.levels) + AHEAD) * spec.horizon + sum(TOTAL)
-        self.statistics_key = spec.grid.fingerprint
+        self.responses = Responses(spec, spec.grid)
+        own = Layouts(STATISTICS, calibrated.network_layout(spec, min(spec.horizon, _SLOTS), 2 * spec.units))
+        self.layouts = self.responses.added_to(own)
+        self.values_per_step = (len(spec.levels) + AHEAD + len(self.responses.names)) * spec.horizon + sum(TOTAL)
+        self.statistics_key = self.responses.statistics_key
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -81,12 +85,14 @@ class Pretrained:
         steps = grid.Steps(
             placed.row, placed.step, placed.value, placed.restart, length=placed.length, phase=placed.phase
         )
-        cues = self.statistics.absorb(table.columns, Observed.of(steps), self._distances)
+        rest, foreseen = self.responses.absorb(table.columns, placed, self._spec.horizon)
+        observed = Observed.of(replace(steps, value=rest.value) if foreseen else steps)
+        cues = self.statistics.absorb(table.columns, observed, self._distances)
         quantiles = engine.start(steps.row, steps.restart, cues.inputs, cues.ahead)
 
         def finish() -> tuple[Forecasts, int]:
-            raw = bands.Raw(steps.value, cues.unit, quantiles.result(), _RATE)
-            forecasts, failed = calibrated.conclude(self._spec, table, placed, steps, raw, every)
+            raw = bands.Raw(rest.value, cues.unit, quantiles.result(), _RATE)
+            forecasts, failed = calibrated.conclude(self._spec, table, placed, steps, raw, every, foreseen)
             return forecasts, calibrated.reset(table, engine, failed)
 
         return finish

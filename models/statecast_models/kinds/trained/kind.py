@@ -13,6 +13,7 @@ from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.engine import Engine, Network
 from statecast_models.kinds import calibrated
+from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer
 from statecast_models.kinds.trained import network
 from statecast_models.kinds.trained.layout import layouts
@@ -28,9 +29,10 @@ class Trained:
     shapes: tuple[Shape, ...] = SHAPES
 
     def __init__(self, spec: Spec) -> None:
-        self._spec, self.layouts = spec, layouts(spec)
-        self.values_per_step = len(spec.levels) * spec.horizon + spec.units
-        self.statistics_key = spec.grid.fingerprint
+        self._spec, self.responses = spec, Responses(spec, spec.grid)
+        self.layouts = self.responses.added_to(layouts(spec))
+        self.values_per_step = (len(spec.levels) + len(self.responses.names)) * spec.horizon + spec.units
+        self.statistics_key = self.responses.statistics_key
         self.rate = min(0.06, 1.2 / spec.horizon)  # of the bands' calibration, whose tests come up to a horizon late
 
     @cached_property
@@ -66,12 +68,13 @@ class Trained:
         self, table: StateTable, engine: Engine, placed: grid.Placed, every: int
     ) -> Callable[[], tuple[Forecasts, int]]:
         steps = placed.steps()
-        features = self._statistics.absorb(table.columns, steps)
+        rest, foreseen = self.responses.absorb(table.columns, placed, self._spec.horizon)
+        features = self._statistics.absorb(table.columns, rest.steps() if foreseen else steps)
         quantiles = engine.start(steps.row, steps.restart, features.inputs, features.shapes)
 
         def finish() -> tuple[Forecasts, int]:
             raw = bands.Raw(features.level, features.scale, quantiles.result(), self.rate)
-            forecasts, failed = calibrated.conclude(self._spec, table, placed, steps, raw, every)
+            forecasts, failed = calibrated.conclude(self._spec, table, placed, steps, raw, every, foreseen)
             return forecasts, calibrated.reset(table, engine, failed)
 
         return finish

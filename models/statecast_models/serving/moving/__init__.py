@@ -4,9 +4,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from statecast_models.core.arrays import Flags, Ints, Records
+from statecast_models.core.arrays import Flags, Floats, Ints, Records
 from statecast_models.core.spec import Grid, OpenGrid
 from statecast_models.kinds import AnySpec, kind_of
+from statecast_models.kinds.informed import layout as informed
 from statecast_models.kinds.pretrained.kind import STATISTICS
 from statecast_models.kinds.trained.layout import statistics_layout
 from statecast_models.series.grid import POSITION
@@ -30,16 +31,47 @@ class Mover:
     """Reads statistics that were stored under another key than this model's."""
 
     def __init__(self, spec: AnySpec) -> None:
-        self._grid, self._layout = spec.grid, kind_of(spec).layouts.statistics
+        kind = kind_of(spec)
+        self._grid, self._whole = spec.grid, kind.layouts.statistics
+        self._layout = np.dtype(informed.parts(self._whole))
+        self._key, self._names = informed.split_key(kind.statistics_key)[0], informed.hashes(kind.responses.names)
         self._grids: dict[str, Grid | None] = {}  # by key, because looking for one takes a moment
 
     def move(self, key: str, version: int, stored: list[bytes], fields: list[str]) -> tuple[Records, Ints]:
-        """For series of these fields, whose statistics are all of one size. Gives what is `Kept` of each too."""
+        """For series of these fields, whose statistics are all of one size. Gives what is `Kept` of each too.
+
+        The responses to inputs of the same name go with statistics that are kept whole.
+        """
+        key, count = informed.split_key(key)
+        tail = np.dtype(informed.columns(count))
+        size, moved = len(stored[0]) - tail.itemsize, np.zeros(len(stored), self._whole)
+        if size <= 0:
+            return moved, np.full(len(stored), Kept.NOTHING)
+        old = np.frombuffer(b"".join(one[size:] for one in stored), tail) if count else None
+        readings = None if old is None else old["target"]["reading"]
+        plain, kept = self._move(key, version, [one[:size] for one in stored], fields, readings)
+        moved[list(plain.dtype.names or ())] = plain
+        if old is not None and self._names:
+            at = np.flatnonzero(kept == Kept.STATISTICS)
+            moved["target"][at] = old["target"][at]
+            moved["responses"][at] = informed.rearranged(old["responses"][at], self._names)
+        return moved, kept
+
+    def _move(
+        self, key: str, version: int, stored: list[bytes], fields: list[str], readings: Floats | None
+    ) -> tuple[Records, Ints]:
+        """`readings` are the last ones, where the averages hold only what inputs left of them."""
         moved, kept = np.zeros(len(stored), self._layout), np.zeros(len(stored), np.int64)
         content, size, new = b"".join(stored), len(stored[0]), self._grid
         counter = np.array([field in new.counters for field in fields], np.bool_)
-        if version > 1 and size == STATISTICS.itemsize and recognising.is_pretrained(content):
-            old = np.frombuffer(content, STATISTICS)
+        if (
+            key == self._key
+            and size == (layout := first_layout(self._layout) if version == 1 else self._layout).itemsize
+        ):
+            old, kept[:] = np.frombuffer(content, layout), Kept.STATISTICS  # only the inputs differ
+            moved = upgraded(old, self._layout, new.step_us or 0) if version == 1 else old
+        elif version > 1 and size == STATISTICS.itemsize and recognising.is_pretrained(content):
+            old = _with_readings(np.frombuffer(content, STATISTICS), "running", readings)
             if isinstance(new, OpenGrid):
                 _between_pretrained(old, key, new, counter, moved, kept)
             else:
@@ -47,6 +79,7 @@ class Mover:
         elif isinstance(new, OpenGrid) and (bins := recognising.trained_bins(size, version)) is not None:
             layout = statistics_layout(bins)
             old = np.frombuffer(content, first_layout(layout) if version == 1 else layout)
+            old = _with_readings(old, "averages", readings)
             at = np.flatnonzero(recognising.are_trained(old))
             if len(at):
                 moved[at], kept[at] = self._from_trained(old[at], key, version, new, counter[at])
@@ -83,6 +116,13 @@ class Mover:
         if known and same.any():
             moved["seasons"][same] = converting.profiles(old[same], known, new)
         return moved, np.where(same, Kept.PROFILES if known else Kept.LEVELS, Kept.PLACE)
+
+
+def _with_readings(statistics: Records, averages: str, readings: Floats | None) -> Records:
+    if readings is not None:
+        statistics = statistics.copy()
+        statistics[averages]["reading"] = readings
+    return statistics
 
 
 def _between_pretrained(old: Records, key: str, new: OpenGrid, counter: Flags, moved: Records, kept: Ints) -> None:

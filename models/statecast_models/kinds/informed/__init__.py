@@ -1,0 +1,1 @@
+"""What is known ahead. Each series fits its own response to it, and a network forecasts the rest."""

@@ -200,5 +200,6 @@ class Pipeline:
 
 def _merged(settings, changes):
     """A model's `path` of None takes the key out."""
-    merged = {section: settings.get(section, {}) | changes.get(section, {}) for section in settings | changes}
+    merged = settings | changes
+    merged |= {name: settings.get(name, {}) | part for name, part in changes.items() if isinstance(part, dict)}
     return merged | {"model": {key: value for key, value in merged["model"].items() if value is not None}}

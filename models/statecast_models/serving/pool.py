@@ -9,6 +9,7 @@ from statecast_models.core.arrays import Flags, Floats, Ints, groups
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.known import Known
 from statecast_models.device.engine import Engine
+from statecast_models.kinds.pretrained.spec import explain_cut
 from statecast_models.series import grid
 from statecast_models.serving.forecaster import Forecaster, Piece
 
@@ -20,6 +21,7 @@ class Pool:
         self.forecasters = forecasters
         self.inputs = tuple(dict.fromkeys(name for one in forecasters for name in one.model.inputs))
         self._rows = [np.zeros(0, np.int64) for _ in forecasters]  # of the pool, by each forecaster's own
+        self._steps: list[set[int]] = [set() for _ in forecasters]  # that have been seen, where each series has its own
         self._model, self._own = np.zeros((2, 0), np.int64)  # by row of the pool
 
     @property
@@ -64,6 +66,15 @@ class Pool:
             stands = None if held is None else held[at]
             placed, outcomes = forecaster.place(own, time[at], value[at], fold[at], lane[at], stands, told)
             yield model, placed if isinstance(at, slice) else replace(placed, source=at[placed.source]), outcomes
+
+    def warnings(self, model: int, placed: grid.Placed) -> list[str]:
+        """Of a horizon that is cut short, once for each step."""
+        spec = self.forecasters[model].model.spec
+        if isinstance(spec.asked, int):
+            return []
+        new = set(np.unique(placed.length).tolist()) - self._steps[model]
+        self._steps[model] |= new
+        return explain_cut(spec, new)
 
     def named(self, made: Iterable[tuple[Piece, Forecasts]]) -> Iterator[tuple[int, Forecasts]]:
         """What a `Flow` gives, with the pool's numbers for the models and rows."""

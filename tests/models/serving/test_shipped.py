@@ -61,7 +61,7 @@ def test_it_is_saved_and_loaded_as_any_model(tmp_path, settings):
         ({"version": 99}, "no pretrained version 99, only 1"),
         ({"aggregate": "mean"}, "an aggregate needs a step"),
         ({"step": "10ms"}, "steps from 100ms to 7d, not 10ms"),
-        ({"horizon": 1025}, "horizon: Input should be less than or equal to 1024"),
+        ({"horizon": 1025}, "a horizon is 1 to 1024 steps, or a duration"),
         ({"timezone": "Mars"}, "not a time zone"),
     ],
 )

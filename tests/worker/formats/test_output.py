@@ -20,8 +20,9 @@ from jsonschema import Draft202012Validator
 from line_protocol_parser import parse_line
 
 from statecast.config import Config
-from statecast.formats import decoder_for_model, encoder_for, forecasts_as_json
+from statecast.formats import encoder_for, forecasts_as_json
 from statecast.formats.input.decoded import Unreadable
+from statecast.formats.input.zones import decoder_for_models
 from statecast.formats.output.avro import FIRST_SCHEMA, SCHEMA
 from statecast.kafka.client import Refused
 from statecast.operations.tail import describe
@@ -158,11 +159,11 @@ def test_a_reading_whose_forecast_influx_cannot_time_is_rejected(registry):
         *({"time": time, "value": 1} for time in times), "{", [{"value": 1}, {"time": times[0], "value": 1}]
     )
     model, config = model_of(timedelta(days=1), horizon=24), config_of("influx", registry)
-    decoded = decoder_for_model(config, model).decode(messages, 100)
+    decoded = decoder_for_models(config, [model]).decode(messages, 100)
     reasons = [(0, "bad_time"), (1, "bad_time"), (2, "bad_time"), (5, "malformed"), (6, "bad_time")]
     assert ([one[:2] for one in decoded.rejections], decoded.message.tolist()) == (reasons, [3, 4])
     assert decoded.rejections[0].detail.startswith("8000-01-01T00:00:00Z cannot be forecast in output.format influx")
-    assert len(decoder_for_model(config_of("json", registry), model).decode(messages, 100).rejections) == 1
+    assert len(decoder_for_models(config_of("json", registry), [model]).decode(messages, 100).rejections) == 1
 
 
 def test_the_longest_names_and_horizon_still_fit_a_kafka_message_and_stay_apart(registry):

@@ -37,6 +37,7 @@ def record(
     settings = load_config(config)
     start = None if since is None else time.time_ns() // 1_000_000 - parse_duration(since) // timedelta(milliseconds=1)
     from statecast.formats import decoder_for
+    from statecast.formats.input.zones import decoder_in_zones
     from statecast.operations.record import Recorder
     from statecast.operations.record_file import check_destination, record_file
     from statecast.recovery.model import model_if_any
@@ -44,9 +45,10 @@ def record(
 
     check_destination(out)
     if timezone is None:
-        model = model_if_any(settings.model)
-        timezone = model.spec.grid.timezone if model else "UTC"
-    decoder = decoder_for(settings, timezone)
+        zones = [model.spec.grid.timezone if model else "UTC" for model in map(model_if_any, settings.entries)]
+        decoder = decoder_in_zones(settings, zones)
+    else:
+        decoder = decoder_for(settings, timezone)
     with record_file(out) as write:
         recorder = Recorder(decoder, start, write)
         _read_input(settings, start, recorder, stop)

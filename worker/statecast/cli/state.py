@@ -17,17 +17,17 @@ app = typer.Typer(no_args_is_help=True, help="Look at the checkpointed states, o
 OneSensor = Annotated[str | None, typer.Option(metavar="NAME", help="Only this sensor's series.")]
 
 
-def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, Any]]:
-    """The states as arrays, and the markers by partition."""
+def _read(config: Path, sensor: str | None) -> tuple[list[dict[str, Any]], dict[Any, Any]]:
+    """Each model's states as arrays, and the markers by partition."""
     from statecast.config import load_config
 
     settings = load_config(config)
     from statecast.kafka import connect
     from statecast.operations import state, state_view
-    from statecast.recovery.model import model_for
+    from statecast.recovery.model import Models
     from statecast.recovery.spread import explain_spread
 
-    model = model_for(settings.model)
+    models = Models.open(settings)
     with closing(connect(settings.kafka)) as cluster:
         contents = state.read_contents(cluster, settings, sensor)
     if contents.unreadable:
@@ -36,15 +36,16 @@ def _read(config: Path, sensor: str | None) -> tuple[dict[str, Any], dict[Any, A
         say(f"warning: {len(spread):,} series are spread: {explain_spread(*next(iter(spread.items())))}")
     if sensor is not None and not contents.states:
         raise InputError(f"{settings.state_topic} has no state for {sensor!r}: `statecast state list` shows the names")
-    return state_view.as_arrays(model, contents.states), contents.markers
+    return state_view.as_arrays(models, contents.states), contents.markers
 
 
-def _print_json(arrays: dict[str, Any]) -> None:
+def _print_json(parts: list[dict[str, Any]]) -> None:
     import orjson
 
-    for i in range(len(arrays["sensor"])):
-        facts = {name: column[i].copy() if column.ndim > 1 else column.item(i) for name, column in arrays.items()}
-        sys.stdout.buffer.write(orjson.dumps(facts, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
+    for arrays in parts:
+        for i in range(len(arrays["sensor"])):
+            facts = {name: column[i].copy() if column.ndim > 1 else column.item(i) for name, column in arrays.items()}
+            sys.stdout.buffer.write(orjson.dumps(facts, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE))
 
 
 def _shown(cell: object) -> str:
@@ -59,13 +60,16 @@ def list_states(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object per series.")] = False,
 ) -> None:
     """List the series that have a checkpoint."""
-    arrays, markers = _read(config, None)
+    from statecast.operations.state_view import merged
+
+    parts, markers = _read(config, None)
+    parts = [{name: column for name, column in arrays.items() if column.ndim == 1} for arrays in parts]
     if as_json:
-        _print_json({name: column for name, column in arrays.items() if column.ndim == 1})
+        _print_json(parts)
         return
+    arrays = merged(parts)
     names = ["sensor", "field", "origin", "readings", "partition", "offset", "model"]
-    if "step_seconds" in arrays:
-        names.append("step_seconds")
+    names += [name for name in ("step_seconds", "entry") if name in arrays]
     if len({source.topic for source in markers}) > 1:
         names.insert(names.index("partition"), "topic")
     print("\t".join(names))  # plain lines, because there may be a million
@@ -82,15 +86,16 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON object per field, with h and c.")] = False,
 ) -> None:
     """Show the checkpoint of each of a sensor's fields."""
-    arrays, _ = _read(config, sensor)
+    parts, _ = _read(config, sensor)
     if as_json:
-        _print_json(arrays)
+        _print_json(parts)
         return
-    facts = [name for name in ("step_seconds", "readings", "warm", "last_value", "level", "scale") if name in arrays]
-    names = ["field", "origin", "model", "topic", "partition", "offset", *facts]
-    columns = [[_shown(cell) for cell in arrays[name].tolist()] for name in names]
-    for cells in zip(*columns, strict=True):
-        print_table(sensor, ["field", cells[0]], zip(names[1:], cells[1:], strict=True), names=2)
+    for arrays in parts:
+        facts = ("entry", "step_seconds", "readings", "warm", "last_value", "level", "scale")
+        names = ["field", "origin", "model", "topic", "partition", "offset", *filter(arrays.__contains__, facts)]
+        columns = [[_shown(cell) for cell in arrays[name].tolist()] for name in names]
+        for cells in zip(*columns, strict=True):
+            print_table(sensor, ["field", cells[0]], zip(names[1:], cells[1:], strict=True), names=2)
 
 
 @app.command()
@@ -100,12 +105,13 @@ def export(
     sensor: OneSensor = None,
 ) -> None:
     """Write out every checkpoint, with the LSTM's h and c."""
-    from statecast.operations.state_view import write_npz
+    from statecast.operations.state_view import merged, write_npz
 
-    arrays, _ = _read(config, sensor)
+    parts, _ = _read(config, sensor)
     if out is None:
-        _print_json(arrays)
+        _print_json(parts)
         return
+    arrays = merged(parts)
     try:
         with out.open("wb") as file:
             write_npz(file, arrays)

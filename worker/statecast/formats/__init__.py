@@ -21,13 +21,6 @@ def decoder_for(config: Config, timezone: str, reach: int = 0) -> Decoder:
     return WithinInfluxTime(decoder, reach) if config.output.format == "influx" else decoder
 
 
-def decoder_for_model(config: Config, model: "Model") -> Decoder:
-    from statecast_models.series.pace import LONGEST
-
-    grid = model.spec.grid
-    return decoder_for(config, grid.timezone, (model.spec.horizon + 1) * (grid.step_us or LONGEST))
-
-
 def _decoder(config: Config, timezone: str) -> Decoder:
     from statecast.formats.input import connect, influx, json, senml
     from statecast.formats.input.json_columns import JsonColumnsDecoder

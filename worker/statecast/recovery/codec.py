@@ -175,8 +175,9 @@ class StateCodec:
             layout, at = self._kin[maker].kind.layouts.network, makers[maker]
             if self._kin[maker].kind.statistics_key.encode() == self._grid:
                 theirs = np.frombuffer(b"".join(records[i].body[-layout.itemsize :] for i in at), layout)
-                states.network["lstm"][at], kept[at] = theirs["lstm"], Kept.EVERYTHING
-                states.network["trust"]["warmth"][at] = theirs["trust"]["warmth"]
+                for name in ("lstm", "trust", "track"):
+                    states.network[name][at] = theirs[name]
+                states.network["track"]["waiting"][at], kept[at] = False, Kept.EVERYTHING  # its last forecast is gone
 
 
 class Codecs:

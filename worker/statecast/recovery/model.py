@@ -69,6 +69,12 @@ class Models(Sequence[Model]):
     def entries_of(self, place: int) -> list[str]:
         return [self._config.entry_name(entry) for entry, own in enumerate(self._places) if own == place]
 
+    def entry_holding(self, place: int, series: Series) -> str:
+        """The name of the entry by which this model has the series' state."""
+        fields = self[place].spec.wiring.fields or (series.field,)
+        entries = (self._config.entry_of(series.sensor, field) for field in (*fields, series.field))
+        return self._config.entry_name(next(entry for entry in entries if self._places[entry] == place))
+
     def taking(self, sensor: str, field: str) -> int:
         """The model that this field's readings go to."""
         return self._places[self._config.entry_of(sensor, field)]

@@ -1,5 +1,6 @@
 """Forecasting one turn's readings, so that the device works while the loop decodes and encodes."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from statecast_models.core.known import Known
 from statecast_models.series.grid import OUTCOMES
 from statecast_models.serving.forecaster import Flow, Piece
 from statecast_models.serving.pool import Pool
+
+logger = logging.getLogger(__name__)
 
 _FULL_BATCH = 4_096  # readings, which are worth a call of the device
 
@@ -45,6 +48,8 @@ class Forecasting:
         for model, placed, outcomes in self._pool.place(*_joined(self._gathered)):
             self.outcomes += outcomes
             self.returns += placed.returns
+            for warning in self._pool.warnings(model, placed):
+                logger.warning("%s", warning)
             pieces += self._pool.forecasters[model].pieces(replace(placed, source=placed.source + self._sent))
         self._gathered, self._count, self._sent = [], 0, self._sent + self._count
         return self._pool.named(self._flow.push(pieces))

@@ -1,5 +1,6 @@
 """What a model on the pretrained network is, apart from its weights."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from statecast_models.core.arrays import Ints
-from statecast_models.core.durations import MICROSECOND, Duration
+from statecast_models.core.durations import MICROSECOND, Duration, format_duration
 from statecast_models.core.spec import (
     MAX_HORIZON,
     SHORTEST_STEP,
@@ -49,3 +50,14 @@ def reaching(horizon: int | timedelta, step: timedelta | None) -> dict[str, Any]
     if isinstance(horizon, timedelta):
         return {"horizon": min(-(-horizon // SHORTEST_STEP), MAX_HORIZON), "reach": horizon}
     return {"horizon": horizon, "reach": None}
+
+
+def explain_cut(spec: Outlook, steps: Iterable[int]) -> list[str]:
+    """A warning for each of these steps, in microseconds, at which a duration is more steps than the model has."""
+    reach = spec.asked
+    return [
+        f"A horizon of {spec.ahead} is over {spec.horizon:,} steps of {format_duration(step)}, so series on that step"
+        f" are forecast for {format_duration(spec.horizon * step)} only. Give them a longer step and an aggregate."
+        for step in (one * MICROSECOND for one in sorted(set(steps)) if one)
+        if isinstance(reach, timedelta) and spec.horizon * step < reach
+    ]

@@ -24,7 +24,11 @@ def decoder_for_models(config: Config, of_entry: Sequence[Model]) -> Decoder:
     specs = [model.spec for model in of_entry]
     steps = [spec.grid.step_us or LONGEST for spec in specs]
     reach = max((int(spec.horizon_at(step)) + 1) * step for spec, step in zip(specs, steps, strict=True))
-    zones = [spec.grid.timezone for spec in specs]
+    return decoder_in_zones(config, [spec.grid.timezone for spec in specs], reach)
+
+
+def decoder_in_zones(config: Config, zones: list[str], reach: int = 0) -> Decoder:
+    """As `decoder_for`, with a zone for each of `config.entries`."""
     if len(set(zones)) == 1:
         return decoder_for(config, zones[0], reach)
     return _InOwnZones(decoder_for(config, clock.UNDECIDED, reach), zones, config.entry_of)

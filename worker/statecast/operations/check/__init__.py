@@ -10,36 +10,36 @@ from statecast.kafka.client import Forbidden
 from statecast.operations.check.access import UNKNOWN, check_access, grants, needs
 from statecast.operations.check.checkpoints import check_checkpoints
 from statecast.operations.check.commands import Commands
-from statecast.operations.check.findings import Finding, counted
+from statecast.operations.check.findings import Finding
 from statecast.operations.check.messages import check_messages, check_registry
 from statecast.operations.check.principal import likely_principal
 from statecast.operations.check.topics import TopicChecks
-from statecast.recovery.model import model_for
+from statecast.recovery.model import Models
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.device.backends import open_backend
 from statecast_models.serving.forecaster import Forecaster
-from statecast_models.serving.model import Model
+from statecast_models.serving.sharing import seats_for
 
 
 def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:
     """A failure of one part is a finding, and the other parts go on. With `principal`, every ACL is given for it."""
     check_formats(config)
-    model = unloadable = None
+    models = unloadable = None
     try:
-        model = model_for(config.model)
+        models = Models.open(config)
     except InputError as error:
         unloadable = error
     try:
-        yield from _check_cluster(config, model, principal)
+        yield from _check_cluster(config, models, principal)
     except InputError:
         raise  # the config's own fault
     except StatecastError as error:
         yield Finding("problem", str(error))
     yield from _guarded(check_registry(config))
-    yield from _guarded(_check_model(config, model)) if model else [Finding("problem", str(unloadable))]
+    yield from _guarded(_check_models(config, models)) if models else [Finding("problem", str(unloadable))]
 
 
-def _check_cluster(config: Config, model: Model | None, principal: str | None) -> Iterator[Finding]:
+def _check_cluster(config: Config, models: Models | None, principal: str | None) -> Iterator[Finding]:
     kafka, commands = config.kafka, Commands(config.kafka)
     with closing(connect(kafka)) as cluster:
         own = principal or likely_principal(kafka) or UNKNOWN
@@ -54,18 +54,18 @@ def _check_cluster(config: Config, model: Model | None, principal: str | None) -
 
         topics = TopicChecks(config, cluster, commands)
         yield from _guarded(topics.findings(is_for_another=principal is not None))
-        yield from _guarded(check_messages(config, cluster, topics.inputs, model))
+        yield from _guarded(check_messages(config, cluster, topics.inputs, models))
         if (state := topics.found.get(config.state_topic)) and topics.inputs:
-            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs, model))
+            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs, models))
 
 
-def _check_model(config: Config, model: Model) -> Iterator[Finding]:
+def _check_models(config: Config, models: Models) -> Iterator[Finding]:
     backend = open_backend(config.model.device)
-    Forecaster(model, backend, 1)  # which runs the probe
-    facts = f"{model.spec.grid}, {counted(model.spec.horizon, 'step')} ahead"
-    yield Finding(
-        "ok", f"the model {model.fingerprint} ({facts}) gives its test forecast on {backend.name}, {backend.device}"
-    )
+    for place, (model, seat) in enumerate(zip(models, seats_for(models, backend, 2 * len(models)), strict=True)):
+        Forecaster(model, backend, 1, (), seat)  # which runs the probe
+        whose = f" of {', '.join(models.entries_of(place))}" if config.models else ""
+        facts = f"{model.fingerprint}{whose} ({model.spec.grid}, {model.spec.ahead} ahead)"
+        yield Finding("ok", f"the model {facts} gives its test forecast on {backend.name}, {backend.device}")
 
 
 def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:

@@ -10,20 +10,20 @@ from statecast.operations.check.findings import Finding, counted, time_limit
 from statecast.operations.check.swap import Appraiser, check_swap
 from statecast.recovery import codec, resume
 from statecast.recovery.codec import Damaged, Marker
+from statecast.recovery.model import Models
 from statecast.recovery.spread import explain_spread
 from statecast.recovery.topics import growth
 from statecast_models.core.readings import Series
-from statecast_models.serving.model import Model
 from statecast_models.serving.moving import Kept
 
 _Homes = dict[Series, dict[TopicPartition, Kept | None]]  # None with no model, or for a record that cannot be read
 
 
 def check_checkpoints(
-    config: Config, cluster: Cluster, state: Topic, inputs: list[Topic], model: Model | None
+    config: Config, cluster: Cluster, state: Topic, inputs: list[Topic], models: Models | None
 ) -> Iterator[Finding]:
     sources = {source for topic in inputs for source in topic.sources}
-    markers, homes, is_whole = _survey(cluster, state, sources, Appraiser(model) if model else None)
+    markers, homes, is_whole = _survey(cluster, state, sources, Appraiser(models) if models else None)
     for marker in markers.values():
         resume.require_owner(marker, config.kafka.group_id, state.name)
     if not is_whole:
@@ -45,9 +45,9 @@ def check_checkpoints(
     behind = sum(marker.next - marker.replay_from for marker in markers.values())
     text = f"{counted(len(homes), 'series')} on {counted(len(markers), 'partition')}"
     yield Finding("ok", f"checkpoints hold {text}; a restart would replay {counted(behind, 'offset')}")
-    if model:
+    if models:
         states = [(series, kept) for series, own in homes.items() for kept in own.values() if kept is not None]
-        yield from check_swap(model, states)
+        yield from check_swap(models, states)
 
 
 def _survey(

@@ -1,28 +1,27 @@
-"""Decoding an input topic's latest messages as a worker would, and holding them against the model."""
+"""Decoding an input topic's latest messages as a worker would, and holding them against the models."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from statecast.config import Config
-from statecast.formats import decoder_for, decoder_for_model
-from statecast.formats.input.decoded import Decoded, Unreadable
+from statecast.config.model import InputRef
+from statecast.formats import decoder_for
+from statecast.formats.input.decoded import Decoded, Decoder, Unreadable
+from statecast.formats.input.zones import decoder_for_models
 from statecast.kafka.client import Batch, Cluster, Topic, TopicPartition
 from statecast.kafka.scan import read_topic
+from statecast.operations.check.entries import Reading, check_entries, missing_input, suggestion, unmatched
 from statecast.operations.check.findings import Finding, counted, time_limit
+from statecast.recovery.model import Models
 from statecast.recovery.spread import explain_keyless, explain_spread
 from statecast_models.core.clock import DAY, format_time
-from statecast_models.core.durations import format_duration
-from statecast_models.core.errors import InputError
-from statecast_models.core.fields import Wiring
-from statecast_models.core.readings import Readings, Series
-from statecast_models.kinds.pretrained.spec import PretrainedSpec
-from statecast_models.serving.model import Model
-from statecast_models.training.step import infer_step
+from statecast_models.core.readings import Series
 
 _OFFSETS, _MIN_OFFSETS = 1_000, 20  # of a topic, and of each partition
 _MAX_READINGS = 100_000
@@ -34,7 +33,7 @@ _UNUSED_ID = 2**31 - 1
 class _Sample:
     messages: int = 0
     keyless: int = 0
-    readings: list[tuple[int, Series, float]] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
     homes: dict[Series, set[TopicPartition]] = field(default_factory=dict)
     reasons: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
@@ -51,26 +50,88 @@ class _Sample:
             self.examples[reason] = f"{batch.source} offset {batch.offsets[place]}: {detail}"
 
 
-def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], model: Model | None) -> Iterator[Finding]:
-    decoder = decoder_for_model(config, model) if model else decoder_for(config, "UTC")
-    wiring = model.spec.wiring if model else Wiring()  # a network with several inputs needs them all on one partition
+def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], models: Models | None) -> Iterator[Finding]:
+    decoder = decoder_for_models(config, models.of_entry) if models else decoder_for(config, "UTC")
+    is_input = _inputs_among_readings(config, models)
+    is_rekeyed = config.input.rekey or config.input.lateness or any(one.hold for one in config.entries)
+    is_rekeyed = bool(is_rekeyed or any(model.inputs for model in models or ()))
     homes: dict[Series, set[TopicPartition]] = {}
+    seen: set[Series] = set()
+    readings: list[Reading] = []
     for topic in inputs:
-        sample = _Sample()
-        with time_limit() as stop:
-            for batch in read_topic(cluster, topic, stop, latest=max(_OFFSETS // topic.partitions, _MIN_OFFSETS)):
-                if batch.offsets and len(sample.readings) < _MAX_READINGS:
-                    sample.add(batch, decoder.decode(batch, _MAX_READINGS // topic.partitions + 1))
-        sample.readings.sort()
+        sample = _sample(cluster, topic, decoder)
         yield from _decoded(config, topic, sample)
-        if sample.readings and model:
-            yield from _fit(topic, sample, model)
+        targets = [reading for reading in sample.readings if not is_input(reading[1])]
+        if targets and targets[-1][0] > time.time() * 1e6 + DAY:
+            text = f"a reading is dated {format_time(targets[-1][0])}: check its clock, and input.time_unit"
+            yield Finding("warning", text)
+        if sample.keyless and topic.partitions > 1 and not is_rekeyed:
+            yield Finding("warning", explain_keyless(topic.name))
+        seen, readings = seen | sample.homes.keys(), readings + targets
         for series, sources in sample.homes.items():
-            if wiring.lanes([series])[0] >= 0:
-                homes.setdefault(wiring.holder(*series), set()).update(sources)
-    if spread := {series: sources for series, sources in homes.items() if len(sources) > 1}:
+            holder, lane = models.way_in(*series) if models else (series, 0)
+            if lane >= 0:  # a network with several inputs needs them all on one partition
+                homes.setdefault(holder, set()).update(sources)
+    if not is_rekeyed and (spread := {series: sources for series, sources in homes.items() if len(sources) > 1}):
         example = explain_spread(*next(iter(spread.items())))
         yield Finding("problem", f"READINGS ARE SPREAD, of {len(spread):,} in {len(homes):,} series: {example}")
+    fields = {series.field for series in seen}
+    for pattern in unmatched(config.input.fields, fields) if seen else ():
+        hint = suggestion(pattern, fields, "fields that are read")
+        yield Finding("warning", f"input.fields names {pattern!r}, which none of those messages has{hint}")
+    if models and readings:
+        yield from check_entries(config, models, seen, sorted(readings))
+        yield from _input_topics(config, cluster, models, {series for _, series, _ in readings})
+
+
+def _sample(cluster: Cluster, topic: Topic, decoder: Decoder) -> _Sample:
+    sample = _Sample()
+    with time_limit() as stop:
+        for batch in read_topic(cluster, topic, stop, latest=max(_OFFSETS // topic.partitions, _MIN_OFFSETS)):
+            if batch.offsets and len(sample.readings) < _MAX_READINGS:
+                sample.add(batch, decoder.decode(batch, _MAX_READINGS // topic.partitions + 1))
+    sample.readings.sort()
+    return sample
+
+
+def _sources(config: Config, models: Models) -> Iterator[tuple[int, InputRef]]:
+    """Every input, with the place of its entry."""
+    for place, (entry, model) in enumerate(zip(config.entries, models.of_entry, strict=True)):
+        yield from ((place, source) for source in entry.sources_of(model.inputs))
+
+
+def _inputs_among_readings(config: Config, models: Models | None) -> Callable[[Series], bool]:
+    sources = [one for one in _sources(config, models) if one[1].source(config.input) is config.input] if models else []
+
+    @cache
+    def is_input(series: Series) -> bool:
+        return any(
+            source.sensor == series.sensor if source.sensor else _takes_sensor(config, place, series.sensor)
+            for place, source in sources
+            if source.field == series.field
+        )
+
+    return is_input
+
+
+def _takes_sensor(config: Config, place: int, sensor: str) -> bool:
+    return place == len(config.models) or config.models[place].takes_sensor(sensor)
+
+
+def _input_topics(config: Config, cluster: Cluster, models: Models, targets: set[Series]) -> Iterator[Finding]:
+    """The inputs that come on topics of their own."""
+    samples: dict[str, _Sample | None] = {}
+    for place, source in _sources(config, models):
+        if (reading := source.source(config.input)) is config.input:
+            continue
+        if (key := reading.model_dump_json()) not in samples:
+            own, topic = config.model_copy(update={"input": reading}), cluster.topic(reading.topics[0])
+            samples[key] = sample = _sample(cluster, topic, decoder_for_models(own, models.of_entry)) if topic else None
+            if topic and sample:
+                yield from _decoded(own, topic, sample, f"the input {source.name!r} of {config.entry_name(place)}")
+        sensors = {source.sensor or one.sensor for one in targets if config.entry_of(*one) == place}
+        if (sample := samples[key]) and sample.readings and sensors:
+            yield from missing_input(config.entry_name(place), source, sensors, sample.homes)
 
 
 def check_registry(config: Config) -> Iterator[Finding]:
@@ -84,7 +145,7 @@ def check_registry(config: Config) -> Iterator[Finding]:
         yield Finding("ok", f"the schema registry answers; whether a worker may register {subject} is not tried")
 
 
-def _decoded(config: Config, topic: Topic, sample: _Sample) -> Iterator[Finding]:
+def _decoded(config: Config, topic: Topic, sample: _Sample, of_input: str = "") -> Iterator[Finding]:
     latest = f"the latest {counted(sample.messages, 'message')} of {topic.name}"
     if not sample.messages:
         yield Finding("warning", f"{topic.name} has no committed message to try")
@@ -93,15 +154,12 @@ def _decoded(config: Config, topic: Topic, sample: _Sample) -> Iterator[Finding]
         yield Finding("ok", text, table=_table(sample))
     else:
         keys = "input.format, input.paths, input.measurements and input.fields"
+        keys = f"the format and paths of {of_input}" if of_input else keys
         yield Finding("problem", f"{latest} gave no reading as {config.input.format}: check {keys}")
     for reason, count in sample.reasons.most_common():
         yield Finding(
             "warning", f"{count:,} of them would be dead letters, {reason}, such as {sample.examples[reason]}"
         )
-    if sample.keyless and topic.partitions > 1:
-        yield Finding("warning", explain_keyless(topic.name))
-    if sample.readings and (newest := sample.readings[-1][0]) > time.time() * 1e6 + DAY:
-        yield Finding("warning", f"a reading is dated {format_time(newest)}: check its clock, and input.time_unit")
 
 
 def _table(sample: _Sample) -> tuple[tuple[str, ...], ...]:
@@ -111,30 +169,3 @@ def _table(sample: _Sample) -> tuple[tuple[str, ...], ...]:
     chosen = list(dict.fromkeys([*sorted(first_of_field.values()), *sorted(last)]))[:_SHOWN]
     rows = [(*series, format_time(last[series][0]), f"{last[series][1]:.10g}") for series in sorted(chosen)]
     return ("sensor", "field", "time", "value"), *rows
-
-
-def _fit(topic: Topic, sample: _Sample, model: Model) -> Iterator[Finding]:
-    series, grid = list(sample.homes), model.spec.grid
-    if lacking := [name for name in model.spec.wiring.fields if name not in {one.field for one in series}]:
-        yield Finding("problem", f"the model takes the field {lacking[0]!r}, which those of {topic.name} do not have")
-    elif model.trained.series and not model.has_state(series).any():
-        known = model.trained.series[0].sensor
-        yield Finding("warning", f"the model knows none of those series, so each starts cold; it has {known!r}")
-
-    if not grid.step:
-        return
-    denser, sparser = "train with --aggregate", "train on readings like these"
-    if isinstance(model.spec, PretrainedSpec) and not model.trained.series:
-        denser, sparser = "set model.aggregate, or leave out model.step", "leave out model.step"
-    numbers = {one: number for number, one in enumerate(series)}
-    times, names, values = zip(*sample.readings, strict=True)
-    with suppress(InputError):  # no series has two readings
-        pace = infer_step(
-            Readings(series, np.array([numbers[one] for one in names]), np.array(times), np.array(values))
-        )
-        step = format_duration(grid.step)
-        fact = f"readings of {topic.name} come every {format_duration(pace)}, but the model's step is {step}"
-        if pace * 1.5 <= grid.step and not grid.aggregate:
-            yield Finding("warning", f"{fact}, so all but the first of a step are skipped: {denser}")
-        elif pace >= grid.step * 1.5:
-            yield Finding("warning", f"{fact}, so it steps through gaps: {sparser}")

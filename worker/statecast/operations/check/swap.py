@@ -1,10 +1,12 @@
-"""What it would cost to run this model on states that another one wrote."""
+"""What it would cost to run these models on states that others wrote."""
 
 from collections.abc import Iterator
 
 from statecast.operations.check.findings import Finding, counted
 from statecast.recovery import codec
-from statecast.recovery.codec import Damaged, StateCodec, TooNew
+from statecast.recovery.codec import Codecs, Damaged, TooNew
+from statecast.recovery.model import Models
+from statecast_models.core.arrays import groups
 from statecast_models.core.readings import Series
 from statecast_models.series.grid import WARM_AFTER
 from statecast_models.serving.model import Model
@@ -12,24 +14,32 @@ from statecast_models.serving.moving import Kept
 
 
 class Appraiser:
-    """Says how much of a state record the model could use. A maker's first record stands for its others."""
+    """Says how much of a state record its series' model could use. A maker's first record stands for its others."""
 
-    def __init__(self, model: Model) -> None:
-        self._codec = StateCodec(model)
-        self._by_maker: dict[tuple[bytes, bytes], Kept] = {}
+    def __init__(self, models: Models) -> None:
+        self._models, self._codecs = models, Codecs(models)
+        self._by_maker: dict[tuple[int, bytes, bytes, bool], Kept] = {}
 
     def kept(self, series: Series, value: bytes) -> Kept | None:
         try:
-            record = self._codec.checked(codec.decode_state(value))
+            record = self._codecs.checked(codec.decode_state(value))
         except (Damaged, TooNew):
             return None
-        maker = record.header.grid, record.header.model
+        model = int(self._models.holding([series])[0])
+        maker = model, record.header.grid, record.header.model, series.field in self._models[model].spec.grid.counters
         if maker not in self._by_maker:
-            self._by_maker[maker] = Kept(self._codec.states([record], [series])[1][0])
+            self._by_maker[maker] = Kept(self._codecs[model].states([record], [series])[1][0])
         return self._by_maker[maker]
 
 
-def check_swap(model: Model, states: list[tuple[Series, Kept]]) -> Iterator[Finding]:
+def check_swap(models: Models, states: list[tuple[Series, Kept]]) -> Iterator[Finding]:
+    for model, at in groups(models.holding([series for series, _ in states])):
+        whose = f"{', '.join(models.entries_of(model))}: " if len(models) > 1 else ""
+        for finding in _losses(models[model], [states[i] for i in at.tolist()]):
+            yield finding._replace(text=whose + finding.text)
+
+
+def _losses(model: Model, states: list[tuple[Series, Kept]]) -> Iterator[Finding]:
     if converted := sum(kept in (Kept.LEVELS, Kept.PROFILES) for _, kept in states):
         profiles = "" if any(kept == Kept.LEVELS for _, kept in states) else " and seasonal profiles"
         text = f"the states of {counted(converted, 'series')} would be converted for this model"

@@ -50,10 +50,10 @@ def _bodies(text: IO[str], stem: str, split: Callable[[str], Row]) -> dict[int, 
     """The line of each header, and of the first row of readings, which must follow it closely."""
     text.seek(0)
     bodies: dict[int, int] = {}
-    header, width = -_NEAR - 1, 0
+    header, width, word = -_NEAR - 1, 0, re.compile(rf"(?<![\w.-]){re.escape(stem)}(?![\w.-])")
     for at, line in enumerate(text):
         is_near = at - header <= _NEAR
-        if is_near or stem in line:
+        if is_near or (stem in line and word.search(line)):
             row = split(line)
             kinds = set(map(kind_of, row[:50]))
             if "date" in kinds or any(map(_EPOCH.fullmatch, row[:50])):

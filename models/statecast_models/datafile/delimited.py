@@ -120,6 +120,8 @@ def _separator(lines: Sequence[str]) -> str:
     if filled and "," not in filled[0] and all("," in marks_of(line) for line in tail):
         return ";"
     best = max("\t;|,", key=merit)
+    if best == "," and filled and "," not in filled[0] and not re.search(r"\D,|,\D", "".join(tail)):  # decimal commas
+        best = max(", ", key=merit)
     if merit(best):
         return best
     spaced = any(any(map(marks_of, line.split())) and not marks_of(without_unit(line)) for line in tail)

@@ -67,7 +67,8 @@ def describing_the_file(table: Table, numbers: Mapping[str, Numbers], time: Ints
             rows = inner[1:] & known[1:] & known[:-1]
             steps, moves = np.diff(column.values)[rows], (time[1:] != time[:-1])[rows]
             # Numbered sensors rise by one too, but at one time, or over and over.
-            counts = len(steps) > 1 and max(np.mean((steps == step) & moves) for step in (1, -1)) > 0.75
+            is_long = len(steps) > 1 or (len(steps) and column.values[0] == 1 and not names.is_named(name, *names.KEY))
+            counts = is_long and max(np.mean((steps == step) & moves) for step in (1, -1)) > 0.75
             if counts and _mostly_distinct(column.values, table) and not np.any(column.values[known] % 1):
                 found[name] = COUNTER
     return found if len(found) < len(numbers) else {}

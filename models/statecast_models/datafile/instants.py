@@ -78,6 +78,13 @@ def from_parts(columns: Sequence["pd.Series"]) -> Times:
     return add_clock(Times(time, np.ones(len(time), bool)), columns[3:])
 
 
+def from_day_of_year(year: "pd.Series", day: "pd.Series") -> Times:
+    start, days = from_parts([year, pd.Series(np.ones(len(year)))]), plain_numbers(day)
+    known = (start.time != NO_TIME) & (days >= 1) & (days < 367)
+    since = np.rint(np.where(known, days - 1, 0) * 86_400).astype(np.int64) * clock.SECOND
+    return Times(np.where(known, start.time + since, NO_TIME), start.local)
+
+
 def add_clock(times: Times, columns: Sequence["pd.Series"]) -> Times:
     """Add a column of times of day, or columns of hours, minutes and seconds."""
     for column, unit in zip(columns, [3600, 60, 1], strict=False):

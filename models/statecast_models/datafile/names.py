@@ -30,6 +30,7 @@ COUNTER = re.compile(
 )
 POSITION = re.compile(r"lat|latitude|lon|lng|long|longitude")
 CALENDAR = re.compile(r"year|month|week|day|hour|week ?day|dow|day ?(name|of ?(week|year))")
+DAY_OF_YEAR = re.compile(r"doy|day ?of ?(the )?year|jday|julian day|yday")
 PERIOD = re.compile(r"(.* )?(periodo?|interval)( (no|nr|number|id))?")
 NUMBERED = re.compile(rf"h|he|(.* )?(hours?|hr)( .*)?|{PERIOD.pattern}")
 SUBSECOND = re.compile(r"[mun]s|(milli|micro)(s|seconds?)")

@@ -86,7 +86,7 @@ def read_numbers(table: Table, name: str, options: DataOptions) -> Numbers:
     else:
         if name in options.inputs or (options.inputs and names.is_named(name, names.VALUE)):
             column = _with_flags(table, name, options.inputs)
-        if not names.is_named(name, *names.KEY) or name in options.wanted or _has_spaced_units(column):
+        if not names.is_named(name, *names.KEY) or name in options.wanted or _holds_quantities(column):
             column, units = split_units(column, options.missing)
         blanks = BLANKS | {text.strip() for text in options.missing}
         mark = options.decimal or _mark(table, name, column)
@@ -97,9 +97,11 @@ def read_numbers(table: Table, name: str, options: DataOptions) -> Numbers:
     return Numbers(np.where(drop, np.nan, values) if drop.any() else values, bad, units)
 
 
-def _has_spaced_units(column: "pd.Series") -> bool:
+def _holds_quantities(column: "pd.Series") -> bool:
     """A column called `meter` may hold `3.5 kWh`, but `1A` there is a name."""
-    return all(without_unit(cell) != cell and " " in cell for cell in map(str, column.dropna().head(5)))
+    cells = [str(cell).strip() for cell in column.dropna().iloc[:: 1 + len(column) // 50]]
+    lengths = [len(cell) - len(without_unit(cell)) for cell in cells]
+    return 2 * sum(map(bool, lengths)) > len(cells) and max(lengths) > 1
 
 
 def _with_flags(table: Table, name: str, inputs: Collection[str]) -> "pd.Series":

@@ -16,6 +16,7 @@ _DATA = {".csv", ".tsv", ".tab", ".txt", ".dat"} | JSON | PARQUET | WORKBOOK
 _PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog)(?![a-z]).*|~\$.*", re.IGNORECASE)
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _NAMED_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_WEEKDAY = r"((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[-_, ]+)?"
 _HOUR, _SIXTY, _MARK = r"([01]?\d|2[0-4])", r"[0-5]\d", r"[-_:.\uf03a]"
 _ZONE = (
     r"(Z| ?(UTC|GMT)?\+\d\d[_:]?\d\d|( |_| ?UTC| ?GMT)-\d{4}|[ _](UTC|GMT|[A-Z]{1,2}[SD]T|CET|EET)( \(Data [^)]*\))?)"
@@ -27,7 +28,8 @@ _CLOCK = (
 )
 _DAYS = (
     rf"{_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}|{_YEAR}[-_.]\d\d?[-_.]\d\d?|[0-3]?\d[-_.][0-3]?\d[-_.]{_YEAR}"
-    rf"|[0-3]?\d[-_. ]?{_NAMED_MONTH}[-_. ]?{_YEAR}|(?<![A-Za-z]){_NAMED_MONTH}[-_. ]?[0-3]?\d[-_., ]+{_YEAR}"
+    rf"|[0-3]?\d[-_. ]?{_NAMED_MONTH}[-_. ]?{_YEAR}"
+    rf"|(?<![A-Za-z]){_WEEKDAY}{_NAMED_MONTH}[-_. ]?[0-3]?\d[-_., ]+{_YEAR}"
     rf"|{_YEAR}[-_. ]{_NAMED_MONTH}[-_. ][0-3]?\d"
 )
 _MOMENT = rf"(?<!\d)(({_DAYS})({_CLOCK})?|{_YEAR}[-_.]{_MONTH})(?!\d)"
@@ -37,6 +39,7 @@ _DOWNLOAD = re.compile(
     rf"(?<!\d)({_DAYS})[-_ ]{_HOUR}{_SIXTY}(?!\d)|(?<!\d)1\d{{9}}(\d{{3}})?(?!\d)"
     rf"|(?<!\d)(\d\d[-_.]?{_DAY}[-_.]?\d\d|{_DAY}{_DAY}{_YEAR})({_CLOCK}|[-_ ]{_HOUR}{_SIXTY})(?!\d)"
     rf"|(?<!\d)({_DAY}{_DAY}{_YEAR}|\d\d[-_.]{_DAY}[-_.]\d\d)(?!\d)|(?<![A-Za-z]){_NAMED_MONTH}[-_ ]?{_YEAR}(?!\d)"
+    rf"|(?<!\d)(2\d{_MONTH}{_DAY}|{_DAY}{_DAY}2\d)(?!\d)"
     r"|( ?\(\d{1,3}\)|[-_ ]+(?i:copy|kopie)( \d+)?)+$"
 )
 _DATE_FOLDER = re.compile(rf"(year=)?{_YEAR}|(month=|day=)\d\d?|date=")

@@ -19,7 +19,9 @@ _HOUR = 3600 * clock.SECOND
 _PER_DAY = 24, 48, 96, 144, 288
 # HE 02X and 2* mark the hour that comes twice.
 _NUMBER = r"(?i)^(?:he?|hr|hour|p|period)?[ _]?(\d{1,3})(?:\.0)? ?[xh*]?$"
-_CLOCK = re.compile(r"(?:[^\W\d]+[ _]?)?(\d\d?:\d\d.*|\d\d? ?[AaPp][Mm]|\d\d? ?[-\u2013] ?\d\d?)")
+_CLOCK = re.compile(
+    r"([^\W\d]+[ _]?)?(\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?(?: ?[-\u2013] ?\d\d?(?::\d\d){0,2})?)( \D+)?( \(column \d+\))?"
+)
 _SLOT = re.compile(r"(?i)((?:he?|hr|hour|hora|p|period|d|day)?[ _]?)(\d{1,3})h?")
 
 
@@ -83,11 +85,11 @@ def unfold(table: Table, days: list[str], options: DataOptions, report: Report) 
     frame, count = table.frame, len(labels)
     rest = [name for name in table.columns if name not in labels]
     keys = [name for name in rest if name in days or not is_numeric(frame[name]) or _may_name(name, options)]
-    report.note(
-        f"Each row holds {count} readings, from the column {quote(min(labels, key=table.columns.index))} on",
-        flag="--fields",
-    )
-    if others := [name for name in rest if name not in keys or names.is_named(name, names.TOTAL)]:
+    others = [name for name in rest if name not in keys or (name not in days and names.is_named(name, names.TOTAL))]
+    if sum(not names.is_named(name, names.TOTAL) for name in others) > count / 4 or len(others) > count / 2:
+        return table, days
+    report.note(f"Each row holds {count} readings, from the column {quote(next(iter(labels)))} on", flag="--fields")
+    if others:
         report.note("Left out, one for a whole row", *others)
     long = frame[[name for name in keys if name not in others]].iloc[np.arange(len(frame)).repeat(count)]
     part, value = names.distinct([*long.columns, part, "value"])[-2:]
@@ -104,9 +106,10 @@ def _may_name(name: str, options: DataOptions) -> bool:
 
 def _slots(columns: list[str], *, is_month: bool) -> tuple[str, dict[str, str | int]] | None:
     """What the columns are parts of a row by, and the part that each stands for."""
-    clocks = {name: match[1] for name in columns if (match := _CLOCK.fullmatch(name))}
-    clocks = {name: text for name, text in clocks.items() if ":" in text or len(clocks) >= 12}
-    if len(clocks) > 1 and not is_month:
+    matches = {name: match for name in columns if (match := _CLOCK.fullmatch(name)) and not match[2].isdecimal()}
+    clocks = {name: match[2] for name, match in matches.items() if ":" in match[2] or 24 <= len(matches) <= 25}
+    # `temp 09:00` beside `wind 09:00` are two fields.
+    if len(clocks) > 1 and len({match.group(1, 3) for match in matches.values()}) == 1 and not is_month:
         *_, last = clocks
         if dates.parse_clock(clocks[last]) == (0, False):  # the midnight that ends the day
             clocks[last] = "24:00"

@@ -17,6 +17,7 @@ from statecast_models.datafile.table import Table
 from statecast_models.datafile.times import TimeReader
 
 _SAMPLE = 60
+_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){0,2}")
 _HOUR_SPAN = re.compile(r"\d\d?\s*[-\u2013]\s*\d\d?")
 
 
@@ -37,7 +38,7 @@ def find_time_columns(table: Table, options: DataOptions) -> tuple[list[str], li
         chosen.sort(key=lambda name: name in clocks)
     else:
         singles = full or ([] if _calendar(table.columns) or options.start else _last_resort(table, clocks))
-        candidates = [[name, *_time_of_day(table, name, clocks)] for name in singles]
+        candidates = [[name, *_time_of_day(table, name, clocks, options)] for name in singles]
         candidates = candidates or [_calendar(table.columns)]
         chosen = _choose(table, candidates, options) if len(candidates) > 1 else candidates[0]
         if len(chosen) == 3 and holds_days(table, chosen):
@@ -54,7 +55,10 @@ def _last_resort(table: Table, clocks: list[str]) -> list[str]:
             if texts and min((steps > 0).sum(), (steps < 0).sum()) <= len(steps) / 4:
                 return [name]
     first = _texts(table.frame.iloc[:_SAMPLE, 0])
-    return table.columns[:1] if len(table.columns) > 1 and _mostly(_is_recent, first) else []
+    if len(table.columns) > 1 and _mostly(_is_recent, first):
+        return table.columns[:1]
+    head = table.frame.iloc[:_SAMPLE, :5]
+    return [str(name) for name, cells in head.items() if _mostly(_DIGITS.fullmatch, _texts(cells))][:1]
 
 
 def _texts(cells: "pd.Series") -> list[str]:
@@ -87,6 +91,8 @@ def _parts(columns: list[str], wanted: list[str]) -> list[str]:
 
 def _calendar(columns: list[str]) -> list[str]:
     parts = _parts(columns, list(names.TIME_PARTS))
+    if len(parts) == 1 and (days := [name for name in columns if names.is_named(name, names.DAY_OF_YEAR)]):
+        return [*parts, days[0], *_parts(columns, ["hour", "minute", "second"])]
     return parts if len(parts) > 1 else []
 
 
@@ -99,7 +105,7 @@ def _is_whole_days(texts: list[str]) -> bool:
     return sum(map(whole, texts)) > 0.9 * len(texts)
 
 
-def _time_of_day(table: Table, date: str, clocks: list[str]) -> list[str]:
+def _time_of_day(table: Table, date: str, clocks: list[str], options: DataOptions) -> list[str]:
     """The columns that complete a date. Beside a date that never repeats, `sunrise` and `HR` do not."""
     cells = table.frame[date].dropna()
     if not holds_days(table, [date]):
@@ -110,24 +116,28 @@ def _time_of_day(table: Table, date: str, clocks: list[str]) -> list[str]:
     if called or cells.is_unique:
         return called[:1]
     beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]
-    digits = [name for name in table.columns if names.fold(name) == "time" and name != date]
+    digits = [name for name in table.columns if names.fold(name) in ("time", "hhmm", "hhmmss", "hrmn") and name != date]
     digits = [name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))]
     parts = _parts(table.columns, ["hour", "minute", "second"])
-    return (
-        beside or (parts[1:] and parts) or periods.numbered_columns(table, [date]) or parts or digits or _hours(table)
-    )
+    found = beside or (parts[1:] and parts) or periods.numbered_columns(table, [date]) or parts or digits
+    return found or [name for name in table.columns if _holds_hours(table, name, date, options)][:1]
 
 
-def _hours(table: Table) -> list[str]:
-    """Written as 00 - 01."""
-    named = [name for name in table.columns if names.is_named(name, names.NUMBERED)]
-    return [name for name in named if _mostly(_HOUR_SPAN.fullmatch, _texts(table.frame[name].head(_SAMPLE)))][:1]
+def _holds_hours(table: Table, name: str, date: str, options: DataOptions) -> bool:
+    """Written as 00 - 01, or all 24 of them right after the date, under a name in any language."""
+    if names.is_named(name, names.NUMBERED):
+        return _mostly(_HOUR_SPAN.fullmatch, _texts(table.frame[name].head(_SAMPLE)))
+    if table.columns.index(name) != table.columns.index(date) + 1 or names.is_named(name, *names.KEY):
+        return False
+    is_taken = options.sensor_column or name in options.wanted or "23" in options.known_sensors
+    numbers = set(np.unique(periods.ordinals(table.frame[name])).tolist()) - {25}
+    return not is_taken and numbers in ({*range(24)}, {*range(1, 25)})
 
 
 def holds_days(table: Table, columns: list[str]) -> bool:
     """Whether the time's columns leave the time of day open."""
     if len(columns) != 1:
-        return len(columns) in (2, 3) and columns == _calendar(columns)
+        return len(columns) in (2, 3) and columns == _parts(columns, ["year", "month", "day"])
     cells = table.frame[columns[0]].dropna()
     return _is_whole_days(_texts(cells.iloc[:: 1 + len(cells) // _SAMPLE]))
 

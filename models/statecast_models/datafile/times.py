@@ -10,11 +10,12 @@ import pandas as pd
 
 from statecast_models.core import clock
 from statecast_models.core.errors import InputError
-from statecast_models.datafile import dates, periods, zones
+from statecast_models.datafile import dates, names, periods, zones
 from statecast_models.datafile.instants import (
     NO_TIME,
     Times,
     add_clock,
+    from_day_of_year,
     from_iso,
     from_numbers,
     from_parts,
@@ -69,6 +70,8 @@ class TimeReader:
 
     def _source(self, table: Table, frame: pd.DataFrame, first_row: int) -> Times:
         columns = [column for _, column in frame.items()]
+        if len(columns) > 1 and names.is_named(str(columns[1].name), names.DAY_OF_YEAR):
+            return add_clock(from_day_of_year(*columns[:2]), [*map(self._clocks, columns[2:])])
         if len(columns) > 1 and (plain_numbers(columns[0].head(200)) < 10_000).mean() > 0.5:
             return from_parts([*columns[:3], *map(self._clocks, columns[3:])])
         return add_clock(self._column(table, columns[0], first_row), [*map(self._clocks, columns[1:])])

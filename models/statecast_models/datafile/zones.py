@@ -11,7 +11,7 @@ import numpy as np
 
 from statecast_models.core import clock
 from statecast_models.core.arrays import Ints
-from statecast_models.datafile import names
+from statecast_models.datafile import dates, names
 from statecast_models.datafile.labels import read_labels
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.report import Report, quote
@@ -138,11 +138,14 @@ def find_clocks(table: Table, columns: Sequence[str], options: DataOptions, repo
     """An offset or a zone in the time's header is a fact. All else that a file says gives way to --timezone."""
     size, given = len(table.frame), options.timezone_is_given
     usual = Clock.fixed(0) if options.timezone == "UTC" else Clock(options.timezone)
-    for name in columns:
+    # An interval may name its zone once, at its end.
+    first = str(table.frame[columns[-1]].iloc[0])
+    ending = re.findall(r" \(?([A-Z/]{3,9})\)?$", first) if dates.interval_start(first) != first else []
+    for place, name in [*(("the header", name) for name in columns), *(("the times", name) for name in ending)]:
         if (found := named_in(name, options.timezone)) and (found.certain or not given):
             moot = "; --timezone does not apply" if given and found.name != usual.name else ""
             flag = None if found.certain else "--timezone"
-            report.note(f"Time zone: {found.name}, from the header {quote(name)}{moot}", flag=flag)
+            report.note(f"Time zone: {found.name}, from {place} {quote(name)}{moot}", flag=flag)
             return Clocks([found], np.broadcast_to(0, size))
     if not given and (column := zone_column(table)):
         labels = read_labels(table.frame, [column])

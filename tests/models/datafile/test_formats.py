@@ -33,6 +33,7 @@ DIALECTS = {
     "tabs": PLAIN.replace(",", "\t"),
     "bars": PLAIN.replace(",", "|"),
     "spaces": lines("date  time  temp rpm", ONE.replace(",", "  "), TWO.replace(",", " ")),
+    "spaces and decimal commas": PLAIN.replace(",", " ").replace(".", ",").replace("time", "date time"),
     "padding": PLAIN.replace(",", " , "),
     "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
     "titles": lines("Time series export,,", "Exported,2024-04-01,", "", HEAD, ONE, TWO),

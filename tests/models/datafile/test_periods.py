@@ -32,6 +32,7 @@ HOURS = [(day, number) for day in (10, 11) for number in range(1, 25)]
         ("Date,HE", "2024-03-{d},HE{h:02}"),
         ("Date,Hour Ending", "2024-03-{d},{h}"),
         ("Fecha,Hora", "2024-03-{d},{h}"),
+        ("date,hhmm", "2024-03-{d},{h:02}00"),
         ("Year,Month,Day,Hour", "2024,3,{d},{h}"),
         ("Year,Month,Day,HE", "2024,3,{d},{h}"),
         ("Year,Month,Day,Hour,Minute", "2024,3,{d},{h},0"),
@@ -41,6 +42,15 @@ def test_the_hour_24_ends_its_day(tmp_path, header, layout, some):
     body = [f"{layout.format(d=day, h=number)},{number * 1.5}" for day, number in some]
     dataset = read(tmp_path, lines(f"{header},load", *body), date_order="mdy")
     assert rows(dataset) == [("pump", "load", hour(24 * (day - 10) + n), n * 1.5) for day, n in some]
+
+
+@pytest.mark.parametrize(
+    ("header", "layout"),
+    [("Data,Godzina", "2024-03-{d},{h}"), ("Year,DOY,Hour", "2024,{y},{h}00"), ("rig,stamp", "pump,202403{d}{h:02}")],
+)
+def test_a_whole_day_of_hours_needs_no_usual_header(tmp_path, header, layout):
+    body = [f"{layout.format(d=day, y=day + 60, h=number)},{number}.5" for day, number in HOURS]
+    assert times(read(tmp_path, lines(f"{header},load", *body))) == [hour(n + 1) for n in range(48)]
 
 
 def steps(dataset):
@@ -137,6 +147,12 @@ def test_fields_keep_a_rows_columns_apart(tmp_path):
     text = lines("date,07:00,19:00", "2024-03-10,1,2", "2024-03-11,3,4")
     assert times(read(tmp_path, text)) == [hour(n) for n in (7, 19, 31, 43)]
     assert rows(read(tmp_path, text, fields=("07:00",)))[1] == ("pump", "07:00", hour(24), 3)
+
+
+@pytest.mark.parametrize("header", ["temp 07:00,wind 07:00", "07:00 temp,19:00 wind", "07:00,19:00,rain"])
+def test_daily_fields_with_times_in_their_names_stay_apart(tmp_path, header):
+    body = [f"2024-03-1{day}" + f",{day}.5" * len(header.split(",")) for day in range(3)]
+    assert fields(read(tmp_path, lines(f"date,{header}", *body))) == sorted(header.split(","))
 
 
 def test_a_month_along_a_row_is_one_series(tmp_path):

@@ -17,7 +17,7 @@ _DATE_AND_HOUR = re.compile(
     r"(?:[ T_:]+(?:HE? ?)?(\d\d?|\d{4})[hZ]?|(\d\d:\d\d))"
 )
 # What parts the two ends of an interval. A bare hyphen may begin an offset, so the whole column decides on that.
-_UNTIL = re.compile(r"\s+(?:-|to|bis)\s+|\s*[\u2013\u2014~]\s*|(?<=[\dZ])/(?=\d{4}-\d\d-|P)")
+_UNTIL = re.compile(r"\s(?:-|to|bis)\s|[\u2013\u2014~]|/(?=\d{4}-\d\d-|P)")
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTH_OF = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
@@ -32,15 +32,17 @@ _CLOCK = re.compile(
 
 def interval_start(text: str) -> str:
     """Any other text stays as it is, but for a dash between a date and its time."""
-    start, *end = _UNTIL.split(text, 1)
-    if not end or (":" not in start and sum(map(str.isdecimal, start)) < 4):
+    if not (until := _UNTIL.search(text)):
         return text
-    return f"{start} {end[0]}" if ":" not in start and re.match(r"\d\d?:\d\d", end[0]) else start
+    start, end = text[: until.start()].rstrip(), text[until.end() :].lstrip()
+    if ":" in start:
+        return start
+    return text if sum(map(str.isdecimal, start)) < 4 else f"{start} {end}" if re.match(r"\d\d?:\d\d", end) else start
 
 
 def split_halves(text: str) -> tuple[str, str]:
     text = interval_start(text.strip()[:100])
-    if match := _DATE_AND_HOUR.fullmatch(text):
+    if len(text) < 18 and (match := _DATE_AND_HOUR.fullmatch(text)):
         return match[1], match[2] or match[3]
     match = _HALVES.fullmatch(text)
     return (match[1], match[2] or (match[3] or match[4] or "").replace("-", ":")) if match else (text, "")

@@ -26,11 +26,11 @@ from statecast_models.datafile.instants import NO_TIME, Times
 from statecast_models.datafile.keys import KeyFinder
 from statecast_models.datafile.labels import Labels, read_labels
 from statecast_models.datafile.localtime import to_utc
-from statecast_models.datafile.numbers import Numbers
+from statecast_models.datafile.numbers import Numbers, holds_flags
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.periods import unfold
 from statecast_models.datafile.report import Report, listing, quote
-from statecast_models.datafile.rows import example_in, flatten, usable_rows
+from statecast_models.datafile.rows import count_blanks, example_in, flatten, usable_rows
 from statecast_models.datafile.table import NotATable, Table
 from statecast_models.datafile.timecolumns import find_time_columns, holds_days
 from statecast_models.datafile.times import TimeReader
@@ -53,6 +53,7 @@ class _Layout:
     sensor: list[str]
     field: str | None  # in a file of triples
     unit: str | None
+    flags: list[str]  # which only an input may be
     numbers: dict[str, Numbers]
 
 
@@ -81,6 +82,7 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, converter: C
             report.note("Left out, not in --fields", *compress(fields.names, ~asked))
     values = {name: layout.numbers[name] for name in chosen}
     rows = usable_rows(table, rows, checks, values, report)
+    count_blanks(table, rows, time, values, options.inputs, report)
     for name, column in values.items():
         units, shown = column.units, [name]
         if not units and layout.unit and len(values) == 1:
@@ -90,7 +92,7 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, converter: C
             values[name] = replace(column, values=converter.convert(name, column.values, units, stream, rows, example))
         warn_of_sentinels(name, column.values, report)
     readings, sizes = flatten(table, rows, time, stream, values, sensors.names, fields.names)
-    return Extract(readings, sizes, fields.names if layout.field else list(layout.numbers))
+    return Extract(readings, sizes, fields.names if layout.field else [*layout.numbers, *layout.flags])
 
 
 def _survey(
@@ -122,7 +124,8 @@ def _survey(
     for name, reason in unused.items():
         if name not in [*sensor, field]:
             report.note(f"Left out, {reason}", name, flag="--fields" if reason in (COUNTER, FIRST_ROW) else None)
-    return _Layout(time_columns, sensor, field, unit, numbers), sensors
+    flags = [name for name in unused if options.inputs and holds_flags(table.frame[name])]
+    return _Layout(time_columns, sensor, field, unit, flags, numbers), sensors
 
 
 def _sort_columns(

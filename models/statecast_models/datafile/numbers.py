@@ -104,6 +104,11 @@ def _holds_quantities(column: "pd.Series") -> bool:
     return 2 * sum(map(bool, lengths)) > len(cells) and max(lengths) > 1
 
 
+def holds_flags(column: "pd.Series") -> bool:
+    cells = {str(cell).strip().lower() for cell in column.dropna().head(20)}
+    return bool(cells) and cells <= _FLAGS.keys()
+
+
 def _with_flags(table: Table, name: str, inputs: Collection[str]) -> "pd.Series":
     """The column with an input's true and false as numbers. In a file of triples, other cells name the input."""
     column = table.frame[name]

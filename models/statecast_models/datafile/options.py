@@ -14,7 +14,8 @@ class DataOptions:
     sensor_column: str | None = None  # "site,device" names several
     sensor: str | None = None  # the one sensor's name, where there is no sensor column
     fields: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()  # fields that are known ahead: read whenever present, and flags as 1 and 0
+    inputs: tuple[str, ...] = ()  # fields that are known ahead: always read, and flags as 1 and 0
+    inputs_may_lack: bool = False
     missing: tuple[str, ...] = ()
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None

@@ -20,7 +20,8 @@ _PER_DAY = 24, 48, 96, 144, 288
 # HE 02X and 2* mark the hour that comes twice.
 _NUMBER = r"(?i)^(?:he?|hr|hour|p|period)?[ _]?(\d{1,3})(?:\.0)? ?[xh*]?$"
 _CLOCK = re.compile(
-    r"([^\W\d]+[ _]?)?(\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?(?: ?[-\u2013] ?\d\d?(?::\d\d){0,2})?)( \D+)?( \(column \d+\))?"
+    r"([^\W\d]+[ _]?)?(\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?(?: ?[-\u2013] ?\d\d?(?::\d\d){0,2})?)"
+    r"( \D+)?( \(column \d+\))?"
 )
 _SLOT = re.compile(r"(?i)((?:he?|hr|hour|hora|p|period|d|day)?[ _]?)(\d{1,3})h?")
 

@@ -100,11 +100,19 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
         raise InputError(
             f"{label} has no numbers under {listing(unknown)} for --fields: choose from {listing(offered)}"
         )
+    if not options.inputs_may_lack and (unknown := [name for name in options.inputs if name not in offered]):
+        raise InputError(
+            f"the input {quote(unknown[0])} matches no field: {label} has numbers or flags under {listing(offered, 40)}"
+        )
     readings = _merge([piece for _, piece in sorted(pieces, key=lambda pair: pair[0])], options, report)
     if not len(readings):
         raise InputError(f"{label} holds no usable reading. {report.lines()[-1]}")
     report.note("Sensors", *(series.sensor for series in readings.series))
-    report.note("Fields", *(series.field for series in readings.series), flag=None if options.fields else "--fields")
+    fields = dict.fromkeys(series.field for series in readings.series)
+    if targets := [name for name in fields if name not in options.inputs]:
+        report.note("Fields", *targets, flag=None if options.fields else "--fields")
+    if len(targets) < len(fields):
+        report.note("Known ahead", *(name for name in fields if name in options.inputs))
     first, last = clock.format_times(readings.time[[0, -1]])
     report.note(f"Read {len(readings):,} readings of {len(readings.series):,} series, from {first} to {last}")
     return Dataset(readings, report)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from statecast_models.core.arrays import Flags, Ints
 from statecast_models.core.readings import Readings, Series
+from statecast_models.datafile.instants import NO_TIME
 from statecast_models.datafile.numbers import Numbers
 from statecast_models.datafile.report import Report, listing, quote
 from statecast_models.datafile.table import Table
@@ -39,11 +40,20 @@ def usable_rows(
         if count := int((lost := rows & column.bad).sum()):
             example = example_in(table, int(np.argmax(lost)), [name])
             report.lose("Cells that are no finite number", count, example, values=count)
-        if count := int((lost := rows & np.isnan(column.values) & ~column.bad).sum()):
-            report.lose(
-                "Cells that are blank or --missing", count, example_in(table, int(np.argmax(lost)), [name]), values=0
-            )
     return rows
+
+
+def count_blanks(
+    table: Table, rows: Flags, time: Ints, values: Mapping[str, Numbers], inputs: Sequence[str], report: Report
+) -> None:
+    """Where there are inputs, the rows after a field's last reading are its future, and lack nothing."""
+    for name, column in values.items():
+        blank = rows & np.isnan(column.values) & ~column.bad
+        if inputs and name not in inputs:
+            blank &= time <= time[rows & np.isfinite(column.values)].max(initial=NO_TIME)
+        if blank.any():
+            example = example_in(table, int(np.argmax(blank)), [name])
+            report.lose("Cells that are blank or --missing", int(blank.sum()), example, values=0)
 
 
 def flatten(

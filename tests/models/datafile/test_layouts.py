@@ -179,7 +179,7 @@ def test_a_column_of_a_models_sensors_names_the_sensor_in_a_file_of_one(tmp_path
 @pytest.mark.parametrize("asked", [(), ("load",)])
 def test_inputs_are_read_as_flags_as_constants_and_beyond_the_last_reading(tmp_path, asked):
     text = lines("time,load,Holiday,day", f"{hour(0)},5.5,FALSE,1", f"{hour(1)},,TRUE,1")
-    dataset = read(tmp_path, text, fields=asked, inputs=("holiday", "day", "absent"))
+    dataset = read(tmp_path, text, fields=asked, inputs=("holiday", "day"))
     assert [row[1::2] for row in rows(dataset)] == [
         ("load", 5.5),
         ("holiday", 0),
@@ -187,6 +187,14 @@ def test_inputs_are_read_as_flags_as_constants_and_beyond_the_last_reading(tmp_p
         ("holiday", 1),
         ("day", 1),
     ]
+
+
+def test_the_report_sets_inputs_apart_and_an_absent_one_is_refused(tmp_path):
+    text = lines("time,load,temp,open", f"{hour(0)},5.5,1,yes", f"{hour(1)},,2,no")
+    said = report(read(tmp_path, text, inputs=("TEMP",)))
+    assert ("Fields: 'load' (" in said, "Known ahead: 'TEMP'" in said, "blank" in said) == (True, True, False)
+    assert "'load', 'temp', 'open'" in refusal(tmp_path, text, fields=("load",), inputs=("price",))
+    assert fields(read(tmp_path, text, inputs=("price",), inputs_may_lack=True)) == ["load", "temp"]
 
 
 def test_in_triples_only_an_inputs_flags_are_numbers(tmp_path):

@@ -46,7 +46,7 @@ def test_a_backtest_says_that_it_was_given_the_true_inputs(frame, statecast):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--inputs", "wind"], "'wind' matches no field: the data has ['load', 'temp']"),
+        (["--inputs", "wind"], "'wind' matches no field: 'data.csv' has numbers or flags under 'load', 'temp'"),
         (["--inputs", "load", "--fields", "load"], "cannot be its own input"),
         (["--inputs", "temp,temp"], "named twice"),
         (["--holidays", "Mars"], "names no holidays"),

@@ -69,6 +69,8 @@ class DataFlags:
         known_fields: frozenset[str] = frozenset(),
         known_sensors: frozenset[str] = frozenset(),
         inputs: tuple[str, ...] = (),
+        *,
+        inputs_may_lack: bool = False,
     ) -> "Readings":
         """Says on stderr what was chosen. `timezone` and `step` hold where no flag says otherwise."""
         from statecast_models.datafile.read import read_files
@@ -79,6 +81,7 @@ class DataFlags:
             sensor=self.sensor,
             fields=split_names(self.fields) or (),
             inputs=inputs,
+            inputs_may_lack=inputs_may_lack,
             missing=tuple(self.missing or ()),
             date_order=self.date_order,
             decimal=self.decimal,
@@ -98,20 +101,24 @@ class DataFlags:
 
     def read_for(self, model: "Model", paths: list[Path], other: "Model | None" = None) -> "Readings":
         """`other` will be given the same readings."""
-        from statecast_models.kinds.pretrained.spec import PretrainedSpec
-
         fields, sensors = model.fields | (other or model).fields, model.sensors | (other or model).sensors
         inputs = tuple(dict.fromkeys(model.inputs + (other or model).inputs))
         readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, fields, sensors, inputs)
-        wiring = model.spec.wiring
-        taken = compress(readings.series, wiring.lanes(readings.series) >= 0)
-        series = list(dict.fromkeys(wiring.holder(*one) for one in taken if one.field not in inputs))
-        is_untrained = isinstance(model.spec, PretrainedSpec) and not model.trained.series
-        if not is_untrained and (new := list(compress(series, ~model.has_state(series)))):
-            only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
-            hint = f" (if this is the sensor {min(model.sensors)!r}, --sensor says so)" if only else ""
-            say(f"New to the model, so starting cold: {len(new):,} of {len(series):,} series{hint}")
+        say_what_is_new(model, readings, inputs)
         return readings
+
+
+def say_what_is_new(model: "Model", readings: "Readings", inputs: tuple[str, ...]) -> None:
+    from statecast_models.kinds.pretrained.spec import PretrainedSpec
+
+    wiring = model.spec.wiring
+    taken = compress(readings.series, wiring.lanes(readings.series) >= 0)
+    series = list(dict.fromkeys(wiring.holder(*one) for one in taken if one.field not in inputs))
+    is_untrained = isinstance(model.spec, PretrainedSpec) and not model.trained.series
+    if not is_untrained and (new := list(compress(series, ~model.has_state(series)))):
+        only = len(model.sensors) == 1 and new[0].sensor not in model.sensors
+        hint = f" (if this is the sensor {min(model.sensors)!r}, --sensor says so)" if only else ""
+        say(f"New to the model, so starting cold: {len(new):,} of {len(series):,} series{hint}")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,18 @@
 """`statecast send`."""
 
 from contextlib import closing
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from statecast.cli.options import ConfigFile, DataFiles, DataFlags, with_data_flags
+from statecast.cli.options import ConfigFile, DataFiles, DataFlags, say_what_is_new, with_data_flags
 from statecast.terminal import progress_bar, say
 from statecast_models.core.errors import InputError
+
+if TYPE_CHECKING:
+    from statecast.config import Config
+    from statecast_models.core.readings import Readings
 
 
 @with_data_flags
@@ -34,14 +39,8 @@ def send(
         raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
     from statecast.operations.send import send_readings
-    from statecast.recovery.model import model_if_any
 
-    if model := model_if_any(settings.model):  # read the files as `forecast` would
-        readings = flags.read_for(model, data)
-    else:
-        if not flags.timezone:
-            say(f"There is no model at {settings.model.path} to take a time zone from; --timezone gives one.")
-        readings = flags.read(data, "UTC", None)
+    readings = _read(data, flags, settings)
     with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
         if cluster.topic(topic) is None:
             cluster.create_topic(topic, partitions, {})
@@ -50,3 +49,24 @@ def send(
         with closing(cluster.writer()) as writer:
             messages = send_readings(writer, topic, settings, readings, lambda done: bar.update(task, completed=done))
     print(f"Sent {len(readings):,} readings of {len(readings.series):,} series to {topic}, in {messages:,} messages.")
+
+
+def _read(data: list[Path], flags: DataFlags, config: "Config") -> "Readings":
+    """As `forecast` would, with the names that any of the config's models knows."""
+    from statecast.recovery.model import model_if_any
+
+    opened = [(entry, model_if_any(entry)) for entry in config.entries]
+    models = [model for _, model in opened if model]
+    usual = opened[-1][1]
+    timezone, step = (usual.spec.grid.timezone, usual.spec.grid.step) if usual else ("UTC", None)
+    if not flags.timezone and not usual:
+        say(f"There is no model at {config.model.path} to take a time zone from; --timezone gives one.")
+    elif not flags.timezone and any(model.spec.grid.timezone != timezone for model in models):
+        say("The config's models are in several time zones: send each zone's files on their own, with --timezone.")
+    fields = frozenset[str]().union(*(model.fields for model in models))
+    sensors = frozenset[str]().union(*(model.sensors for model in models))
+    inputs = {one.field: None for entry, model in opened if model for one in entry.sources_of(model.inputs)}
+    readings = flags.read(data, timezone, step, fields, sensors, tuple(inputs), inputs_may_lack=True)
+    if usual and not config.models:
+        say_what_is_new(usual, readings, tuple(inputs))
+    return readings

@@ -17,6 +17,7 @@ from statecast.cli import (
     demo,
     forecast,
     importing,
+    init,
     inspect,
     record,
     run,
@@ -35,7 +36,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _PANELS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo.demo, broker.broker],
     "Models": [train.train, importing.import_, forecast.forecast, backtest.backtest, inspect.inspect, trace.trace],
-    "Kafka": [check.check, run.run, serve.serve, send.send, record.record, tail.tail],
+    "Kafka": [init.init, check.check, run.run, serve.serve, send.send, record.record, tail.tail],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -21,7 +21,7 @@ from tests.support.pipeline import eventually
 
 HERE = Path(__file__).parent
 TELEGRAF_MODULE = "module small\n\ngo 1.25\n\nrequire github.com/influxdata/telegraf v1.37.2\n"
-METRICS = 5
+METRICS, INTERVALS = 5, 12
 
 
 def kafka_connect(scratch):
@@ -41,7 +41,7 @@ def build_telegraf(scratch):
 
 
 def telegraf(scratch):
-    """What its Kafka output writes to a real broker, in its default format and as JSON."""
+    """What its Kafka output writes to a real broker, in its default format and as JSON. It also watches this host."""
     program = os.environ.get("TELEGRAF") or build_telegraf(scratch)
     with (
         LocalKafka(scratch / "kafka", settings={"log.retention.ms": "-1"}) as broker,
@@ -56,12 +56,18 @@ def telegraf(scratch):
                 for key, value in zip(batch.keys, batch.values, strict=True)
             ]
 
-        environment = os.environ | {"BROKERS": broker.bootstrap_servers}
-        with subprocess.Popen([program, "--config", "telegraf.conf"], cwd=HERE / "telegraf", env=environment) as agent:
-            try:
-                eventually(lambda: all(len(messages(topic)) == METRICS for topic in topics), 30, 0.5)
-            finally:
-                agent.send_signal(signal.SIGINT)
+        def run(config, is_done):
+            environment = os.environ | {"BROKERS": broker.bootstrap_servers}
+            with subprocess.Popen([program, "--config", config], cwd=HERE / "telegraf", env=environment) as agent:
+                try:
+                    eventually(is_done, 300, 0.5)
+                finally:
+                    agent.send_signal(signal.SIGINT)
+
+        run("telegraf.conf", lambda: all(len(messages(topic)) == METRICS for topic in topics))
+        host = cluster.create_topic("defaults", 1, {})
+        run("defaults.conf", lambda: sum(one["value"].startswith("mem,") for one in messages(host)) >= INTERVALS)
+        (HERE / "telegraf" / "defaults.txt").write_text("".join(one["value"] for one in messages(host)))
         return {topic.name: messages(topic) for topic in topics}
 
 

@@ -1,15 +1,20 @@
 """Finding the readings in a decoded document by `input.paths`. JSON, Connect and Avro messages all end here."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
 from statecast.config.messages import EVERY, KEY, MEMBER, OUTSIDE, TOPIC, PathsConfig, path_keys
 from statecast.formats.input.decoded import Unreadable, shown
+from statecast.formats.input.json_text import JsonText
 from statecast.formats.input.messagewise import Message, Point
 from statecast.formats.input.values import ABSENT, read_name
 
 Around = tuple[Any, ...]  # what a reading lies in, from the inside out
+
+OR = "|"  # between paths of which a message has one
+_EMBEDDED = JsonText(Any, "JSON", 16)
 
 
 def text_key(message: Message) -> object:
@@ -18,6 +23,19 @@ def text_key(message: Message) -> object:
 
 def lone_field(key: object) -> object:
     return next(iter(key.values())) if type(key) is dict and len(key) == 1 else key
+
+
+def embedded(part: Any) -> Any:
+    """Bridges from MQTT and the like put a device's JSON into a string."""
+    return _parsed(part) if type(part) is str and part.startswith(("{", "[")) else part
+
+
+@lru_cache(maxsize=16)  # several paths lead into one string
+def _parsed(text: str) -> Any:
+    try:
+        return _EMBEDDED.parse(text.encode(errors="replace"))
+    except Unreadable:
+        return text
 
 
 class _NoValue(Unreadable):
@@ -29,6 +47,8 @@ class _Path:
         keys = path_keys(text)
         self._outside = sum(1 for _ in takewhile(OUTSIDE.__eq__, keys[:-1]))
         self.keys, self.name = keys[self._outside :], ".".join(keys)
+        # The whole text comes first, since a key may have a bar in it.
+        self.others = [_Path(other) for other in text.split(OR)] if OR in text else []
 
     def find(self, part: Any, around: Around = ()) -> Any:
         """In one reading, or failing that in what is around it."""
@@ -36,12 +56,15 @@ class _Path:
         if found is ABSENT:
             for outer in around[max(self._outside - 1, 0) :]:
                 if (found := self._follow(outer)) is not ABSENT:
+                    return found
+            for other in self.others:
+                if (found := other.find(part, around)) is not ABSENT:
                     break
         return found
 
     def _follow(self, part: Any) -> Any:
         for key in self.keys:
-            if type(part) is dict:
+            if type(part) is dict or type(part := embedded(part)) is dict:
                 part = part.get(key, ABSENT)
             elif type(part) is list and key.isdecimal() and int(key) < len(part):
                 part = part[int(key)]
@@ -56,7 +79,7 @@ def readings_at(keys: tuple[str, ...], document: Any) -> list[tuple[Any, Around]
     ends: list[Any] = []
 
     def walk(part: Any, at: int, around: Around) -> None:
-        key = keys[at] if at < len(keys) else None
+        key, part = keys[at] if at < len(keys) else None, embedded(part)
         if key is None and type(part) is list:
             ends.append(part)
             found.extend((reading, around) for reading in part)
@@ -99,20 +122,22 @@ class Picker:
     def first_keys(self) -> set[str]:
         """All that is ever looked up in a message or a reading."""
         paths = [*self._sensor, self._time, *self._values, self._readings, self._field, self._date]
-        return {path.keys[0] for path in paths if path} | (set() if self._values else {"value", "values"})
+        keys = {one.keys[0] for path in paths if path for one in (path, *path.others)}
+        return keys if self._values else keys | {"value", "values"}
 
     def points(self, document: Any, message: Message) -> list[Point]:
         record = (self._record(message),) if self._of_record else ()
+        document = embedded(document) if type(document) is str else document
         if self._readings:
             readings = readings_at(self._readings.keys, document)
             return self._each([(one, around + record) for one, around in readings] if record else readings, message)
         if type(document) is dict:
-            return [self._point(document, record, message)]
+            return self._points(document, record, message)
         if type(document) is list:
             return self._each([(reading, record) for reading in document], message)
         if self._values or self._field:
             raise Unreadable("malformed", f"{shown(document)} has no keys for input.paths to follow")
-        return [self._point({"value": document}, record, message)]
+        return self._points({"value": document}, record, message)
 
     def _record(self, message: Message) -> dict[str, object]:
         if KEY not in self._of_record or message.key is None:
@@ -127,14 +152,14 @@ class Picker:
                 detail = f"each reading in an array must be an object, but one is {shown(reading)}"
                 raise Unreadable("malformed", detail)
             try:
-                points.append(self._point(reading, around, message))
+                points += self._points(reading, around, message)
             except _NoValue as error:
                 lacking = error
         if lacking and not points:
             raise lacking
         return points
 
-    def _point(self, reading: Any, around: Around, message: Message) -> Point:
+    def _points(self, reading: Any, around: Around, message: Message) -> list[Point]:
         # A lack of values comes first, since a frame without them may name no sensor either.
         fields = self._named_values(reading) if self._values else None
         sensor = self._sensor_in(reading, around)
@@ -147,8 +172,10 @@ class Picker:
             fields = {read_name(field, "field"): next(iter(fields.values()))}
         time = self._time.find(reading, around)  # `$timestamp` is in no message, so the record's stands in
         if self._date and (date := self._date.find(reading, around)) is not ABSENT:
-            time = f"{date} {time}" if type(date) is str and type(time) is str else [date, time]
-        return name, name, time, 0, fields
+            time = f"{date} {time}" if type(date) is str and type(time) is str else (date, time)
+        if type(time) is list and list in map(type, fields.values()):
+            return [(name, name, moment, 0, row) for moment, row in _abreast(time, fields)]
+        return [(name, name, time, 0, fields)]
 
     def _sensor_in(self, reading: Any, around: Around) -> object:
         if len(self._sensor) == 1:
@@ -174,7 +201,7 @@ class Picker:
         fields: dict[str, Any] = {}
         for path in self._values:
             found = path.find(reading)
-            if type(found) is dict:
+            if type(found) is dict or (type(found) is str and type(found := embedded(found)) is dict):
                 # Two objects may have the same keys.
                 fields |= found if len(self._values) == 1 else {f"{path.name}.{key}": found[key] for key in found}
             elif found is not ABSENT:
@@ -183,6 +210,16 @@ class Picker:
             names = shown([path.name for path in self._values])
             raise _NoValue("bad_value", f"there is no value at {names}, where input.paths.values leads")
         return fields
+
+
+def _abreast(times: list[Any], fields: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
+    """An array of times, with an array as long for each field. A single value goes with the last time."""
+    arrays = {field: values for field, values in fields.items() if type(values) is list}
+    for field, values in arrays.items():
+        if len(values) != len(times):
+            raise Unreadable("bad_value", f"{shown(field)} has {len(values)} values for {len(times)} times")
+    rows = [(time, {field: values[at] for field, values in arrays.items()}) for at, time in enumerate(times)]
+    return [*rows[:-1], *((time, fields | row) for time, row in rows[-1:])]
 
 
 def _usual_values(reading: Any) -> dict[str, Any]:

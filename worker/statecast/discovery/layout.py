@@ -1,0 +1,288 @@
+"""The paths to the sensor, the time and the values in a topic's documents."""
+
+from dataclasses import dataclass, field, replace
+from glob import escape
+from typing import Any
+
+import numpy as np
+
+from statecast.config.messages import EVERY, KEY, MEMBER, TIMESTAMP, TOPIC, path_keys
+from statecast.discovery.choices import Choices, Remarks, flag, listing
+from statecast.discovery.documents import Document
+from statecast.discovery.identity import Identities, rank
+from statecast.discovery.table import Column, Table, candidates_for_readings
+from statecast.discovery.times import choose_time, times_of
+from statecast.discovery.words import FIELD, QUANTITY, UNIT, VALUE, Rank, leaf, says, words
+from statecast.formats.input.paths import OR
+from statecast.formats.input.values import matcher
+from statecast_models.core.errors import InputError
+
+_ABOUT_THE_CHANGE = "before.", "source.", "transaction.", "ts_"  # in Debezium's envelope
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The keys of `input` that say how messages are read."""
+
+    format: str
+    paths: dict[str, Any] = field(default_factory=dict)  # those that are not the default
+    time_format: str | None = None
+    excluded: tuple[str, ...] = ()  # fields
+    tolerate_text: bool = False
+    is_stamped: bool = False  # the time is Kafka's, for want of another
+
+    def shortens_without(self, labels: dict[str, str]) -> dict[str, str]:
+        """These fields' paths, if the other values are all in one object, or are the usual one."""
+        paths = {path: labels[_name(path)] for path in self.paths.get("values", ()) if _name(path) in labels}
+        rest = {_parent(path) or path for path in self.paths.get("values", ()) if path not in paths}
+        return paths if len(rest) == 1 else {}
+
+    def without(self, fields: list[str]) -> "Layout":
+        listed = {_name(path): path for path in self.paths.get("values", ())}
+        paths = self.paths | ({"values": [listed[name] for name in listed if name not in fields]} if listed else {})
+        return replace(self, paths=paths, excluded=(*self.excluded, *(name for name in fields if name not in listed)))
+
+    def settings(self, choices: Choices) -> dict[str, Any]:
+        settings = {
+            "topic": choices.topic,
+            "format": self.format,
+            "paths": self.paths,
+            "time_unit": choices.time_unit != "auto" and choices.time_unit,
+            "time_format": self.time_format,
+            "measurements": list(choices.measurements),
+            "fields": list(choices.fields),
+            "exclude_fields": [escape(name) for name in self.excluded if name],
+            "tolerate_text": self.tolerate_text,
+        }
+        return {key: value for key, value in settings.items() if value}
+
+
+def find_layout(documents: list[Document], format: str, choices: Choices, remarks: Remarks) -> Layout:
+    readings, *rivals = candidates_for_readings(documents) if choices.readings is None else [choices.readings or None]
+    table = Table(documents, readings)
+    if readings and not table.rows:
+        raise InputError(f"the messages of {choices.topic} have no array at {readings}: correct --readings")
+    if readings:
+        remarks.facts["Readings"] = f"several in a message, at {readings}"
+    clock = choose_time(table, choices, remarks)
+    numbers = _numbers(table, {*(clock.parts if clock else ()), *remarks.left_out}, choices)
+    if not numbers:
+        held = [
+            *(path for path in table.columns if path != KEY),
+            *(f"{at} ({why})" for at, why in table.unreachable.items()),
+        ]
+        raise InputError(
+            f"the messages of {choices.topic} have no number to forecast (they hold {listing(held, 12) or 'no keys'}):"
+            " name one with --values PATH, or an array of readings with --readings PATH"
+        )
+    unavailable = {*(clock.parts if clock else ()), *remarks.left_out, *(choices.values or ())}
+    measured = [column for column in numbers if not column.label] or numbers
+    identities = Identities(table, times_of(table, clock, choices), measured, unavailable)
+    sensor, name = _sensor_and_field(table, identities, measured, choices, remarks)
+    values = _values(
+        table,
+        [one for one in numbers if one.path not in (*OR.join(sensor).split(OR), *sensor, name)],
+        sensor,
+        name,
+        choices,
+        remarks,
+    )
+    _remark_on_the_rest(table, readings, rivals, {*sensor, name, *unavailable}, remarks)
+
+    paths: dict[str, Any] = {"readings": readings}
+    if sensor != ["sensor"]:
+        paths["sensor"] = sensor
+    if clock and clock.paths != ("time",):
+        paths |= {"date": clock.paths[0] if len(clock.paths) > 1 else None, "time": clock.paths[-1]}
+    elif not clock and any(path_keys(path)[0] == "time" for path in table.columns):
+        paths["time"] = TIMESTAMP
+    paths["field"] = name
+    paths["values"], excluded = (list(choices.values), []) if choices.values else _shortest(table, values, name)
+    odd = sum(len(one.values) - round(one.numeric * len(one.values)) for one in values if one.texts)
+    return Layout(
+        format,
+        {key: value for key, value in paths.items() if value},
+        clock and clock.pattern,
+        tuple(path_keys(path)[-1] for path in excluded),
+        any(column.states for column in values) or odd >= max(3, table.rows / 200),
+        is_stamped=clock is None and choices.time is None,
+    )
+
+
+def _numbers(table: Table, taken: set[str], choices: Choices) -> list[Column]:
+    own = [column for column in table.columns.values() if column.is_own]
+    if choices.values:
+        found = {path: [one for one in own if path in (one.path, _parent(one.path))] for path in choices.values}
+        for path, columns in found.items():
+            if not columns:
+                raise InputError(
+                    f"the readings have no {path} for --values: choose from {listing([one.path for one in own], 20)}"
+                )
+        return [column for columns in found.values() for column in columns if column.path not in taken]
+    if "op" in table.columns and any(column.path.startswith("after.") for column in own):
+        own = [column for column in own if not column.path.startswith(_ABOUT_THE_CHANGE)]
+    own = [column for column in own if column.path not in taken]
+    numbers = [one for one in own if one.numeric >= (0.05 if words(one.path)[-1] in VALUE else 0.5)]
+    # A word such as `on` is a reading if it is seen to change, or is all that its message has to say.
+    measured = {row for column in numbers if not column.label for row in column.rows}
+    for column in own:
+        if column.states and column not in numbers and (len(column.states) > 1 or measured.isdisjoint(column.rows)):
+            numbers.append(column)
+    return numbers
+
+
+def _sensor_and_field(
+    table: Table, identities: Identities, measured: list[Column], choices: Choices, remarks: Remarks
+) -> tuple[list[str], str | None]:
+    for option, paths in (("sensor", choices.sensor or ()), ("field", [choices.field] if choices.field else [])):
+        for path in paths:
+            if path not in table.columns and not {*path.split(OR)} <= {*table.columns, TOPIC}:
+                raise InputError(
+                    f"the messages have no {path} for --{option}: choose from {listing(table.columns, 20)}"
+                )
+    chosen = [column for column in identities.choose() if column.path != choices.field]
+    others = [one for one in measured if rank(one) > Rank.PLACE and one not in chosen]
+    name = choices.field or None
+    if choices.field is None and (len(others) == 1 or any(words(leaf(one.path))[0] in VALUE for one in others)):
+        free = [one for one in identities.candidates if one.path not in (choices.sensor or ())]
+        found = _field(chosen, free, has_sensor=bool(choices.sensor or identities.constant(chosen)))
+        if found and (len(others) > 1 or words(others[0].path)[-1] in VALUE or _names_quantities(found)):
+            name, chosen = found.path, [column for column in chosen if column is not found]
+    if not chosen and (constant := identities.constant([table.columns[name]] if name else [])):
+        chosen = [constant]
+    places = {path: place for place, path in enumerate(table.columns)}
+    chosen.sort(
+        key=lambda column: (
+            column.is_own,
+            column.path != KEY,
+            column.numeric,
+            len(column.distinct),
+            places[column.path],
+        )
+    )
+    sensor = list(choices.sensor or [column.path for column in chosen] or [TOPIC])
+    titles = {KEY: "the record's key", TOPIC: "the topic's name", MEMBER: "the member's name"}
+    remarks.facts["Sensor"] = " and ".join(titles.get(path, path) for path in sensor)
+    if name:
+        remarks.facts["Field"] = f"named by {titles.get(name, name)}"
+    if choices.sensor:
+        return sensor, name
+    if not chosen:
+        could = [one.path for one in identities.candidates if rank(one) < Rank.NUMBER and one.path != name]
+        remarks.warnings.append(
+            "Nothing in the messages or their keys names a sensor, so all count as one, named after the topic. If they"
+            f" are of several, give --sensor PATH{f', such as {listing(could)}' if could else ''}."
+        )
+    elif alike := [column.path for column in identities.alike(chosen) if column.path != name]:
+        remarks.notes.append(
+            f"The sensor could be named by {' and '.join(sensor)} or by {listing(alike)}. The first was taken;"
+            f" otherwise give {flag('sensor', alike[0])}."
+        )
+    return sensor, name
+
+
+def _field(chosen: list[Column], candidates: list[Column], has_sensor: bool) -> Column | None:
+    """The column that names the quantity, where a value comes with a name."""
+    for column in candidates:
+        is_chosen = column in chosen
+        if column.texts and (has_sensor or len(chosen) > is_chosen):
+            is_named = says(leaf(column.path), FIELD) and words(column.path)[-1] in (*FIELD, "name", "id", "type")
+            is_named &= not says(column.path, UNIT)
+            is_inner = column.is_own and is_chosen and words(column.path)[-1] in ("name", "n", "key", "tag")
+            is_inner &= any(not one.is_own for one in chosen)
+            if is_named or is_inner or (_names_quantities(column) and (is_chosen or leaf(column.path) == "name")):
+                return column
+    return None
+
+
+def _names_quantities(column: Column) -> bool:
+    """`temp` is a field, but `tank-1` and `temp-3` are sensors."""
+    names = [text for text in column.texts if says(text, QUANTITY) and not words(text)[-1].isdecimal()]
+    return column.path != KEY and len(names) >= len(column.distinct) / 2
+
+
+def _values(
+    table: Table, numbers: list[Column], sensor: list[str], name: str | None, choices: Choices, remarks: Remarks
+) -> list[Column]:
+    if choices.values:
+        return numbers
+    is_kept = matcher((*choices.keep, *choices.fields)) or (lambda _: False)
+    named = np.zeros(table.rows, bool)  # other rows are of some other kind of message
+    named[table.columns[sensor[0]].rows if sensor[0] in table.columns else slice(None)] = True
+    values = []
+    for column in numbers:
+        if column.label and not (is_kept(_name(column.path)) or is_kept(leaf(column.path))):
+            remarks.left_out[column.path] = column.label
+        elif named[column.rows].any():
+            values.append(column)
+    if not values:
+        labels = listing([f"{path}, {why}" for path, why in remarks.left_out.items()] or [one.path for one in numbers])
+        raise InputError(
+            f"the only numbers in {choices.topic} are no measurements ({labels}): name one with --values PATH"
+        )
+    if name and len(values) > 1:
+        best = max(values, key=lambda column: (words(leaf(column.path))[0] in VALUE, len(column.rows)))
+        others = [column.path for column in values if column is not best]
+        remarks.left_out |= dict.fromkeys(others, f"beside {best.path}")
+        remarks.notes.append(
+            f"{name} was taken to name {best.path} alone. To forecast {listing(others)} too, give {flag('field', '')}."
+        )
+        return [best]
+    return values
+
+
+def _shortest(table: Table, values: list[Column], name: str | None) -> tuple[list[str], list[str]]:
+    """`input.paths.values`, and the paths to exclude. An object is named whole, so that it may gain fields."""
+    paths = [column.path for column in values]
+    parents = {_parent(path) for path in paths if path != "value"}
+    has_both = "value" in table.columns and any(_parent(path) == "values" for path in table.columns)
+    if paths == ["value"] and not any(path_keys(path)[0] == "values" for path in (*table.columns, *table.unreachable)):
+        return [], []
+    if len(parents) != 1 or not (parent := parents.pop()) or name or leaf(paths[0]).isdecimal():
+        return paths, []
+    if len(paths) == 1 and says(leaf(parent), QUANTITY - VALUE) and says(leaf(paths[0]), VALUE):
+        return paths, []  # `temp.value` says more than `value`
+    inside = [path for path in (*table.columns, *table.unreachable) if path.startswith(f"{parent}.")]
+    if any(_parent(path) != parent or path in table.unreachable for path in inside):
+        return paths, []
+    others = [path for path in inside if path not in paths]
+    if parent == "values" and not (has_both and _together(table, "value", inside)):
+        return [], others
+    return (paths, []) if "value" in paths else ([parent], others)
+
+
+def _together(table: Table, path: str, others: list[str]) -> bool:
+    rows = set(table.columns[path].rows)
+    return any(not rows.isdisjoint(table.columns[other].rows) for other in others)
+
+
+def _remark_on_the_rest(
+    table: Table, readings: str | None, rivals: list[str | None], used: set[str | None], remarks: Remarks
+) -> None:
+    remarks.left_out |= table.unreachable
+    around = [
+        path
+        for path, column in table.columns.items()
+        if readings and not column.is_own and column.numeric > 0.5 and len(column.distinct) > 1 and not column.label
+        if path not in used and path != KEY
+    ]
+    remarks.left_out |= dict.fromkeys(around, f"outside {readings}")
+    # A path on the way to the readings, or on from them, leads to the same numbers.
+    taken = (readings or "").removesuffix(EVERY)
+    arrays = [path for path in rivals if path and not path.endswith(EVERY)]
+    if rival := next(
+        (path for path in arrays if not (readings and (path.startswith(taken) or taken.startswith(path)))), None
+    ):
+        remarks.notes.append(
+            f"There are numbers at {rival} too. To read those instead, give {flag('readings', rival)}."
+        )
+    elif around:
+        remarks.notes.append(f"To forecast {listing(around)} in place of {readings}, give {flag('readings', '')}.")
+
+
+def _name(path: str) -> str:
+    return ".".join(path_keys(path))
+
+
+def _parent(path: str) -> str:
+    return ".".join(key.replace(".", "\\.") for key in path_keys(path)[:-1])

@@ -1,10 +1,20 @@
 """Running a network, with each series' state in a row of a table on the device."""
 
+from typing import Protocol
+
 from statecast_models.core.arrays import Flags, Ints, Singles
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
 from statecast_models.device.network import Network as Network
 from statecast_models.device.network import Observer, Result
+
+
+class Stepper(Protocol):
+    """What a kind of model needs of an `Engine`, which may be shared with other models."""
+
+    def start(self, row: Ints, restart: Flags, *inputs: Singles) -> Result: ...
+
+    def write(self, rows: Ints, states: Singles) -> None: ...
 
 
 class Engine:

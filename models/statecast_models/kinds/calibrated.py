@@ -8,7 +8,7 @@ import numpy as np
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import Bounds, Outlook
-from statecast_models.device.engine import Engine
+from statecast_models.device.engine import Stepper
 from statecast_models.kinds.informed.responses import Foreseen
 from statecast_models.series import anomaly, bands, grid
 from statecast_models.series.states import States, StateTable
@@ -61,7 +61,7 @@ def conclude(
     return Forecasts(*given, *results, tally=tally, step=step, held=held, effects=effects), placed.row[~finite]
 
 
-def reset(table: StateTable, engine: Engine, rows: Ints) -> int:
+def reset(table: StateTable, engine: Stepper, rows: Ints) -> int:
     """Forgets all but the place on the grid, so that no step is forecast twice. Returns how many series that was."""
     if len(rows):
         rows = np.unique(rows)

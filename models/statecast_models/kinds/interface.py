@@ -7,7 +7,7 @@ from statecast_models.core.arrays import Flags, Floats, Ints, Singles, Weights
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import Shape
-from statecast_models.device.engine import Engine, Network
+from statecast_models.device.engine import Network, Stepper
 from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer
 from statecast_models.series.grid import Placed, Steps
@@ -41,11 +41,11 @@ class Kind(Protocol):
         """As `grid.place`."""
 
     def start(
-        self, table: StateTable, engine: Engine, placed: Placed, every: int
+        self, table: StateTable, engine: Stepper, placed: Placed, every: int
     ) -> Callable[[], tuple[Forecasts, int]]:
         """Hands the steps to the device. The result waits for it, and gives the forecasts and a count of resets."""
 
-    def trace(self, table: StateTable, engine: Engine, steps: Steps) -> Singles:
+    def trace(self, table: StateTable, engine: Stepper, steps: Steps) -> Singles:
         """Absorbs the steps with an engine on the tracing network, and gives the state after each."""
 
     def progress(self, states: States) -> tuple[Flags, Ints]:

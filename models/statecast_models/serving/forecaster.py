@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,9 +47,10 @@ class Forecaster:
         self.model, self._kind, self._shapes = model, model.kind, shapes
         self._kinds = {model.spec.horizon: model.kind}  # by horizon
         self._seat = seat or seats_for([model], backend, rows, shapes)[0]
+        self.engine: Engine | Seat
         if self._seat:
             self._seat.grow(rows + 1)
-            self.engine, self.engines = cast(Engine, self._seat), self._seat.engines
+            self.engine, self.engines = self._seat, self._seat.engines
         else:
             network = model.kind.network(model.weights, backend)
             self.engine = Engine(network, backend, rows + 1, shapes_for(model.kind, shapes))

@@ -12,6 +12,7 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Readings, Series
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import Shape
+from statecast_models.kinds.pretrained.spec import explain_cut
 from statecast_models.series import grid
 from statecast_models.series.ahead import with_inputs
 from statecast_models.series.suitability import explain, explain_waiting, misfits
@@ -56,9 +57,10 @@ class OfflineRun:
         self.forecaster = Forecaster(model, backend, len(holders), shapes) if forecaster is None else forecaster
         self.rows = self.forecaster.create(self.holders, first[:-1])  # by holder
         self.waiting = np.zeros(len(holders), np.bool_)  # for more readings to show its step
+        self._steps: set[int] = set()  # that the series have had, where the horizon depends on them
 
     def __iter__(self) -> Iterator[tuple[Ints, Forecasts]]:
-        """Forecasts in the order of the readings, with each one's place in `series`."""
+        """Forecasts in the order of `Forecaster.advance`, with each one's place in `series`."""
         for start in range(0, len(self._readings), self._CHUNK):
             part = self._readings[start : start + self._CHUNK]
             for forecasts in self.forecaster.advance(self.place(part), self._every):
@@ -67,7 +69,8 @@ class OfflineRun:
     def warnings(self) -> list[str]:
         """Of series that the model's step does not suit, or that have not shown their own."""
         taken, on = self._readings[self._lanes[self._readings.index] >= 0], self.forecaster.model.spec.grid
-        return explain(misfits(taken, on), on) + explain_waiting(list(compress(self.holders, self.waiting)))
+        cut = explain_cut(self.forecaster.model.spec, self._steps)
+        return explain(misfits(taken, on), on) + explain_waiting(list(compress(self.holders, self.waiting))) + cut
 
     def place(self, part: Readings) -> grid.Placed:
         """Puts the next readings on the grid, and counts their outcomes."""
@@ -77,5 +80,7 @@ class OfflineRun:
         rows, lanes = self.rows[self.owners[part.index]], self._lanes[part.index]
         placed, outcomes = self.forecaster.place(rows, part.time, part.value, None, lanes, part.held, part.known)
         self.outcomes += outcomes
+        if not isinstance(self.forecaster.model.spec.asked, int):
+            self._steps.update(np.unique(placed.length).tolist())
         self.waiting = self.forecaster.waiting(self.rows)
         return replace(placed, source=taken[placed.source])

@@ -105,7 +105,7 @@ class _Bus:
 
 
 class Seat:
-    """One model's part in the shared engines. To its `Kind` it is an `Engine`, with rows of its own.
+    """One model's part in the shared engines. It stands in for an `Engine`, with rows of its own.
 
     Steps wait for those of the other models until `flush`, or until anything depends on them.
     """
@@ -125,7 +125,8 @@ class Seat:
         for bus in self._buses:
             bus.warm()
 
-    def start(self, row: Ints, restart: Flags, inputs: Singles, ahead: Singles) -> Pending:
+    def start(self, row: Ints, restart: Flags, *cues: Singles) -> Pending:
+        inputs, ahead = cues
         place = next(place for place, bus in enumerate(self._buses) if bus.spec.horizon >= ahead.shape[1])
         if len(self._buses) > 1 and len(moving := np.unique(row[self._home[row] != place])):
             states = self.read(moving)

@@ -31,9 +31,10 @@ def test_with_a_step_it_is_the_same_model_as_with_its_steps_rounded_up():
         api.pretrained("1min", "1d")
 
 
-def test_with_no_step_each_series_is_forecast_as_with_its_own_number_of_steps():
+def test_with_no_step_each_series_is_forecast_as_with_its_own_number_of_steps(caplog):
     frame = frame_of(STEPS)
     made = api.pretrained(horizon="6h").forecast(frame, origins="all")
+    assert caplog.text.count("so series on that step are forecast for") == caplog.text.count("steps of 10s") == 1
     for sensor, horizon in {"quarters": 24, "hours": 6, "sevens": 1, "seconds": 1024}.items():
         own = made[made["sensor"] == sensor].reset_index(drop=True)
         alone = api.pretrained(horizon=horizon).forecast(frame[frame["sensor"] == sensor], origins="all")

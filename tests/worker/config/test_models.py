@@ -79,6 +79,7 @@ def test_the_environment_holds_entries_as_json(load, monkeypatch):
         ("[{hold: 1min, step: 5min}]", "write 5min at least"),
         ("[{hold: 1h, step: 5min, aggregate: mean}]", "hold cannot go with aggregate"),
         ("[{holidays: AU-XYZ}]", "models.0.holidays: AU has no region 'XYZ'"),
+        ("[{holidays: NO}]", 'two letters in quotes, such as "NO"'),
         ("[{horizon: 0}]", "models.0.horizon: a horizon is 1 to 1024 steps, or a duration"),
         ("[{horizon: true}]", "a horizon is 1 to 1024 steps"),
         ("[{horizon: 6 hours}]", "'6 hours' is not a duration"),

@@ -41,6 +41,12 @@ def _no_flag(given: object) -> object:
     return given
 
 
+def _no_switch(given: object) -> object:
+    if isinstance(given, bool):  # which is also what YAML makes of Norway's letters
+        raise ValueError('write a country\'s two letters in quotes, such as "NO", or leave the key out for none')
+    return given
+
+
 def _input_list(given: object) -> object:
     advice = "write a list of fields, as in [price, {sensor: weather, field: temp}]"
     inputs = _from_json(given, advice) if str(given).startswith("[") else _listed(given)
@@ -129,7 +135,7 @@ class ModelSettings(Section):
     bounds: Annotated[dict[str, spec.Bounds], BeforeValidator(_mapped)] = Field(
         default_factory=dict, description="The lowest and highest forecast of a field, as in `{level: [0, null]}`."
     )
-    holidays: spec.Holidays | None = Field(
+    holidays: Annotated[spec.Holidays | None, BeforeValidator(_no_switch)] = Field(
         default=None, description="The public holidays of a country or a part of one, such as `DE` or `AU-VIC`."
     )
     hold: Duration | None = Field(

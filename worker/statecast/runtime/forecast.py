@@ -61,13 +61,8 @@ def _joined(parts: list[Accepted]) -> Accepted:
     if any(part.held is not None for part in parts):
         held = np.concatenate([np.zeros(len(part.row), np.bool_) if part.held is None else part.held for part in parts])
     if width := max(part.known.start.shape[1] if part.known else 0 for part in parts):
-        known = _joined_known([part.known or _nothing_known(len(part.row), width) for part in parts])
+        known = _joined_known([part.known or Known.nothing(len(part.row), width) for part in parts])
     return Accepted(row, time, value, fold, lane, held, known)
-
-
-def _nothing_known(readings: int, inputs: int) -> Known:
-    empty = np.zeros((readings, inputs), np.int64)
-    return Known(empty, empty, np.zeros(0, np.int64), np.zeros(0))
 
 
 def _joined_known(parts: list[Known]) -> Known:

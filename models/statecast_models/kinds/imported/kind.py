@@ -13,7 +13,7 @@ from statecast_models.core.kernels import kernel
 from statecast_models.core.spec import Foresight
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SCRATCH, SHAPES, Shape
-from statecast_models.device.engine import Engine, Network
+from statecast_models.device.engine import Network, Stepper
 from statecast_models.device.network import Result
 from statecast_models.kinds.imported import gathering, network
 from statecast_models.kinds.imported.layout import layouts
@@ -75,7 +75,7 @@ class Imported:
         return gathering.place(self._spec, table.columns, row, lane, time, value, fold)
 
     def start(
-        self, table: StateTable, engine: Engine, placed: Placed, every: int
+        self, table: StateTable, engine: Stepper, placed: Placed, every: int
     ) -> Callable[[], tuple[Forecasts, int]]:
         # Whatever `every` is, each step goes through the network: the next reading is scored against its forecast.
         outputs, restart, filled = self._submit(table, engine, placed)
@@ -89,7 +89,7 @@ class Imported:
 
         return finish
 
-    def trace(self, table: StateTable, engine: Engine, steps: Steps) -> Singles:
+    def trace(self, table: StateTable, engine: Stepper, steps: Steps) -> Singles:
         none = np.zeros(len(steps.row), np.int64)
         placed = Placed(steps.row, steps.step, steps.value, none, steps.restart, none)
         return self._submit(table, engine, placed)[0].result()
@@ -118,7 +118,7 @@ class Imported:
                 facts[vector][:, j, : layer.units] = parts.get(f"{layer.name}/{vector}", np.nan)
         return facts
 
-    def _submit(self, table: StateTable, engine: Engine, placed: Placed) -> tuple[Result, Flags, Ints]:
+    def _submit(self, table: StateTable, engine: Stepper, placed: Placed) -> tuple[Result, Flags, Ints]:
         """The network's outputs, as `gathering.feed` has its inputs; and each placed step's restart and `filled`."""
         restart = _restarts(table, placed)
         inputs, filled = gathering.feed(self._spec, table.columns, placed)

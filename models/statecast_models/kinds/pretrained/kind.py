@@ -13,7 +13,7 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import periods_of
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape, within
-from statecast_models.device.engine import Engine, Network
+from statecast_models.device.engine import Network, Stepper
 from statecast_models.kinds import calibrated
 from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer
@@ -80,7 +80,7 @@ class Pretrained:
         )
 
     def start(
-        self, table: StateTable, engine: Engine, placed: grid.Placed, every: int
+        self, table: StateTable, engine: Stepper, placed: grid.Placed, every: int
     ) -> Callable[[], tuple[Forecasts, int]]:
         steps = grid.Steps(
             placed.row, placed.step, placed.value, placed.restart, length=placed.length, phase=placed.phase
@@ -97,7 +97,7 @@ class Pretrained:
 
         return finish
 
-    def trace(self, table: StateTable, engine: Engine, steps: grid.Steps) -> Singles:
+    def trace(self, table: StateTable, engine: Stepper, steps: grid.Steps) -> Singles:
         """The state stands still through a gap."""
         observed, inputs = ~np.isnan(steps.value), np.zeros((len(steps.row), sum(TOTAL)), np.float32)
         inputs[observed] = self.statistics.absorb(
@@ -105,7 +105,7 @@ class Pretrained:
         ).inputs
         return engine.start(steps.row, steps.restart, inputs, observed.astype(np.float32)).result()
 
-    def probe(self, engine: Engine, row: int, readings: Floats) -> Floats:
+    def probe(self, engine: Stepper, row: int, readings: Floats) -> Floats:
         """The network's last forecast for a new hourly series in UTC, before any calibration.
 
         So it depends on the weights alone, and the horizon and quantiles only choose a part of it.

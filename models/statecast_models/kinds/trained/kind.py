@@ -11,7 +11,7 @@ from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.spec import Spec
 from statecast_models.device.backends import Backend
 from statecast_models.device.batching import SHAPES, Shape
-from statecast_models.device.engine import Engine, Network
+from statecast_models.device.engine import Network, Stepper
 from statecast_models.kinds import calibrated
 from statecast_models.kinds.informed.responses import Responses
 from statecast_models.kinds.layers import Layer
@@ -65,7 +65,7 @@ class Trained:
         return grid.place(self._spec.grid, table.columns["position"], table.columns["counter"], row, time, value, fold)
 
     def start(
-        self, table: StateTable, engine: Engine, placed: grid.Placed, every: int
+        self, table: StateTable, engine: Stepper, placed: grid.Placed, every: int
     ) -> Callable[[], tuple[Forecasts, int]]:
         steps = placed.steps()
         rest, foreseen = self.responses.absorb(table.columns, placed, self._spec.horizon)
@@ -79,7 +79,7 @@ class Trained:
 
         return finish
 
-    def trace(self, table: StateTable, engine: Engine, steps: grid.Steps) -> Singles:
+    def trace(self, table: StateTable, engine: Stepper, steps: grid.Steps) -> Singles:
         inputs = self._statistics.absorb(table.columns, steps, horizon=0).inputs
         return engine.start(steps.row, steps.restart, inputs).result()
 

@@ -44,7 +44,9 @@ def numbered_columns(table: Table, days: Sequence[str]) -> list[str]:
             known = np.isfinite(numbers)
             runs = table.frame[list(days)].assign(**{"": numbers})[known].groupby(list(days))[""]
             whole = runs.max() - runs.min() + 1 <= runs.nunique() + runs.nunique() // 5
-            if known.mean() > 0.9 and whole.mean() > 0.7 and runs.nunique().max() > 1:
+            # Hours of sunshine at many stations may fill a range too, but not up to the day's end.
+            is_wide = runs.ngroups == 1 or runs.max().max() >= 23 or names.is_named(name, names.PERIOD)
+            if known.mean() > 0.9 and whole.mean() > 0.7 and runs.nunique().max() > 1 and is_wide:
                 found.append(name)
     hours = [name for name in found if not names.is_named(name, names.PERIOD)]
     periods = [name for name in found if name not in hours]

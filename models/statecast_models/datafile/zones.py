@@ -31,7 +31,7 @@ _CHANGING = {
 }  # fmt: skip
 _ZONES = {frozenset(name.split("/")): zone for zone, spellings in _CHANGING.items() for name in spellings.split()}
 _OFFSET = re.compile(r"(?:(?:utc|gmt) ?([-+]) ?(\d\d?)(?::?(\d\d))?|(?<![^ (\[])([-+])(\d\d):?(\d\d))(?![\d.])", re.I)
-_LABEL = re.compile(r"time ?zone|zeitzone|utc.offset|\btimes? (?:\w+ ){0,3}?(?:are|in)\b", re.I)
+_LABEL = re.compile(r"time ?zone|zeitzone|utc.offset|\btimes? (?:\w+ ){0,3}?(are|in)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ def stated_above(rows: Sequence[Sequence[str]]) -> str | None:
             if match := _LABEL.search(cell[:200]):
                 beneath = below[at : at + 1] if len(row) == len(below) > 2 else []
                 for text in (*beneath, " ".join([cell[match.end() :], *row[at + 1 : at + 2]])):
-                    if found := _of_cell(text.strip(" :="), "UTC"):
+                    if found := (named_in if match[1] else _of_cell)(text.strip(" :="), "UTC"):
                         return found.name
     return None
 

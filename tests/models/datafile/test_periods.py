@@ -86,7 +86,7 @@ def test_an_interval_divides_a_numbered_hour(tmp_path):
 
 
 def test_hours_of_sunshine_are_no_time(tmp_path):
-    body = [f"2024-03-{10 + n // 2},{'ab'[n % 2]},{n * 7 % 11},{n}.5" for n in range(20)]
+    body = [f"2024-03-{10 + n // 4},{'abcd'[n % 4]},{(n + n // 4) % 4 + 5},{n}.5" for n in range(20)]
     assert fields(read(tmp_path, lines("date,station,sun hours,temp", *body))) == ["sun hours", "temp"]
 
 

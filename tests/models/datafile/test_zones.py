@@ -80,6 +80,10 @@ def test_a_title_names_the_zone_unless_the_user_does(tmp_path, above):
     assert times(read(tmp_path, logged("time", *above), timezone="Asia/Tokyo")) == ["2026-07-14T00:00:00Z"]
 
 
+def test_a_number_in_a_title_is_no_offset(tmp_path):
+    assert times(read(tmp_path, logged("time", "Settling time in,5"))) == ["2026-07-14T09:00:00Z"]
+
+
 def test_an_interval_names_the_zone_at_its_end(tmp_path):
     text = logged("MTU", clocks=["14.07.2026 09:00 - 14.07.2026 10:00 (CET/CEST)"])
     assert times(read(tmp_path, text)) == ["2026-07-14T07:00:00Z"]

@@ -9,7 +9,7 @@ from statecast_models.core.errors import InputError
 from statecast_models.datafile.report import listing, quote
 
 _ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
-_INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 TIME = re.compile(r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?")
 ZONE = re.compile(r"time ?zone( name)?|tz( cd)?|(utc|gmt|tz) offset( \w+)?")

@@ -115,7 +115,7 @@ def test_switches_do_not_hide_a_sensor_with_numbers(tmp_path):
     assert "--fields" in refusal(tmp_path, lines("entity_id,state,last_changed", *body[:40]))
 
 
-@pytest.mark.parametrize("twin", ["Süd\xa0pump", "Süd  pump", "Süd pump\u200b", "Su\u0308d pump"])
+@pytest.mark.parametrize("twin", ["Süd\xa0pump", "Süd  pump", "Süd pump\0", "Süd pump\u200b", "Su\u0308d pump"])
 def test_names_that_look_the_same_are_one_sensor(tmp_path, twin):
     dataset = read(tmp_path, lines("sensor,time,value", f"{twin},{hour(0)},1", f"Süd pump,{hour(1)},2"))
     assert (sensors(dataset), values(dataset)) == (["Süd pump"], [1, 2])

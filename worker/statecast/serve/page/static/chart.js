@@ -32,7 +32,7 @@ async function plot(Plotly) {
   if (figure === drawn) return;
   drawn = figure;
   await Plotly.react($("plot"), data, layout, OPTIONS);
-  show($("plot-note"));
+  show($("plot-note"), !steps().some(inView) && "Nothing is kept of these times. Reset the zoom to see the series.");
   if (first) $("plot").on("plotly_relayout", dragged);
   read();
 }
@@ -101,10 +101,12 @@ $("chart").onpointermove = $("chart").onpointerdown = (event) => {
   read();
 };
 for (const end of ["pointerup", "pointercancel"]) addEventListener(end, () => (dragging = false));
-$("chart").onpointerleave = (event) => event.pointerType === "touch" || leave();
+// A finger's choice stands after it is lifted, and the buttons then zoom in on it.
+$("chart").onpointerleave = (event) => (event.pointerType === "touch" ? (pointer = null) : leave());
 $("chart").onblur = leave;
 $("chart").onclick = (event) => event.detail === 2 && resetZoom();
-$("zoom-in").onclick = () => zoomBy(course, 0.5);
-$("zoom-out").onclick = () => zoomBy(course, 2);
+$("zoom-in").onmousedown = $("zoom-out").onmousedown = (event) => event.preventDefault(); // keeps the focus
+$("zoom-in").onclick = KEYS["+"];
+$("zoom-out").onclick = KEYS["-"];
 $("zoom-reset").onclick = resetZoom;
 new ResizeObserver(() => course && drawChart(course, range)).observe($("chart"));

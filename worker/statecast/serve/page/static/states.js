@@ -23,10 +23,8 @@ export function connection(status) {
   answered = Date.now();
   show($("firing-badge"), status.firing > 0 && [count(status.firing), h("span.unseen", {}, " firing")]);
   show($("version"), `Statecast ${status.version}`);
-  if (!status.connected) {
-    const cause = status.problem ? ` ${sentence(status.problem)}` : "";
-    connected("bad", "Cut off", "Cut off from Kafka.", `Nothing new arrives until it is back.${cause}`);
-  } else if (status.problem) connected("warn", "Trouble", "Some forecasts cannot be read.", sentence(status.problem));
+  if (!status.connected)
+    connected("bad", "Cut off", "Cut off from Kafka.", `${sentence(status.problem)} Trying again…`);
   else if (status.state !== "ready") connected("busy", "Loading");
   else if (status.lag > FAR_BEHIND) connected("warn", "Catching up");
   else connected("good", "Live");

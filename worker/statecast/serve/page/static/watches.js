@@ -8,8 +8,10 @@ import { duration, moment } from "./time.js";
 
 const PAGE = 50;
 const EXAMPLE = `watches:
-  - {name: overflow, sensors: "tank-*", above: 90, within: 6h}
-  - {name: silent, sensors: "*", silent_for: 30min}`;
+  - name: overflow
+    sensors: "tank-*"
+    above: 90
+    within: 6h`;
 
 export const request = ({ offset }) => ["watches", { offset: Math.max(whole(offset, 0), 0), limit: PAGE }];
 

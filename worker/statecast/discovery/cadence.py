@@ -36,8 +36,7 @@ def cadences_of(tracks: list[Track], choices: Choices) -> dict[Series, Cadence]:
     longest = tracks[int(np.argmax(lengths))]
     times = longest.time[longest.recent]
     end, span = (times[-2], times[-2] - times[1]) if len(times) > 20 else (0, 0)
-    found: dict[Series, Cadence] = {}
-    changing: defaultdict[str, list[Track]] = defaultdict(list)
+    families: defaultdict[tuple[str, str], list[tuple[Track, Cadence | None]]] = defaultdict(list)
     for track in tracks:
         gaps = np.diff(track.time[track.recent])
         cadence = _clocked(gaps, track.value[track.recent], says(" ".join(track.series), SWITCH), span)
@@ -45,43 +44,54 @@ def cadences_of(tracks: list[Track], choices: Choices) -> dict[Series, Cadence]:
             cadence = _NO_CLOCK
         elif cadence is _NO_CLOCK and choices.on_change is not None:
             cadence = _cadence(gaps, float(np.median(gaps))) if len(gaps) else None
-        if cadence is _NO_CLOCK:
-            changing[family(track.series.sensor)].append(track)
-        elif cadence:
-            found[track.series] = cadence
-    for track in tracks if choices.on_change is None else ():  # a quiet valve is like the other valves
-        siblings = changing.get(family(track.series.sensor), [])
-        if len(track.recent) <= 3 and any(one.series.field == track.series.field for one in siblings[:50]):
-            siblings.append(track)
+        families[family(track.series.sensor), track.series.field].append((track, cadence))
+
+    found: dict[Series, Cadence] = {}
+    changing: defaultdict[str, list[Track]] = defaultdict(list)
+    for (pattern, _), members in families.items():
+        # A quiet valve is like the other valves, and so is one whose changes chanced to be evenly spread.
+        judged = [cadence is _NO_CLOCK for track, cadence in members if cadence is _NO_CLOCK or len(track.recent) > 3]
+        most_change = choices.on_change is None and sum(judged) >= max(len(judged) / 2, 1)
+        for track, cadence in members:
+            if cadence is _NO_CLOCK or (most_change and not _is_strict(np.diff(track.time[track.recent]), 3)):
+                changing[pattern].append(track)
+            elif cadence:
+                found[track.series] = cadence
     for siblings in changing.values():
         found |= dict.fromkeys((track.series for track in siblings), _held(siblings, end))
     return found
 
 
+def _typical(gaps: Ints) -> float:
+    """The lower median, since readings go missing more often than they double."""
+    return float(np.sort(gaps)[(len(gaps) - 1) // 2])
+
+
+def _is_strict(gaps: Ints, fewest: int) -> bool:
+    return len(gaps) >= fewest and bool((np.abs(gaps / _typical(gaps) - 1) <= 0.1).mean() >= 0.8)
+
+
 def _clocked(gaps: Ints, values: Floats, is_switch: bool, span: int) -> Cadence | None:
     """None if there is no telling. The topic was watched for `span`."""
-    if len(gaps) < 2:
-        if is_switch and span > 3 * gaps.sum():
-            return _NO_CLOCK
-        return _cadence(gaps, float(gaps[0])) if len(gaps) else None
-    typical = float(np.partition(gaps, middle := (len(gaps) - 1) // 2)[middle])
-    off = np.abs(gaps / typical - 1)
-    if (off <= 0.1).mean() >= 0.8 or typical < SHORTEST:
+    if len(gaps) < 2 and is_switch and span > 3 * gaps.sum():
+        return _NO_CLOCK
+    if not len(gaps):
+        return None
+    if (typical := _typical(gaps)) < SHORTEST or _is_strict(gaps, 1):
         return _cadence(gaps, typical)
     # A sensor on a clock repeats its value now and then, if it has few.
-    shares = np.unique(values, return_counts=True)[1] / len(values)
-    expected, repeats = (shares**2).sum() * len(gaps), (np.diff(values) == 0).sum()
-    if expected >= max(len(gaps) / 5, 1.2) and repeats <= expected / 5 and shares.max() > 1 / len(values):
+    counts = np.unique(values, return_counts=True)[1]
+    expected, repeats = (counts * (counts - 1)).sum() / len(values), (np.diff(values) == 0).sum()
+    if expected >= max(len(gaps) / 6, 1 if is_switch or len(counts) == 2 else 2) and repeats <= expected / 5:
         return _NO_CLOCK
-    if (off <= 0.4).mean() >= (0.65 if len(gaps) >= _SURE else 0.75):
-        is_strict = (off <= 0.1).mean() >= 0.5
-        return _cadence(gaps, typical) if is_strict or not is_switch or repeats else _NO_CLOCK
-    shortest = float(np.quantile(gaps, 0.2, method="lower"))
-    steps = gaps / shortest
-    if (np.abs(steps - 1) <= 0.2).mean() >= 0.35 and (
-        np.abs(steps - steps.round()) <= 0.2 * np.sqrt(steps).clip(1, 1.5)
-    ).mean() >= 0.9:
-        return _cadence(gaps, shortest)._replace(has_gaps=len(gaps) >= _SURE)
+    if (np.abs(gaps / typical - 1) <= (0.2 if is_switch else 0.4)).mean() >= 0.85:
+        return _cadence(gaps, typical)
+    # With readings missing, the intervals are whole steps, and one step is the commonest.
+    for step, near, share in (typical, 0.3, 0.6), (float(np.quantile(gaps, 0.2, method="lower")), 0.2, 0.35):
+        whole = np.maximum((gaps / step).round(), 1)
+        fits = np.abs(gaps / step - whole) <= near
+        if fits.mean() >= 0.9 and (single := (fits & (whole == 1)).mean()) >= (0.7 if is_switch else share):
+            return _cadence(gaps, step)._replace(has_gaps=bool(len(gaps) >= _SURE and single < 0.8))
     return _NO_CLOCK if len(gaps) >= 4 or is_switch else None
 
 
@@ -90,7 +100,7 @@ def _cadence(gaps: Ints, typical: float) -> Cadence:
     pace = float(alike.mean()) if len(alike) else typical
     if not SHORTEST * 0.97 <= pace <= LONGEST * 1.05:
         return Cadence(int(float(f"{pace:.2g}")))
-    return Cadence(round_step(pace, 2 * float(alike.std()) / len(alike) ** 0.5 if len(alike) > 1 else 0.0))
+    return Cadence(round_step(pace, 3 * float(alike.std()) / len(alike) ** 0.5 if len(alike) > 1 else 0.0))
 
 
 def _held(tracks: list[Track], end: int) -> Cadence:

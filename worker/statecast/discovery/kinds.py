@@ -1,24 +1,39 @@
 """What a field's values show it to be: a measurement, a counter, or a label that is not worth a forecast."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from fnmatch import fnmatchcase
 
 import numpy as np
 
 from statecast.discovery.choices import Choices, Remarks, flag, listing
 from statecast.discovery.tracks import Track
-from statecast.discovery.words import COUNTER, GAUGE, QUANTITY, VALUE, family, is_steady, label_of, says, subject, words
+from statecast.discovery.words import (
+    COUNTER,
+    GAUGE,
+    QUANTITY,
+    STANDING,
+    TIME,
+    VALUE,
+    family,
+    is_steady,
+    label_of,
+    says,
+    subject,
+    words,
+)
 from statecast.formats.input.values import matcher
 from statecast_models.core.clock import DAY, SECOND
 from statecast_models.core.readings import Series
 
 _STILL = 12  # readings that make a constant
 # A first sample of Telegraf is short, and most of these stand still in it.
-_TELEGRAF_COUNTERS = {
-    "cpu,*": ("time_*",),
-    "diskio,*": ("reads", "writes", "*_bytes", "*_time", "merged_*"),
-    "kernel,*": ("context_switches", "interrupts", "processes_forked", "disk_pages_*"),
-    "net,*": ("bytes_*", "packets_*", "err_*", "drop_*"),
-    "swap,*": ("in", "out"),
+_TELEGRAF_COUNTERS: dict[str, tuple[str, ...]] = {
+    "cpu": ("time_*",),
+    "diskio": ("reads", "writes", "*_bytes", "*_time", "merged_*"),
+    "kernel": ("context_switches", "interrupts", "processes_forked", "disk_pages_*"),
+    "net": ("bytes_*", "packets_*", "err_*", "drop_*"),
+    "swap": ("in", "out"),
+    **dict.fromkeys(("disk", "mem", "processes", "system"), ()),
 }
 
 
@@ -34,18 +49,20 @@ def find_labels(tracks: list[Track], are_declared: bool, choices: Choices, remar
     is_kept = matcher((*choices.keep, *choices.fields)) or (lambda _: False)
     fields = _by_field(tracks)
     changing = {track.series.sensor for track in tracks if np.ptp(track.value)}
+    widths = Counter(track.series.sensor for track in tracks)
     labels, still = {}, []
     for name, own in fields.items() if not choices.values else ():
         if is_kept(name) or is_kept(name.rpartition(".")[2]):
             continue
         values = np.concatenate([track.value for track in own])
         is_constant = not any(np.ptp(track.value) for track in own)
-        is_accompanied = all(track.series.sensor in changing for track in own)
+        sensors = [track.series.sensor for track in own]
+        is_accompanied = not changing.isdisjoint(sensors) and all(widths[sensor] > 1 for sensor in sensors)
         readings = max(len(track.in_time) for track in own)
         constant = f"always {values[0]:.10g}" if not np.ptp(values) else "constant for each sensor"
         if label := label_of(name, bool((values % 1 == 0).all())) or (is_accompanied and _running(name, own)):
             labels[name] = label
-        elif is_constant and is_steady(name) and words(name)[-1] not in QUANTITY and (is_accompanied or readings > 2):
+        elif is_constant and is_steady(name) and words(name)[-1] not in QUANTITY and is_accompanied:
             labels[name] = constant
         elif is_constant and readings >= _STILL:
             is_long = max(np.ptp(track.time) for track in own) >= DAY
@@ -67,27 +84,19 @@ def find_labels(tracks: list[Track], are_declared: bool, choices: Choices, remar
 def _running(name: str, tracks: list[Track]) -> str | None:
     """A number that only tells of the message: its place in a sequence, or a time."""
     time, value = (np.concatenate([getattr(one, of)[one.in_time] for one in tracks]) for of in ("time", "value"))
-    if says(name, QUANTITY | VALUE) or len(time) < _STILL:
+    if says(subject(name), QUANTITY | VALUE) or len(time) < _STILL:
         return None
     if any(np.median(np.abs(value * unit - time)) < DAY for unit in (SECOND, 1000, 1, 0.001)):
         return "a time"
-    if (
-        words(name)[-1] in ("time", "timestamp", "at", "ts")
-        and value.min() > 1e9
-        and value.max() < 4e9
-        and "boot" in name
-    ):
+    if says(name, STANDING) and says(name, TIME) and value.min() > 1e9:  # such as `boot_time`
         return "a time"
     steps = np.concatenate([np.diff(track.value[track.recent]) for track in tracks])
     # Each sensor may number its own messages, or a gateway those of all.
     distinct = np.unique(value)
-    is_shared = (
-        len(distinct) > 0.9 * len(value)
-        and np.median(np.diff(distinct)) == 1
-        and len(steps)
-        and (steps > 0).mean() > 0.9
-    )
-    return "a sequence number" if len(steps) and ((steps == 1).mean() >= 0.9 or is_shared) else None
+    if not len(steps) or (steps > 0).mean() < 0.9:
+        return None
+    is_shared = len(distinct) > 0.9 * len(value) and np.median(np.diff(distinct)) == 1
+    return "a sequence number" if is_shared or (steps == 1).mean() >= 0.9 else None
 
 
 def find_counters(tracks: list[Track], has_tags: bool, choices: Choices, remarks: Remarks) -> set[Series]:
@@ -104,11 +113,8 @@ def find_counters(tracks: list[Track], has_tags: bool, choices: Choices, remarks
         seen = set(verdicts.values())
         for pattern, members in families.items():
             found = [verdicts[track.series] for track in members]
-            is_stock = matcher(
-                _TELEGRAF_COUNTERS.get(pattern if "," in pattern else f"{pattern},*", ()) if has_tags else ()
-            )
-            if is_stock and is_stock(name):
-                counters.update(track.series for track in members)
+            if has_tags and (stock := _TELEGRAF_COUNTERS.get(pattern.partition(",")[0])) is not None:
+                counters.update(track.series for track in members if any(fnmatchcase(name, one) for one in stock))
             elif "falls" in found:
                 counters.update(
                     one.series for one in members if verdicts[one.series] == "counts" and len(one.in_time) > 100
@@ -136,7 +142,7 @@ def _verdict(track: Track) -> str:
     resets = int((values[1:][falls] < values[:-1][falls] / 2).sum())
     if values.min() < 0 or falls.sum() - resets > rises / 500 or resets > rises / (10 if is_named else 200):
         return "falls"
-    if rises >= 4 and is_named:
+    if is_named and rises >= (_STILL if field in VALUE else _STILL / 2):
         return "counts"
     if rises < _STILL:
         return "unknown"

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from statecast.config.messages import EVERY, KEY, MEMBER, TIMESTAMP, TOPIC, path_keys
+from statecast.config.messages import EVERY, KEY, TIMESTAMP, path_keys
 from statecast.discovery.choices import Choices, Remarks, flag, listing
 from statecast.discovery.documents import Document
-from statecast.discovery.identity import Identities, rank
+from statecast.discovery.identity import Identities
+from statecast.discovery.naming import sensor_and_field
 from statecast.discovery.table import Column, Table, candidates_for_readings
 from statecast.discovery.times import choose_time, times_of
-from statecast.discovery.words import FIELD, QUANTITY, UNIT, VALUE, Rank, leaf, says, words
+from statecast.discovery.words import QUANTITY, VALUE, leaf, says, words
 from statecast.formats.input.paths import OR
 from statecast.formats.input.values import matcher
 from statecast_models.core.errors import InputError
@@ -78,16 +79,10 @@ def find_layout(documents: list[Document], format: str, choices: Choices, remark
     unavailable = {*(clock.parts if clock else ()), *remarks.left_out, *(choices.values or ())}
     measured = [column for column in numbers if not column.label] or numbers
     identities = Identities(table, times_of(table, clock, choices), measured, unavailable)
-    sensor, name = _sensor_and_field(table, identities, measured, choices, remarks)
-    values = _values(
-        table,
-        [one for one in numbers if one.path not in (*OR.join(sensor).split(OR), *sensor, name)],
-        sensor,
-        name,
-        choices,
-        remarks,
-    )
-    _remark_on_the_rest(table, readings, rivals, {*sensor, name, *unavailable}, remarks)
+    sensor, name = sensor_and_field(table, identities, measured, choices, remarks)
+    names = {*OR.join(sensor).split(OR), *sensor, name}
+    values = _values(table, [one for one in numbers if one.path not in names], sensor, name, choices, remarks)
+    _remark_on_the_rest(table, readings, rivals, names | unavailable, remarks)
 
     paths: dict[str, Any] = {"readings": readings}
     if sensor != ["sensor"]:
@@ -99,9 +94,12 @@ def find_layout(documents: list[Document], format: str, choices: Choices, remark
     paths["field"] = name
     paths["values"], excluded = (list(choices.values), []) if choices.values else _shortest(table, values, name)
     odd = sum(len(one.values) - round(one.numeric * len(one.values)) for one in values if one.texts)
+    paths = {key: value for key, value in paths.items() if value}
+    if paths == {"sensor": [KEY]} and not any(path_keys(path)[0] == "sensor" for path in table.columns):
+        paths = {}  # the default, which is the quickest to decode
     return Layout(
         format,
-        {key: value for key, value in paths.items() if value},
+        paths,
         clock and clock.pattern,
         tuple(path_keys(path)[-1] for path in excluded),
         any(column.states for column in values) or odd >= max(3, table.rows / 200),
@@ -129,76 +127,6 @@ def _numbers(table: Table, taken: set[str], choices: Choices) -> list[Column]:
         if column.states and column not in numbers and (len(column.states) > 1 or measured.isdisjoint(column.rows)):
             numbers.append(column)
     return numbers
-
-
-def _sensor_and_field(
-    table: Table, identities: Identities, measured: list[Column], choices: Choices, remarks: Remarks
-) -> tuple[list[str], str | None]:
-    for option, paths in (("sensor", choices.sensor or ()), ("field", [choices.field] if choices.field else [])):
-        for path in paths:
-            if path not in table.columns and not {*path.split(OR)} <= {*table.columns, TOPIC}:
-                raise InputError(
-                    f"the messages have no {path} for --{option}: choose from {listing(table.columns, 20)}"
-                )
-    chosen = [column for column in identities.choose() if column.path != choices.field]
-    others = [one for one in measured if rank(one) > Rank.PLACE and one not in chosen]
-    name = choices.field or None
-    if choices.field is None and (len(others) == 1 or any(words(leaf(one.path))[0] in VALUE for one in others)):
-        free = [one for one in identities.candidates if one.path not in (choices.sensor or ())]
-        found = _field(chosen, free, has_sensor=bool(choices.sensor or identities.constant(chosen)))
-        if found and (len(others) > 1 or words(others[0].path)[-1] in VALUE or _names_quantities(found)):
-            name, chosen = found.path, [column for column in chosen if column is not found]
-    if not chosen and (constant := identities.constant([table.columns[name]] if name else [])):
-        chosen = [constant]
-    places = {path: place for place, path in enumerate(table.columns)}
-    chosen.sort(
-        key=lambda column: (
-            column.is_own,
-            column.path != KEY,
-            column.numeric,
-            len(column.distinct),
-            places[column.path],
-        )
-    )
-    sensor = list(choices.sensor or [column.path for column in chosen] or [TOPIC])
-    titles = {KEY: "the record's key", TOPIC: "the topic's name", MEMBER: "the member's name"}
-    remarks.facts["Sensor"] = " and ".join(titles.get(path, path) for path in sensor)
-    if name:
-        remarks.facts["Field"] = f"named by {titles.get(name, name)}"
-    if choices.sensor:
-        return sensor, name
-    if not chosen:
-        could = [one.path for one in identities.candidates if rank(one) < Rank.NUMBER and one.path != name]
-        remarks.warnings.append(
-            "Nothing in the messages or their keys names a sensor, so all count as one, named after the topic. If they"
-            f" are of several, give --sensor PATH{f', such as {listing(could)}' if could else ''}."
-        )
-    elif alike := [column.path for column in identities.alike(chosen) if column.path != name]:
-        remarks.notes.append(
-            f"The sensor could be named by {' and '.join(sensor)} or by {listing(alike)}. The first was taken;"
-            f" otherwise give {flag('sensor', alike[0])}."
-        )
-    return sensor, name
-
-
-def _field(chosen: list[Column], candidates: list[Column], has_sensor: bool) -> Column | None:
-    """The column that names the quantity, where a value comes with a name."""
-    for column in candidates:
-        is_chosen = column in chosen
-        if column.texts and (has_sensor or len(chosen) > is_chosen):
-            is_named = says(leaf(column.path), FIELD) and words(column.path)[-1] in (*FIELD, "name", "id", "type")
-            is_named &= not says(column.path, UNIT)
-            is_inner = column.is_own and is_chosen and words(column.path)[-1] in ("name", "n", "key", "tag")
-            is_inner &= any(not one.is_own for one in chosen)
-            if is_named or is_inner or (_names_quantities(column) and (is_chosen or leaf(column.path) == "name")):
-                return column
-    return None
-
-
-def _names_quantities(column: Column) -> bool:
-    """`temp` is a field, but `tank-1` and `temp-3` are sensors."""
-    names = [text for text in column.texts if says(text, QUANTITY) and not words(text)[-1].isdecimal()]
-    return column.path != KEY and len(names) >= len(column.distinct) / 2
 
 
 def _values(

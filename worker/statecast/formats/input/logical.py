@@ -30,6 +30,7 @@ CONNECT_TIMES: dict[str, Callable[[object], object]] = {
     "io.debezium.time.Timestamp": instants(10**6),
     "io.debezium.time.MicroTimestamp": instants(10**3),
     "io.debezium.time.NanoTimestamp": instants(1),
+    "io.debezium.time.Year": times_of_day,  # no more an instant than they are
     **{f"io.debezium.time.{unit}Time": times_of_day for unit in ("", "Micro", "Nano")},
 }
 VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"  # a struct of a `scale` and the unscaled `value`

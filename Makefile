@@ -50,6 +50,7 @@ soak: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.forecaster
+	$(BIN)/python -m benchmarks.start
 	$(BIN)/python -m benchmarks.formats
 	$(BIN)/python -m benchmarks.peers --chart build/peers.png $(ARGS)
 
@@ -84,6 +85,7 @@ $(BIN)/pip:
 # One stamp for each extra. The import compiles the few modules in use, where pip would take minutes over all.
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV). The first time takes a few minutes."
-	$(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt -e ".[$*]"
+	HATCH_BUILD_NO_HOOKS=1 $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt -e ".[$*]"
+	@$(BIN)/python -m statecast.precompile
 	@KERAS_BACKEND=tensorflow $(BIN)/python -c "$(IMPORTS)"
 	@touch $@

@@ -15,9 +15,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from statecast_models.core.arrays import Singles
-from statecast_models.core.kernels import HAS_AVX512
+from statecast_models.core.kernel_cache import LEVEL
 
-LANES = 32 if HAS_AVX512 else 16  # two of an x86 processor's registers
+LANES = 32 if LEVEL == "x86-64-v4" else 16  # two of an x86 processor's registers
 SQUARE = 8
 
 Vector = Any

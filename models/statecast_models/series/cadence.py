@@ -162,9 +162,10 @@ def _waits(own: Any, time: int, value: float, counts: Ints) -> bool:
 def _settle(own: Any, time: int) -> None:
     """Takes the step and phase from the times that wait, and this one."""
     times, intervals, offsets = np.empty(WAITING + 1, np.int64), np.empty(WAITING), np.empty(WAITING + 1, np.int64)
+    in_order = True
     for j in range(WAITING + 1):
         times[j] = own["times"][j] if j < WAITING else time
-    in_order = (times[1:] > times[:-1]).all()
+        in_order &= j == 0 or times[j] > times[j - 1]
     _sort(times)
     for j in range(WAITING):
         intervals[j] = times[j + 1] - times[j]

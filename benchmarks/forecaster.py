@@ -11,7 +11,8 @@ from statecast_models.serving import shipped
 from statecast_models.serving.forecaster import Forecaster
 
 # How many readings each series has in a batch.
-BATCHES = {f"{size:,}": [1] * size for size in (1, 16, 256, 4096)} | {"4,096, one with 1,000": [1000] + [1] * 4095}
+BATCHES = {f"{size:,}": [1] * size for size in (1, 16, 256, 4096)}
+BATCHES |= {"4,096, one with 1,000": [1000] + [1] * 4095, "1, with 4,096": [4096]}
 ROUNDS, SECONDS = 5, 0.5
 _HOUR, _HISTORY = 3_600_000_000, 600
 

@@ -10,6 +10,9 @@ from typing import Annotated
 
 import typer
 
+# Before NumPy loads. OpenBLAS would start a thread for each core, which spins for a while, and no command needs them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 from statecast.cli import (
     backtest,
     broker,

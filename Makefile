@@ -86,6 +86,6 @@ $(BIN)/pip:
 $(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into $(VENV). The first time takes a few minutes."
 	HATCH_BUILD_NO_HOOKS=1 $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check -c constraints.txt -e ".[$*]"
-	@$(BIN)/python -m statecast.precompile
+	@$(BIN)/statecast precompile
 	@KERAS_BACKEND=tensorflow $(BIN)/python -c "$(IMPORTS)"
 	@touch $@

@@ -29,7 +29,7 @@ class Precompile(BuildHookInterface):
             packages = [shutil.copytree(one, scratch / one.name, ignore=fresh) for one in packages]
         # pip's isolation is in PYTHONPATH too.
         path = os.pathsep.join([*(str(one.parent) for one in packages), *filter(None, [os.environ.get("PYTHONPATH")])])
-        command = [sys.executable, "-m", "statecast.precompile"]
+        command = [sys.executable, "-m", "statecast", "precompile"]
         if subprocess.run(command, env=os.environ | {"PYTHONPATH": path}).returncode:
             self.app.display_warning("Some kernels were not precompiled. They will be compiled when first used.")
         for file in scratch.glob("**/__kernels__/*"):

@@ -79,7 +79,7 @@ def main():
     parser.add_argument("--series", type=int, default=1000)
     parser.add_argument("--cold", action="store_true", help="also where the kernels were not precompiled")
     options = parser.parse_args()
-    subprocess.run([sys.executable, "-m", "statecast.precompile"], check=True)  # as an install does
+    subprocess.run([sys.executable, "-m", "statecast", "precompile"], check=True)  # as an install does
     with tempfile.TemporaryDirectory(prefix="statecast-start-") as name, LocalKafka(Path(name, "kafka")) as kafka:
         measure(kafka.bootstrap_servers, Path(name), options.series, options.cold)
 

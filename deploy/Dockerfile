@@ -58,7 +58,7 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility LD_LIBRARY_PATH=/usr/local/nvidia
 COPY --from=gpu-packages /opt/statecast /opt/statecast
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
     pip install --no-deps --force-reinstall /wheel/*.whl \
-    && python -m statecast.precompile --for-older-cpus \
+    && statecast precompile --for-older-cpus \
     && printf '%s\n' /opt/statecast/lib/python*/site-packages/nvidia/*/lib > /etc/ld.so.conf.d/cuda.conf \
     && ldconfig
 USER 65532:65532
@@ -68,7 +68,7 @@ FROM runtime AS slim
 COPY --from=slim-packages /opt/statecast /opt/statecast
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
     pip install --no-deps --force-reinstall /wheel/*.whl \
-    && python -m statecast.precompile --for-older-cpus
+    && statecast precompile --for-older-cpus
 USER 65532:65532
 
 
@@ -76,5 +76,5 @@ FROM runtime AS cpu
 COPY --from=cpu-packages /opt/statecast /opt/statecast
 RUN --mount=from=wheel,source=/wheel,target=/wheel \
     pip install --no-deps --force-reinstall /wheel/*.whl \
-    && python -m statecast.precompile --for-older-cpus
+    && statecast precompile --for-older-cpus
 USER 65532:65532

@@ -49,8 +49,8 @@ def slim(tmp_path_factory):
     tops = {file.parts[0] for name in names for file in metadata.files(name)} - {"..", "__pycache__"}
     for top in tops | {one.name for one in PACKAGES.glob("statecast-*.dist-info")}:
         (packages / top).symlink_to(Path("/installed", top))
-    assert "statecast.precompile" in dict(container.instructions("slim"))["RUN"]
-    subprocess.run([sys.executable, "-m", "statecast.precompile"], check=True)
+    assert "statecast precompile" in dict(container.instructions("slim"))["RUN"]
+    subprocess.run([sys.executable, "-m", "statecast", "precompile"], check=True)
 
     def command(data, *arguments):
         mounts = {"/data": (data, False), "/tmp": (data, False), "/installed": (PACKAGES, True)}
@@ -76,7 +76,7 @@ def test_a_worker_forecasts_and_compiles_nothing(slim, kafka, tmp_path, path):
                 worker.kill()
         assert len(pipeline.published()) == len(pipeline.sent)
     assert "is ready on numba, cpu" in (tmp_path / "log").read_text()
-    assert not list(data.glob(".cache/**/*-*")), "statecast.precompile must rehearse these kernels"
+    assert not list(data.glob(".cache/**/*-*")), "cli/rehearsal.py must rehearse these kernels"
 
 
 def test_a_backtest_runs_and_training_says_what_it_lacks(slim, tmp_path):

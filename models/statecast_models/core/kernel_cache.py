@@ -2,7 +2,7 @@
 
 Numba's own cache will not do. It is never read from a read-only folder, it goes by the times of files, which an
 install changes, and it suits one model of processor only. Here a file is named after all that its code depends on.
-Those that `statecast.precompile` makes lie beside the sources, and suit every processor of one level.
+Those that `statecast precompile` makes lie beside the sources, and suit every processor of one level.
 """
 
 import contextlib

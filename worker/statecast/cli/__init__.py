@@ -22,6 +22,7 @@ from statecast.cli import (
     importing,
     init,
     inspect,
+    precompile,
     record,
     run,
     send,
@@ -40,6 +41,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Try it": [demo.demo, broker.broker],
     "Models": [train.train, importing.import_, forecast.forecast, backtest.backtest, inspect.inspect, trace.trace],
     "Kafka": [init.init, check.check, run.run, serve.serve, send.send, record.record, tail.tail],
+    "Install": [precompile.precompile],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -1,12 +1,5 @@
-"""Compiles the kernels ahead of the first start, by rehearsing what the commands do.
+"""Calling every kernel as the commands do, which compiles it."""
 
-An install runs this. Afterwards nothing is compiled at a start, and no folder need be writable.
-"""
-
-import argparse
-import os
-import subprocess
-import sys
 from datetime import timedelta
 from typing import Any
 
@@ -21,7 +14,6 @@ from statecast.runtime import latest
 from statecast.serve.avro_columns import avro_columns
 from statecast.serve.fleet import Fleet
 from statecast.serve.json_columns import json_columns
-from statecast_models.core import kernel_cache
 from statecast_models.core.clock import SECOND
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.known import Known
@@ -38,24 +30,7 @@ from statecast_models.serving.offline import OfflineRun
 _HOURLY, _STEPS = Grid(step=timedelta(hours=1)), 120
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m statecast.precompile", description=__doc__)
-    parser.add_argument("--for-older-cpus", action="store_true", help="also for those with fewer vector instructions")
-    levels = kernel_cache.LEVELS[: None if parser.parse_args().for_older_cpus else 1]
-    # Numba takes its target from the environment, once in a process.
-    command = [sys.executable, "-c", "from statecast.precompile import rehearse; rehearse()"]
-    portable = os.environ | {"NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": ""}
-    children = [subprocess.Popen(command, env=portable | {"NUMBA_CPU_NAME": level}) for level in levels]
-    sys.exit(max(abs(child.wait()) for child in children))
-
-
 def rehearse() -> None:
-    mark = kernel_cache.mark_of(kernel_cache.LEVEL)
-    try:
-        mark.parent.mkdir(exist_ok=True)
-        mark.touch()
-    except OSError as error:
-        sys.exit(f"cannot write to {mark.parent}: {error.strerror}. Run this as the user who installed Statecast")
     for model in _models():
         forecasts = _forecast(model)
         InfluxEncoder(model, has_tags=False).encode([b"m "] * len(forecasts), forecasts)
@@ -118,4 +93,4 @@ def _serve(messages: list[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    rehearse()

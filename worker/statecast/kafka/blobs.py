@@ -2,23 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, cast, overload
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from statecast_models.core.arrays import Flags, Ints
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 Bytes = NDArray[np.uint8]
-
-
-def wide(number: int) -> int:
-    """A constant that a kernel passes to another, which would be compiled anew for each plain one."""
-    return cast(int, np.int64(number))
-
-
-START = wide(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +88,7 @@ class Blobs(Sequence[bytes]):
         return map(self.data.tobytes().__getitem__, spans)
 
 
-@kernel
+@part
 def copy(source: Bytes, start: int, size: int, target: Bytes, at: int) -> int:
     """Returns where the copy ends. The caller has checked the bounds."""
     # Unsigned, because a signed index may count from the end, which rules out vector instructions.
@@ -106,7 +98,7 @@ def copy(source: Bytes, start: int, size: int, target: Bytes, at: int) -> int:
     return at + count
 
 
-@kernel
+@bare_kernel
 def _append(data: Bytes, starts: Ints, sizes: Ints, target: Bytes, at: Ints) -> None:
     for i in range(len(at)):
         at[i] = copy(data, starts[i], sizes[i], target, at[i])

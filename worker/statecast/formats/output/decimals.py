@@ -1,16 +1,16 @@
 """Forecast values as short decimal text. Writing numbers is most of the cost of a message."""
 
 from collections.abc import Callable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 import orjson
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from statecast.kafka.blobs import START, Blobs, Bytes, copy
+from statecast.kafka.blobs import Blobs, Bytes, copy
 from statecast_models.core.arrays import Floats, Ints
 from statecast_models.core.forecasts import Forecasts
-from statecast_models.core.kernels import inlined, kernel
+from statecast_models.core.kernels import bare_kernel, part
 from statecast_models.series.anomaly import MAX_SCORE
 
 _DIGITS = 4  # after the first digit of the series' scale
@@ -71,7 +71,7 @@ def lists(values: Floats, scale: Floats, levels: Sequence[int], endings: Sequenc
     numbers = rounded(values[odd], scale[odd])
     parts = [Blobs.of(_dumps(numbers[:, level])[2:-2].split(b"],[")) for level in levels]
     pairs = zip(parts, (Blobs.repeated(ending, len(numbers)) for ending in endings), strict=True)
-    others = Blobs.joined(*(part for pair in pairs for part in pair))
+    others = Blobs.joined(*chain.from_iterable(pairs))
     return Blobs.joined(texts, others.take(odd.cumsum() - 1).only(odd))
 
 
@@ -85,7 +85,7 @@ def _decimals(scale: Floats) -> Ints:
     return decimals
 
 
-@kernel
+@bare_kernel
 def _write(
     values: Floats,
     decimals: Ints,
@@ -101,7 +101,7 @@ def _write(
 
     Its digits are found first, by vector instructions, and then laid down with no branch that depends on them.
     """
-    at = START
+    at = 0
     for i in range(len(values)):
         begin, is_plain = at, 0 <= decimals[i] <= _PLAIN_DECIMALS
         factor = _POWERS[decimals[i] * is_plain]
@@ -121,7 +121,7 @@ def _write(
         sizes[i] = at - begin
 
 
-@inlined
+@part
 def _number(upper: int, units: int, fraction: int, text: Bytes, at: int) -> int:
     """With a comma after it. `upper` is twice what lies above the eight digits of `units`, and one more for a minus."""
     text[np.uint64(at)] = _MINUS
@@ -140,7 +140,7 @@ def _number(upper: int, units: int, fraction: int, text: Bytes, at: int) -> int:
     return at + 1
 
 
-@inlined
+@part
 def _digits(number: int | np.int32) -> int:
     """Its eight digits, the first in the lowest byte. Each product and shift divides several parts of it at once."""
     fours = int(number) * 109_951_163 >> 40
@@ -151,7 +151,7 @@ def _digits(number: int | np.int32) -> int:
     return ones | twos - ones * 10 << 8
 
 
-@inlined
+@part
 def _store(digits: int, text: Bytes, at: int) -> None:
     """The compiler makes one instruction of this."""
     for k in range(8):

@@ -11,12 +11,12 @@ from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.record.util import encode_varint
 from kafka.structs import TopicPartition
 
-from statecast.kafka.blobs import START, Blobs, Bytes, copy
+from statecast.kafka.blobs import Blobs, Bytes, copy
 from statecast.kafka.client import Outgoing
 from statecast.kafka.failures import no_such_partition
 from statecast.kafka.settings import BATCH_BYTES
 from statecast_models.core.arrays import Ints
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 _OVERHEAD = 22  # the most that a record adds to its key, value and headers
 _SEED, _MIXER, _WORD = 0x9747B28C, 0x5BD1E995, 0xFFFFFFFF  # of MurmurHash2
@@ -36,7 +36,7 @@ def pack(messages: Iterable[Outgoing], count_partitions: Callable[[Outgoing], in
             raise ValueError(f"the columns of the messages for {outgoing.topic} differ in length")
         if not len(keys):
             continue
-        columns: list[Any] = [part for one in (keys, values, headers) for part in (one.data, one.starts, one.sizes)]
+        columns: list[Any] = [array for one in (keys, values, headers) for array in (one.data, one.starts, one.sizes)]
         sizes = keys.sizes.clip(0) + values.sizes.clip(0) + headers.sizes + _OVERHEAD
         scratch = np.empty(min(sizes.sum(), max(BATCH_BYTES, sizes.max())), np.uint8)
         for number, chosen in _partitions(outgoing, keys, count_partitions(outgoing)):
@@ -81,9 +81,9 @@ def _headers(outgoing: Outgoing) -> Blobs:
         texts.append(text := bytearray())
         encode_varint(len(headers), text.append)
         for name, value in headers:
-            for part in (name.encode(), value):
-                encode_varint(len(part), text.append)
-                text += part
+            for piece in (name.encode(), value):
+                encode_varint(len(piece), text.append)
+                text += piece
     return Blobs.of(texts)
 
 
@@ -96,7 +96,7 @@ def _extend(builder: Any, records: Bytes, count: int) -> None:
     batch._first_timestamp = batch._max_timestamp = batch._first_timestamp or time.time_ns() // 1_000_000
 
 
-@kernel
+@bare_kernel
 def _hash(data: Bytes, starts: Ints, sizes: Ints, hashes: Ints) -> None:
     """As Java's producer has it, so that both put a key on the same partition."""
     for i in range(len(sizes)):
@@ -114,7 +114,7 @@ def _hash(data: Bytes, starts: Ints, sizes: Ints, hashes: Ints) -> None:
         hashes[i] = (hashed ^ hashed >> 15) & 0x7FFFFFFF
 
 
-@kernel
+@bare_kernel
 def _write(
     chosen: Ints,
     first_delta: int,
@@ -130,7 +130,7 @@ def _write(
     header_sizes: Ints,
 ) -> int:
     """The chosen messages as records. Returns where they end."""
-    at = START
+    at = 0
     for place in range(len(chosen)):
         i, delta = chosen[place], first_delta + place
         key, value = key_sizes[i], value_sizes[i]
@@ -143,13 +143,13 @@ def _write(
     return at
 
 
-@kernel
+@part
 def _width(value: int) -> int:
     """Of its varint. It is -1 at least, and fits 32 bits."""
     return 1 + (value >= 1 << 6) + (value >= 1 << 13) + (value >= 1 << 20) + (value >= 1 << 27)
 
 
-@kernel
+@part
 def _put(value: int, out: Bytes, at: int) -> int:
     rest = value << 1 ^ value >> 63
     while rest >= 0x80:

@@ -32,6 +32,9 @@ class Producer:
         self._queue = self._producer._accumulator
         split = self._queue.split_and_reenqueue
         self._queue.split_and_reenqueue = lambda batch: split(_with_record_futures(batch))
+        # While a broker has all the requests that it may, the library would spin. An answer ends this wait at once.
+        delay = self._link.client.connection_delay
+        self._link.client.connection_delay = lambda node: max(delay(node), config["retry_backoff_ms"])
 
     def pack(self, messages: Iterable[Outgoing], deadline: Deadline) -> Iterator[Any]:
         return pack(messages, lambda outgoing: self._count_partitions(outgoing, deadline))

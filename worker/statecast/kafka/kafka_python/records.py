@@ -9,18 +9,18 @@ from functools import cache
 import msgspec
 import numpy as np
 
-from statecast.kafka.blobs import START, Bytes, copy, wide
+from statecast.kafka.blobs import Bytes, copy
 from statecast.kafka.client import KEY_SCHEMA_ID, VALUE_SCHEMA_ID, Unread
 from statecast_models.core.arrays import Ints
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import bare_kernel, part
 
 _SCHEMA_HEADERS = {name.encode(): name for name in (KEY_SCHEMA_ID, VALUE_SCHEMA_ID)}
 _MAX_HEADERS = 1_000  # of one record, that are searched for those
 _LEAST_BYTES = 7  # of a record
 _CUT, _TOO_LONG = -1, -2  # a varint
 
-_INT, _LONG = wide(32), wide(64)
-_NIL, _BINARY, _INT64, _ARRAY = map(wide, b"\xc0\xc6\xd3\xdd")  # MessagePack's marks
+_INT, _LONG = 32, 64
+_NIL, _BINARY, _INT64, _ARRAY = 0xC0, 0xC6, 0xD3, 0xDD  # MessagePack's marks
 _MOST_ADDED = 28  # to a record's bytes, by those and their numbers
 _unpack = msgspec.msgpack.Decoder().decode
 
@@ -79,7 +79,7 @@ def read_records(data: bytes, at: int, limit: int, count: int, base_offset: int,
     return int(end)
 
 
-@kernel
+@bare_kernel
 def _transcribe(
     data: Bytes, at: int, limit: int, count: int, base_offset: int, base_time: int, out: Bytes, ends: Ints
 ) -> bool:
@@ -88,7 +88,7 @@ def _transcribe(
     `ends` gets where it stopped in `data` and in `out`, and whether there were headers. It reads nothing from `limit`
     on, and returns False at a garbled record. A time that overflows wraps round, as in Java.
     """
-    done, to, has_headers = 0, START + 5, False
+    done, to, has_headers = 0, 5, False
     while done < count:
         size, place = _take(data, at, limit, _INT)
         if place == _TOO_LONG or (place != _CUT and size < _LEAST_BYTES - 1):
@@ -97,13 +97,13 @@ def _transcribe(
         if place == _CUT or end > limit:
             break
         place += 1
-        for part in range(4):
-            number, place = _take(data, place, end, _LONG if part == 0 else _INT)
-            if place < 0 or (part >= 2 and place + max(number, 0) >= end):
+        for item in range(4):
+            number, place = _take(data, place, end, _LONG if item == 0 else _INT)
+            if place < 0 or (item >= 2 and place + max(number, 0) >= end):
                 return False
-            if part == 0:
+            if item == 0:
                 _put(out, to + 9, _INT64, base_time + number, _LONG)
-            elif part == 1:
+            elif item == 1:
                 to = _put(out, to, _INT64, base_offset + number, _LONG) + 9
             elif number < 0:
                 out[to], to = _NIL, to + 1
@@ -112,12 +112,12 @@ def _transcribe(
                 place += number
         has_headers |= data[place] != 0
         at, done = end, done + 1
-    _put(out, START, _ARRAY, 4 * done, _INT)
+    _put(out, 0, _ARRAY, 4 * done, _INT)
     ends[0], ends[1], ends[2] = at, to, has_headers
     return True
 
 
-@kernel
+@part
 def _take(data: Bytes, at: int, limit: int, bits: int) -> tuple[int, int]:
     """As `varint`, but with where it ends, or why it does not."""
     value = 0
@@ -131,7 +131,7 @@ def _take(data: Bytes, at: int, limit: int, bits: int) -> tuple[int, int]:
     return 0, _TOO_LONG
 
 
-@kernel
+@part
 def _put(out: Bytes, at: int, kind: int, number: int, bits: int) -> int:
     out[at] = kind
     for k in range(1, bits // 8 + 1):

@@ -59,7 +59,7 @@ def main() -> None:
 def _publish(results: dict[str, report.Result], plan: Plan, picture: Path | None, data: Path | None) -> None:
     title = f"{plan.series:,} series, horizon 24, exactly-once, a commit every {plan.commit_interval * 1000:g} ms"
     tables = report.figures(results), report.ratios(results, plan.commit_interval)
-    Console(width=120, highlight=False).print(title, *(table for table in tables if table.row_count))
+    Console(width=140, highlight=False).print(title, *(table for table in tables if table.row_count))
     if data:
         data.write_text(json.dumps({name: asdict(result) for name, result in results.items()}, indent=2))
     if picture:

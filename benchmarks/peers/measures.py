@@ -25,6 +25,7 @@ class Latency:
     p50: float
     p99: float
     readings_per_second: float  # as the feed achieved it
+    p99_in_sweep: float | None  # of the readings that left while a worker was writing states
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,23 @@ def speed(trial: Trial, expected: dict[bytes, list[bytes]]) -> Speed:
 
 def latency(trial: Trial, rate: float, seconds: float) -> Latency:
     """From handing a reading to the producer until a consumer of committed messages has its output. After `speed`."""
-    written = _state_bytes(trial) if trial.pipeline.is_worker else 0
+    is_worker, to_monotonic = trial.pipeline.is_worker, time.monotonic() - time.time()
+    if is_worker:
+        trial.begin_watching_states()
     left = trial.feed.paced(rate, _LEAD_SECONDS + seconds, trial.audit.poll)
     trial.await_output()
     delays = trial.audit.arrival_times(trial.feed.rounds)[-len(left) :] - left
-    if trial.pipeline.is_worker and _state_bytes(trial) - written < trial.workload.series * trial.workload.state_size:
-        raise StatecastError(f"{trial.pipeline.label} did not sweep all its series in the window: raise --seconds")
-    p50, p99 = np.quantile(delays[left >= left[0] + _LEAD_SECONDS], [0.5, 0.99])
-    return Latency(float(p50), float(p99), len(left) / float(left[-1] - left[0]))
+    counted, in_sweep = left >= left[0] + _LEAD_SECONDS, None
+    if is_worker:
+        written = np.sort(trial.state_times()) + to_monotonic
+        if np.count_nonzero(written <= left[-1]) < trial.workload.series:
+            raise StatecastError(f"{trial.pipeline.label} did not sweep all its series in the window: raise --seconds")
+        # A reading shares its commit, or the one before, with states that are written so soon after or before it left.
+        near = 2 * trial.job.commit_interval
+        shared = counted & (written.searchsorted(left + near) > written.searchsorted(left - near))
+        in_sweep = float(np.quantile(delays[shared], 0.99))
+    p50, p99 = np.quantile(delays[counted], [0.5, 0.99])
+    return Latency(float(p50), float(p99), len(left) / float(left[-1] - left[0]), in_sweep)
 
 
 def idle(trial: Trial, seconds: float) -> float:
@@ -96,7 +106,3 @@ def state_writes(trial: Trial) -> StateWrites:
         raise StatecastError(f"{trial.pipeline.label} did not sweep all its series in one checkpoint interval")
     # Sensors take turns, so a commit changes a state for each of its readings, until it has changed them all.
     return StateWrites(written, min(readings, commits * series) * trial.workload.state_size)
-
-
-def _state_bytes(trial: Trial) -> float:
-    return trial.metrics()["statecast_state_written_bytes_total"]

@@ -22,15 +22,21 @@ class Pipeline:
     rounds: int  # timed at top speed: more for a quicker pipeline, so that each window lasts some seconds
     forecasts: bool = True
     is_worker: bool = False
+    is_pretrained: bool = False  # or it has the 64 units
 
     @property
     def warm_rounds(self) -> int:
         return WARM_ROUNDS if self.forecasts else 10
 
 
-def _statecast(client: str, job: Job) -> list[str]:
+def _worker(name: str, label: str, rounds: int, client: str = "kafka-python", is_pretrained: bool = False) -> Pipeline:
+    command = partial(_statecast, client, is_pretrained)
+    return Pipeline(name, label, command, rounds, is_worker=True, is_pretrained=is_pretrained)
+
+
+def _statecast(client: str, is_pretrained: bool, job: Job) -> list[str]:
     config = {
-        "model": {"path": job.model, "device": "cpu"},
+        "model": {"device": "cpu"} | ({} if is_pretrained else {"path": job.model}),
         "kafka": {"bootstrap_servers": job.servers, "group_id": job.group, "client": client},
         "input": {"topic": job.input},
         "output": {"topic": job.output, "commit_interval": f"{round(job.commit_interval * 1000)}ms"},
@@ -46,10 +52,12 @@ def _relay(module: str, job: Job) -> list[str]:
     return [sys.executable, "-m", f"benchmarks.peers.relays.{module}", job.to_json()]
 
 
+# Quix Streams comes first, because the workers' latency is also measured at its rate.
 PIPELINES = (
-    Pipeline("kafka-python", "Statecast, kafka-python", partial(_statecast, "kafka-python"), 50, is_worker=True),
-    Pipeline("librdkafka", "Statecast, librdkafka", partial(_statecast, "librdkafka"), 80, is_worker=True),
     Pipeline("quix", "Quix Streams", quix_command, 15),
+    _worker("kafka-python", "Statecast, kafka-python", 120),
+    _worker("librdkafka", "Statecast, librdkafka", 120, "librdkafka"),
+    _worker("pretrained", "Statecast, pretrained", 60, is_pretrained=True),
     Pipeline("relay-kafka-python", "Bare relay, kafka-python", partial(_relay, "on_kafka_python"), 40, False),
     Pipeline("relay-librdkafka", "Bare relay, librdkafka", partial(_relay, "on_librdkafka"), 120, False),
 )

@@ -7,7 +7,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -20,6 +20,8 @@ from benchmarks.peers.feed import Feed
 from benchmarks.peers.job import Job
 from benchmarks.peers.pipelines import Pipeline
 from benchmarks.peers.workload import Workload
+from statecast.kafka.client import TopicPartition as Source
+from statecast.recovery.codec import parse_key
 from statecast_models.core.errors import StatecastError
 
 PARTITIONS = 4
@@ -75,6 +77,27 @@ class Trial:
         with direct.open(f"http://127.0.0.1:{self.job.metrics_port}/metrics", timeout=30) as response:
             families = text_string_to_metric_families(response.read().decode())
         return {sample.name: sample.value for family in families for sample in family.samples if not sample.labels}
+
+    def begin_watching_states(self) -> None:
+        self._states = [TopicPartition(f"{self.job.group}-state", number) for number in range(PARTITIONS)]
+        for partition in self._states:
+            partition.offset = self._watcher.get_watermark_offsets(partition, 30)[1]
+
+    def state_times(self) -> list[float]:
+        """When a worker wrote each series' state since then, in seconds since the epoch."""
+        settings = {"bootstrap.servers": self.job.servers, "group.id": "states", "enable.auto.commit": False}
+        times, unfinished = [], {partition.partition for partition in self._states}
+        with closing(Consumer(settings | {"enable.partition.eof": True})) as consumer:
+            consumer.assign(self._states)
+            while unfinished:
+                message: Any = consumer.poll(_PATIENCE)
+                if message is None:
+                    raise self._failure("left a state topic that cannot be read")
+                if message.error():
+                    unfinished.discard(message.partition())
+                elif not isinstance(parse_key(message.key()), Source):  # a marker
+                    times.append(message.timestamp()[1] / 1000)
+        return times
 
     def await_commit(self, readings: int) -> Sample:
         """Taken just after the first commit that reaches so many readings."""

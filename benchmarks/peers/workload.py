@@ -14,10 +14,11 @@ from statecast_models.serving.offline import OfflineRun
 
 SAMPLED = 8  # the first sensors, whose forecasts are compared with the forecaster's own
 _START = 1_772_323_200_000_000  # 2026-03-01T00:00:00Z
+_STEP = 3_600_000_000
 
 
 class Workload:
-    """A round is one reading of each sensor, in order, at the next step of the grid."""
+    """A round is one reading of each sensor, in order, an hour after the last."""
 
     def __init__(self, model: Model, series: int) -> None:
         self.model, self.series = model, series
@@ -47,7 +48,7 @@ class Workload:
         return messages
 
     def _time(self, number: int) -> int:
-        return _START + number * self.model.spec.grid.step_us
+        return _START + number * _STEP
 
     def _values(self, number: int) -> Floats:
         noise = np.random.default_rng([2, number]).normal(0, 0.3, self.series)

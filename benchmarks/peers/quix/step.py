@@ -14,7 +14,9 @@ import numba
 import numpy as np
 from numba.experimental import jitclass
 
-from benchmarks.peers.quix.network import fastest_network
+from statecast_models.device.backends.on_numba import Numba
+from statecast_models.device.cpu.machine import run
+from statecast_models.device.cpu.program import Program
 from statecast_models.kinds import calibrated
 from statecast_models.kinds.calibrated import FLOOR
 from statecast_models.kinds.trained import statistics
@@ -53,10 +55,13 @@ class Step:
 
         self.values = finished.values[0]  # [levels, horizon], of the last forecast
         self._length, self._phase = spec.grid.step_us, spec.grid.phase_us
-        self._network = fastest_network(model, self._lstm, made.inputs[0], made.shapes[0], quantiles[0])
+        program = Program(model.kind.network(model.weights, Numba()))
+        inputs = made.inputs, made.shapes.reshape(1, -1)
+        flags, lstm = np.zeros(1, np.bool_), np.frombuffer(self._lstm.data, np.float32).reshape(1, -1)
+        network = program.arrays, program.wide, program.narrow, lstm, row, flags, inputs, quantiles.reshape(1, -1)
         buffers = steps.step, steps.value, steps.restart, made.shapes, made.scale, self.values, finished.warm
         scoring = tuple(judge), (judged.floor, scores)
-        bound = tuple(place), tuple(absorb), tuple(finish), buffers, *scoring
+        bound = tuple(place), tuple(absorb), tuple(finish), buffers, *scoring, network
         self._kernels = _compile(bound)
 
     def __call__(self, saved: bytes | None, time: int, value: float) -> tuple[bytes, tuple[int, bool, float] | None]:
@@ -70,9 +75,7 @@ class Step:
             self._lstm[:], gap = 0, 0
         for unobserved in range(step - gap, step):
             kernels.absorb(unobserved, math.nan, False)
-            self._network()
         kernels.absorb(step, value, restart)
-        self._network()
         warm, anomaly = kernels.finish()
         return self._bytes.tobytes(), (step * self._length + self._phase, warm, anomaly)
 
@@ -107,6 +110,7 @@ class _Kernels:
         steps[0], values[0], restarts[0] = step, value, restart
         shapes[:] = 0
         _absorb(*self.bound[1])
+        run(*self.bound[6])
 
     def finish(self) -> tuple[bool, float]:
         _, _, _, _, scale, values, warm = self.bound[3]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from statecast_models.core.arrays import Flags, Ints, Records
 from statecast_models.series.jumps import SETTLED
@@ -41,6 +42,11 @@ def upgraded(first: Records, statistics: np.dtype[np.void], length: int) -> Reco
     new["floor"] = new["next_floor"] = np.where(old["open_count"], old["open_time"] // length, old["step"])
     new["taken"] = np.where(old["started"] | old["open_count"], SETTLED, 0)
     return result
+
+
+def as_bytes(column: NDArray[Any]) -> NDArray[Any]:
+    """A view that NumPy copies whole. It would copy a record field by field."""
+    return column.view(f"V{column.itemsize}") if column.dtype.names and column.itemsize else column
 
 
 class Layouts(NamedTuple):
@@ -84,17 +90,17 @@ class StateTable:
         for name, old in self.columns.items():
             # Fresh zeros take no memory until they are written to.
             self.columns[name] = np.zeros((rows, *old.shape[1:]), old.dtype)
-            self.columns[name][: len(old)] = old
+            as_bytes(self.columns[name])[: len(old)] = as_bytes(old)
 
     def read(self, rows: Ints) -> States:
         states = States.blank(self.layouts, len(rows))
         for name, column in self._stored(states):
-            column[:] = self.columns[name].take(rows, axis=0)  # indexing would copy a record field by field
+            as_bytes(column)[:] = as_bytes(self.columns[name])[rows]
         return states
 
     def write(self, rows: Ints, states: States) -> None:
         for name, column in self._stored(states):
-            self.columns[name][rows] = column
+            as_bytes(self.columns[name])[rows] = as_bytes(column)
 
     @staticmethod
     def _stored(states: States) -> list[tuple[str, Any]]:

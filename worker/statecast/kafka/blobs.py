@@ -59,6 +59,16 @@ class Blobs(Sequence[bytes]):
             _append(column.data, column.starts, column.sizes, result.data, at)
         return result
 
+    @staticmethod
+    def placed(parts: Sequence[tuple[Ints | slice, "Blobs"]]) -> "Blobs":
+        """From parts that each say where their strings go, and that fill every place between them."""
+        starts, sizes = np.empty((2, sum(len(one) for _, one in parts)), np.int64)
+        shift = 0
+        for at, one in parts:
+            starts[at], sizes[at], shift = one.starts + shift, one.sizes, shift + len(one.data)
+        buffers = [one.data for _, one in parts] or [np.zeros(0, np.uint8)]
+        return Blobs(buffers[0] if len(buffers) == 1 else np.concatenate(buffers), starts, sizes)
+
     def take(self, which: Ints | Flags) -> "Blobs":
         return Blobs(self.data, self.starts[which], self.sizes[which])
 

@@ -96,13 +96,14 @@ class Admission:
         if len(created):
             rows[unknown] = self._index.find(batch.source, [decoded.series[i] for i in unknown])
 
-        use = self._unabsorbed(batch, decoded, rows, usable)
+        offsets = _offsets(batch, decoded)
+        use = self._unabsorbed(offsets, rows, usable)
         inherited = self._store.settle(rows[use], decoded.time[use])
         return Admitted(
             batch=batch,
             rest=rest,
             cost=int(costs[: decoded.messages].sum()),
-            accepted=self._accept(batch, decoded, rows, use, wall_ms),
+            accepted=self._accept(offsets, decoded, rows, use, wall_ms),
             places=decoded.message[use],
             rejections=decoded.rejections + excessive + refusals,
             unused=self._unused(batch, decoded, within),
@@ -118,10 +119,11 @@ class Admission:
         rows = self._index.find(batch.source, decoded.series)
         output = _by_message(decoded, self._output_sizes(decoded, rows, self._models_of_new(decoded, rows)))
         within = output[decoded.message] <= self._limits.max_output_bytes
-        use = self._unabsorbed(batch, decoded, rows, within & ~np.isnan(decoded.value))
+        offsets = _offsets(batch, decoded)
+        use = self._unabsorbed(offsets, rows, within & ~np.isnan(decoded.value))
         use = use[~self._store.saved_already(rows[use], decoded.time[use])]
         self._store.settle(rows[use], decoded.time[use])
-        return self._accept(batch, decoded, rows, use, wall_ms)
+        return self._accept(offsets, decoded, rows, use, wall_ms)
 
     def _models_of_new(self, decoded: Decoded, rows: Ints) -> _New:
         unknown = np.flatnonzero((rows < 0) & ~np.isnan(decoded.value))
@@ -183,14 +185,13 @@ class Admission:
         created = self._store.create(batch.source, list(first), models, decoded.time[firsts])
         return created, firsts, list(refusals.values())
 
-    def _unabsorbed(self, batch: Batch, decoded: Decoded, rows: Ints, usable: Flags) -> Ints:
+    def _unabsorbed(self, offsets: Ints, rows: Ints, usable: Flags) -> Ints:
         """Those of the usable readings that come after the last message of their series."""
         use = np.flatnonzero(usable & (rows >= 0))
-        offsets = np.array(batch.offsets, np.int64)[decoded.message[use]]
-        return use[offsets > self._index.entries["offset"][rows[use]]]
+        return use[offsets[use] > self._index.entries["offset"][rows[use]]]
 
-    def _accept(self, batch: Batch, decoded: Decoded, rows: Ints, use: Ints, wall_ms: int) -> Accepted:
-        self._index.touch(rows[use], np.array(batch.offsets, np.int64)[decoded.message[use]], wall_ms)
+    def _accept(self, offsets: Ints, decoded: Decoded, rows: Ints, use: Ints, wall_ms: int) -> Accepted:
+        self._index.touch(rows[use], offsets[use], wall_ms)
         held, known = None if decoded.held is None else decoded.held[use], decoded.known_for(self._pool.inputs)
         columns = rows[use], decoded.time[use], decoded.value[use], decoded.fold[use], decoded.lanes[use]
         return Accepted(*columns, held, known and known[use])
@@ -204,6 +205,14 @@ class Admission:
             fields = self._models[self._models.holding(decoded.series[:1])[0]].spec.wiring.fields
             self._throttle.warning("other_field", text, batch.source, list(fields))
         return outcomes
+
+
+def _offsets(batch: Batch, decoded: Decoded) -> Ints:
+    """Of each reading's message."""
+    offsets = batch.offsets
+    if offsets and offsets[-1] - offsets[0] == len(offsets) - 1:  # they rise, so none is missing
+        return offsets[0] + decoded.message
+    return np.array(offsets, np.int64)[decoded.message]
 
 
 def _by_message(decoded: Decoded, sizes: Ints) -> Ints:

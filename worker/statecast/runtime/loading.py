@@ -2,10 +2,12 @@
 
 import logging
 from collections import Counter
+from itertools import compress
 
 from statecast.kafka.client import Batch, TopicPartition
 from statecast.recovery import codec
 from statecast.recovery.codec import Damaged, StateRecord, TooNew
+from statecast.recovery.columns import series_of
 from statecast.recovery.model import Models
 from statecast.runtime.partition import Loading
 from statecast.runtime.series_index import SeriesIndex
@@ -33,7 +35,10 @@ def load(index: SeriesIndex, store: StateStore, partitions: list[Loading], batch
     """Gives each partition its own records. A state partition holds those of every input topic."""
     by_topic = {partition.source.topic: partition for partition in partitions}
     latest: dict[str, dict[Series, StateRecord | None]] = {topic: {} for topic in by_topic}
-    for key, value in dict(zip(batch.keys, batch.values, strict=True)).items():
+    records = dict(zip(batch.keys, batch.values, strict=True))
+    for partition in partitions:
+        _take_own(store, partition, records)
+    for key, value in records.items():
         concerned = partitions  # a key that cannot be read may have been anyone's
         for partition in partitions:
             partition.faults.pop(key, None)
@@ -52,14 +57,22 @@ def load(index: SeriesIndex, store: StateStore, partitions: list[Loading], batch
                 for partition in concerned:
                     partition.faults[key] = fault
     for topic, states in latest.items():
-        _replace_states(index, store, by_topic[topic], states)
+        if states:
+            _replace_states(store, by_topic[topic], states)
 
 
-def _replace_states(
-    index: SeriesIndex, store: StateStore, partition: Loading, latest: dict[Series, StateRecord | None]
-) -> None:
-    older = index.find(partition.source, list(latest))
-    store.remove(partition.source, older[older >= 0])
+def _take_own(store: StateStore, partition: Loading, records: dict[bytes | None, bytes | None]) -> None:
+    """Takes out those that need no judging, which is nearly all unless the model has changed."""
+    keys = series_of(partition.source.topic, records)
+    taken = store.take_own(partition.source, list(keys), list(map(records.__getitem__, keys.values())))
+    for series, key in compress(keys.items(), taken.tolist()):
+        del records[key]
+        partition.faults.pop(key, None)
+        partition.partly_kept.pop(series, None)
+
+
+def _replace_states(store: StateStore, partition: Loading, latest: dict[Series, StateRecord | None]) -> None:
+    store.remove_any(partition.source, list(latest))
     records = {series: record for series, record in latest.items() if record}
     _, kept = store.restore(partition.source, records)
     for series in latest.keys() & partition.partly_kept.keys():

@@ -5,12 +5,15 @@ from typing import Protocol
 
 import numpy as np
 
+from statecast.kafka.blobs import Blobs
 from statecast.kafka.client import TopicPartition
 from statecast.recovery.codec import Codecs, StateRecord
+from statecast.recovery.columns import StateColumns
 from statecast.recovery.model import Models
 from statecast.runtime.series_index import SeriesIndex
 from statecast_models.core.arrays import Flags, Ints, groups
 from statecast_models.core.readings import Series
+from statecast_models.series.states import States
 from statecast_models.serving.moving import Kept
 from statecast_models.serving.pool import Pool
 
@@ -29,6 +32,7 @@ class StateStore:
     def __init__(self, models: Models, pool: Pool, index: SeriesIndex, keepers: Sequence[RowKeeper] = ()) -> None:
         self._models, self._pool, self._index, self._keepers = models, pool, index, keepers
         self._forecasters, self._codecs = pool.forecasters, Codecs(models)
+        self._columns = [StateColumns(model) for model in models]
         self.checked = self._codecs.checked
         self.record_sizes, self.counts = self._codecs.sizes, np.zeros(len(models), np.int64)  # by model
 
@@ -55,6 +59,20 @@ class StateStore:
         self._index.entries["offset"][rows] = [record.header.offset for record in records.values()]
         self._index.entries["seen"][rows] = [record.header.seen for record in records.values()]
         return rows, kept
+
+    def take_own(self, source: TopicPartition, series: list[Series], values: list[bytes | None]) -> Flags:
+        """Quickly restores, or replaces, those whose record their own model wrote. Returns which."""
+        taken = np.zeros(len(series), np.bool_)
+        for model, at in groups(self._models.holding(series)):
+            places, records = self._columns[model].decode([values[i] for i in at.tolist()])
+            own = [series[i] for i in at[places].tolist()]
+            self.remove_any(source, own)
+            states = States(records["statistics"], records["network"])
+            rows = self._enter(source, model, own, self._forecasters[model].restore(own, states))
+            for name in ("offset", "seen"):
+                self._index.entries[name][rows] = records[name]
+            taken[at[places]] = True
+        return taken
 
     def copy(self, other: "StateStore", source: TopicPartition, series: Sequence[tuple[str, str]]) -> None:
         """Gives rows of its own to those of the series that `other` holds."""
@@ -86,14 +104,14 @@ class StateStore:
                 saved[readings[at]] = forecaster.is_blank(own) & (times[readings[at]] <= forecaster.saved_times(series))
         return saved
 
-    def checkpoint(self, rows: Ints) -> list[bytes]:
+    def checkpoint(self, rows: Ints) -> Blobs:
         """The rows' state records. They now count as unchanged."""
         self._index.entries["changed"][rows] = False
-        records = np.empty(len(rows), object)
+        parts = []
         for model, at, own in self._pool.split(rows):
             entries, states = self._index.entries[rows[at]], self._forecasters[model].export(own)
-            records[at] = np.fromiter(self._codecs[model].encode(states, entries["offset"], entries["seen"]), object)
-        return list(records)
+            parts.append((at, self._columns[model].encode(states, entries["offset"], entries["seen"])))
+        return Blobs.placed(parts)
 
     def remove(self, source: TopicPartition, rows: Ints) -> None:
         self._index.remove(source, rows)
@@ -102,6 +120,11 @@ class StateStore:
             self.counts[model] -= len(own)
         for keeper in self._keepers:
             keeper.remove(rows)
+
+    def remove_any(self, source: TopicPartition, series: list[Series]) -> None:
+        """Those of them that are held."""
+        if (rows := self._index.find(source, series)).max(initial=-1) >= 0:
+            self.remove(source, rows[rows >= 0])
 
     def forget(self, source: TopicPartition) -> None:
         self.remove(source, self._index.rows(source))

@@ -17,7 +17,7 @@ from statecast_models.serving.model import Model
 
 def series_prefix(series: Series) -> bytes:
     """The part of a message that is the same for every forecast of a series."""
-    return orjson.dumps(series._asdict())[:-1]
+    return orjson.dumps({"sensor": series.sensor, "field": series.field})[:-1]
 
 
 @lru_cache

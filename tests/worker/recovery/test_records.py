@@ -69,7 +69,7 @@ def test_any_flipped_bit_or_cut_is_damage_and_never_a_newer_version(model, state
 
 
 def test_a_sound_checksum_does_not_excuse_the_wrong_size(model, states):
-    for cut in (codec._seal(written(model, states)[0][5:-1]), codec._seal(b"short")):
+    for cut in (codec.seal(written(model, states)[0][5:-1]), codec.seal(b"short")):
         with pytest.raises(Damaged):
             read(model, [cut])
 
@@ -93,6 +93,6 @@ def test_a_key_names_its_series_or_partition_and_no_other(sensor, field, number)
 @seeded
 @given(st.binary() | st.sampled_from([b"[]", b'["in"]', b'["in",1,2]', b'["in","\xff","x"]', b'{"topic_id":"\xff"}']))
 def test_foreign_bytes_are_damage(noise):
-    for decode, value in ((codec.parse_key, noise), (codec.decode_marker, codec._seal(noise))):
+    for decode, value in ((codec.parse_key, noise), (codec.decode_marker, codec.seal(noise))):
         with pytest.raises(Damaged):
             decode(value)

@@ -21,6 +21,10 @@ MAX_POLL_BYTES = 16 << 20  # of decoded messages in one reader, and so in one po
 # Of a request that writes, and so of a message. Azure Event Hubs hangs up on a request of over 1,046,528 bytes.
 MAX_MESSAGE_BYTES = 1_000_000
 
+# A group's members all speak one protocol. So the broker keeps apart workers that read the input, workers that read the
+# ordering stage's topic, and a worker that moves the states between the two.
+DIRECT, ORDERED, SWITCHING = PROTOCOLS = "sticky", "statecast-ordered", "statecast-switching"
+
 
 class Unavailable(StatecastError):
     """The cluster did not answer, or not in time. The same call may work later."""
@@ -140,6 +144,8 @@ class Assignment:
 class Member(Protocol):
     """A place in the consumer group. It fetches no records and commits nothing."""
 
+    is_barred: bool  # it waits for the members with another of the `PROTOCOLS` to leave
+
     def poll(self) -> Assignment | None:
         """Keeps the membership alive; None while the group rebalances or cannot be reached.
 
@@ -244,7 +250,7 @@ class Cluster(Protocol):
     def may_create_topic(self, name: str, partitions: int, config: Mapping[str, str]) -> bool:
         """Creates nothing. False where an ACL, a policy or a refused setting stands in the way."""
 
-    def member(self, topics: Sequence[str]) -> Member: ...
+    def member(self, topics: Sequence[str], protocol: str = DIRECT) -> Member: ...
 
     def reader(self) -> Reader: ...
 

@@ -25,6 +25,7 @@ from statecast.monitoring.latency import Latency
 from statecast.monitoring.reports import Committed, Holding
 from statecast.monitoring.sensor_gauges import Watchlist
 from statecast.monitoring.stages import Stopwatch
+from statecast.ordering.metrics import StageMetrics
 from statecast_models.device.backends import Backend
 from statecast_models.series.grid import APPLIED, OUTCOMES
 from statecast_models.serving.model import Model
@@ -82,6 +83,7 @@ class Metrics:
         self.replayed = counter("replayed_messages", "Input messages replayed in silence.")
         self.lost = counter("lost_offsets", "Input offsets that retention removed before they were needed.")
         self.damaged_records = counter("damaged_records", "State records that could not be read in a restore.")
+        self.ordering = StageMetrics(registry, self.lost, self.damaged_records)
 
         self._series = gauge("series", "Series held in memory.")
         self._series_limit = gauge("series_limit", "The setting limits.max_series.")

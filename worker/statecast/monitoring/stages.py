@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from prometheus_client import Counter
 
-Stage = Literal["group", "restore", "fetch", "decode", "forecast", "encode", "sweep", "commit"]
+Stage = Literal["group", "restore", "fetch", "decode", "forecast", "encode", "sweep", "order", "commit"]
 
 
 class Stopwatch:

@@ -45,6 +45,7 @@ class Marker(msgspec.Struct, frozen=True, omit_defaults=True):
     topic_id: str
     group: str = ""  # that owns the states. Version 0.1.0 did not say
     aside: tuple[int, ...] = ()  # offsets of messages that the worker failed on, which a replay must not read
+    is_ordered: bool = False  # the ordering stage reads this partition, and its states are under the ordered topic
 
 
 class Header(NamedTuple):
@@ -84,18 +85,18 @@ def parse_key(key: bytes | None) -> TopicPartition | tuple[str, Series]:
 
 
 def encode_marker(marker: Marker) -> bytes:
-    return _seal(msgspec.json.encode(marker))
+    return seal(msgspec.json.encode(marker))
 
 
 def decode_marker(value: bytes) -> Marker:
     try:
-        return msgspec.json.decode(_unseal(value), type=Marker)
+        return msgspec.json.decode(unseal(value), type=Marker)
     except msgspec.DecodeError as error:
         raise Damaged(str(error)) from None
 
 
 def decode_state(value: bytes) -> StateRecord:
-    content = _unseal(value)
+    content = unseal(value)
     if len(content) < _HEADER.size:
         raise Damaged("it is cut short")
     header = Header(*_HEADER.unpack_from(content))
@@ -104,6 +105,12 @@ def decode_state(value: bytes) -> StateRecord:
     if header.network_version > NETWORK_VERSION:
         raise TooNew("network", header.network_version)
     return StateRecord(header, content[_HEADER.size :])
+
+
+def with_offset(value: bytes, offset: int) -> bytes:
+    """A state record, for a partition in which it has absorbed the messages up to `offset`."""
+    record = decode_state(value)
+    return seal(_HEADER.pack(*record.header._replace(offset=offset)) + record.body)
 
 
 class StateCodec:
@@ -123,7 +130,7 @@ class StateCodec:
         common = STATISTICS_VERSION, NETWORK_VERSION, self._grid, self._model
         parts = zip(offsets.tolist(), seen.tolist(), *map(_as_bytes, vars(states).values()), strict=True)
         return [
-            _seal(b"".join((_HEADER.pack(*common, offset, time, self._statistics), statistics, network)))
+            seal(b"".join((_HEADER.pack(*common, offset, time, self._statistics), statistics, network)))
             for offset, time, statistics, network in parts
         ]
 
@@ -205,11 +212,11 @@ def _as_bytes(records: np.ndarray) -> list[bytes]:
     return rows
 
 
-def _seal(content: bytes) -> bytes:
+def seal(content: bytes) -> bytes:
     return _ENVELOPE.pack(crc32c(content, crc32c(bytes([FORMAT_VERSION]))), FORMAT_VERSION) + content
 
 
-def _unseal(value: bytes) -> bytes:
+def unseal(value: bytes) -> bytes:
     if len(value) < _ENVELOPE.size or _ENVELOPE.unpack_from(value)[0] != crc32c(value[4:]):
         raise Damaged("its checksum is wrong")
     if (version := _ENVELOPE.unpack_from(value)[1]) > FORMAT_VERSION:

@@ -26,6 +26,10 @@ class OtherOwner(StatecastError):
         )
 
 
+class OtherSide(Exception):
+    """The states are behind the ordering stage and the config has none, or the other way round."""
+
+
 def require_owner(marker: Marker | None, group: str, state_topic: str) -> None:
     if marker and marker.group not in ("", group):
         raise OtherOwner(state_topic, marker.group, group)

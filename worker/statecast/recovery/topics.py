@@ -15,6 +15,7 @@ from statecast.kafka.client import (
     Unavailable,
 )
 from statecast.recovery import latest
+from statecast.recovery.ordered import ordered_topic, stage_topic
 from statecast.recovery.resume import InputRecreated, is_recreated
 from statecast_models.core.errors import InputError, StatecastError
 
@@ -64,19 +65,31 @@ def own_topics(config: Config, inputs: Collection[Topic]) -> dict[str, dict[str,
     }
 
 
+def ordering_topics(config: Config) -> dict[str, dict[str, str]]:
+    """As `own_topics`, for the ordering stage. The second has one partition."""
+    return {ordered_topic(config): {"cleanup.policy": "delete"}, stage_topic(config): STATE_SETTINGS}
+
+
 class Topics:
-    def __init__(self, config: Config, cluster: Cluster, inputs: Collection[Topic]) -> None:
-        for topic in inputs:
+    """With `is_ordered`, the forecaster reads the ordered topic, which joins the `inputs`."""
+
+    def __init__(self, config: Config, cluster: Cluster, inputs: Collection[Topic], is_ordered: bool = False) -> None:
+        for topic in () if is_ordered else inputs:
             require_replayable(topic)
+        self.is_ordered, self.stage = is_ordered, TopicPartition(stage_topic(config), 0)
+        self.subscribed = list(ordering_topics(config) if is_ordered else config.input.topics)
+        self._stateful = list(config.input.topics)
         self.inputs = {topic.name: topic for topic in inputs}
         self.ids = {topic.name: topic.id for topic in inputs}
         self.partitions_at_start = {topic.name: topic.partitions for topic in inputs}
         self._cluster = cluster
+        if is_ordered:
+            self._open_ordering(config)
         settings = own_topics(config, inputs)
         self._state = self._ensure(config.state_topic, settings[config.state_topic])
         require_compacted(self._state)
         for topic in inputs:
-            if topic.partitions > self._state.partitions and self._was_read(topic):
+            if not is_ordered and topic.partitions > self._state.partitions and self._was_read(topic):
                 _report_growth(topic, self._state.partitions)
         self._match_partitions()
         self.latest: Topic | None = None  # which only `serve` needs. Before the output, for which that waits
@@ -94,6 +107,10 @@ class Topics:
         self.letters_need_keys = policy is None or "compact" in policy
         if policy and self.letters_need_keys:
             logger.warning("%s", compacted_letters(letters))
+
+    @property
+    def state(self) -> Topic:
+        return self._state
 
     def require_room_for_states(self, size: int) -> None:
         if size + _FRAMING > self.state_room:
@@ -115,7 +132,8 @@ class Topics:
             self._state = state
         for found in inputs:
             if found.partitions > self.inputs[found.name].partitions:
-                _report_growth(found, self.inputs[found.name].partitions)
+                if not self.is_ordered:
+                    _report_growth(found, self.inputs[found.name].partitions)
                 self.inputs[found.name], self._state = found, state
         for source in known:
             if source.partition >= self.inputs[source.topic].partitions:
@@ -136,7 +154,7 @@ class Topics:
     @property
     def _partitions(self) -> int:
         """A record goes to the state partition with its input partition's number, whatever the topic."""
-        return max(topic.partitions for topic in self.inputs.values())
+        return max(self.inputs[name].partitions for name in self._stateful)
 
     def _find(self, name: str) -> Topic:
         if topic := self._cluster.topic(name):
@@ -164,24 +182,34 @@ class Topics:
         first = TopicPartition(topic.name, 0)
         return self._cluster.stable_offsets([first]) != {first: None}
 
-    def _ensure(self, name: str, settings: dict[str, str]) -> Topic:
+    def _open_ordering(self, config: Config) -> None:
+        (name, settings), (own_name, own_settings) = ordering_topics(config).items()
+        ordered, own = self._ensure(name, settings), self._ensure(own_name, own_settings, 1)
+        require_replayable(ordered)
+        require_compacted(own)
+        self.inputs[name], self.ids[name], self.partitions_at_start[name] = ordered, ordered.id, ordered.partitions
+        self._stateful.append(name)
+        self.stage_room = _room(own) - _FRAMING
+
+    def _ensure(self, name: str, settings: dict[str, str], partitions: int = 0) -> Topic:
         if topic := self._cluster.topic(name):
             return topic
+        partitions = partitions or self._partitions
         try:
-            topic = self._create(name, settings)
+            topic = self._create(name, partitions, settings)
         except Refused as error:
             wanted = "".join(f", {key}={value}" for key, value in settings.items())
-            raise Refused(f"{error}; have {name} created with {self._partitions} partitions{wanted}") from None
+            raise Refused(f"{error}; have {name} created with {partitions} partitions{wanted}") from None
         logger.info("created the topic %s with %d partitions", name, topic.partitions)
         return topic
 
-    def _create(self, name: str, settings: dict[str, str]) -> Topic:
+    def _create(self, name: str, partitions: int, settings: dict[str, str]) -> Topic:
         try:
-            return self._cluster.create_topic(name, self._partitions, settings)
+            return self._cluster.create_topic(name, partitions, settings)
         except SettingRefused as error:
             if essential(settings) == settings:
                 raise
-            topic = self._cluster.create_topic(name, self._partitions, essential(settings))
+            topic = self._cluster.create_topic(name, partitions, essential(settings))
             if settings is not latest.SETTINGS:
                 logger.warning("%s: %s", without_segments(name), error)
             return topic

@@ -56,7 +56,7 @@ class Absorber:
         self._smallest = _SMALLEST if models.have_reach else min(encoder.typical_size for encoder in encoders)
         wirings = [model.spec.wiring for model in models]
         self._publisher = publisher = Publisher(config.output.topic, topics.output_room, encoders, wirings)
-        self._dead_letters = DeadLetters(config.dead_letter_topic, topics.dead_letter_room, topics.letters_need_keys)
+        self.dead_letters = DeadLetters(config, topics.dead_letter_room, topics.letters_need_keys)
         self.latest = LatestKeeper(topics, self.index, pool, wirings)
         self.store = StateStore(models, pool, self.index, [publisher, watchlist, self.latest])
         self._admission = Admission(config.limits, topics.state_room, models, pool, self.index, self.store, publisher)
@@ -88,7 +88,7 @@ class Absorber:
         transaction.counts.outcomes += forecasting.outcomes
         transaction.counts.returns += forecasting.returns
         for batch, rejections in transaction.rejected(self._publisher.refusal):
-            transaction.add_dead_letters(self._dead_letters.publish(batch, rejections), rejections)
+            transaction.add_dead_letters(self.dead_letters.publish(batch, rejections), rejections)
         return transaction, [batch for _, batch in backlog]
 
     def replay(self, batch: Batch, aside: Mapping[int, str], wall_ms: int) -> None:

@@ -2,9 +2,12 @@
 
 import logging
 
+from statecast.config import Config
 from statecast.formats.input.decoded import Rejection
 from statecast.kafka.client import Batch, Outgoing
 from statecast.logs import Throttle
+from statecast.ordering.messages import as_json
+from statecast.recovery.ordered import ordered_topic
 
 logger = logging.getLogger(__name__)
 
@@ -14,9 +17,9 @@ _SCHEMA_ID_BYTES = 64
 class DeadLetters:
     """`room` is how many bytes of key and value the topic takes in one message."""
 
-    def __init__(self, topic: str, room: int, need_keys: bool) -> None:
-        self._topic, self._room, self._need_keys = topic, room, need_keys
-        self._throttle = Throttle(logger)
+    def __init__(self, config: Config, room: int, need_keys: bool) -> None:
+        self._topic, self._room, self._need_keys = config.dead_letter_topic, room, need_keys
+        self._ordered, self._throttle = ordered_topic(config), Throttle(logger)
 
     def publish(self, batch: Batch, rejections: list[Rejection]) -> Outgoing:
         keys, values, headers = zip(*(self._letter(batch, rejection) for rejection in rejections), strict=True)
@@ -25,6 +28,8 @@ class DeadLetters:
     def _letter(self, batch: Batch, rejection: Rejection) -> tuple[bytes | None, bytes | None, list[tuple[str, bytes]]]:
         place, reason, detail = rejection
         key, value, offset = batch.keys[place], batch.values[place], batch.offsets[place]
+        if batch.source.topic == self._ordered:
+            value = as_json(key, value)
         self._throttle.warning(reason, "dead letter at %s offset %d: %s", batch.source, offset, detail)
         facts = {"reason": reason, "detail": detail, **batch.source._asdict(), "offset": offset}
         if key is None and self._need_keys:

@@ -9,10 +9,13 @@ from contextlib import ExitStack, closing
 from statecast.config import Config
 from statecast.formats import encoder_for
 from statecast.formats.input.zones import decoder_for_models
-from statecast.kafka.client import Aborted, Batch, Cluster, Offset, Unavailable
+from statecast.kafka.client import Aborted, Assignment, Batch, Cluster, Member, Offset, TopicPartition, Unavailable
 from statecast.monitoring.health import Health
 from statecast.monitoring.metrics import Metrics
+from statecast.ordering.messages import OrderedDecoder
+from statecast.ordering.stage import Stage
 from statecast.recovery.model import Models
+from statecast.recovery.resume import OtherSide
 from statecast.recovery.topics import Topics
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import Budget
@@ -37,6 +40,8 @@ _MAX_RESTORE_SECONDS = 1.0  # in one turn, where the commit interval is shorter
 
 
 class Worker:
+    """It closes `member` and `stage`. With `reads_ordered` its partitions are the ordered topic's."""
+
     def __init__(
         self,
         config: Config,
@@ -46,21 +51,30 @@ class Worker:
         pool: Pool,
         metrics: Metrics,
         health: Health,
+        member: Member,
+        reads_ordered: bool,
+        stage: Stage | None = None,
     ) -> None:
         self._config, self._topics, self._metrics, self._health = config, topics, metrics, health
         self._partitions = partitions = Partitions()
         decoder, stopwatch = decoder_for_models(config, models.of_entry), metrics.stopwatch
+        if reads_ordered:
+            decoder = OrderedDecoder(pool.inputs)
         parts = decoder, models, pool, [encoder_for(config, model) for model in models]
         self._absorber = absorber = Absorber(config, topics, *parts, metrics.watchlist, stopwatch)
         self._quarantine, self._spread = Quarantine(absorber), SpreadWatch(absorber.index, topics)
         self._expiry = Expiry(config.limits, cluster, absorber.index)
         self._checkpointer = Checkpointer(config, absorber.index, absorber.store, absorber.latest, topics.ids)
+        self._stage = stage
+        self._staged_in: Assignment | None = None  # the assignment under which it holds the stage
         with ExitStack() as stack:
+            if stage:
+                stack.callback(stage.close)
             self._transactor = stack.enter_context(closing(cluster.transactor()))
             self._intake = stack.enter_context(closing(Intake(cluster.reader(), topics, metrics)))
             restorer = Restorer(config, cluster, topics, partitions, absorber, self._quarantine, metrics)
             self._restorer = stack.enter_context(closing(restorer))
-            ownership = Ownership(cluster, topics, partitions, absorber.store, restorer, metrics)
+            ownership = Ownership(cluster, member, topics, partitions, absorber.store, restorer, metrics)
             self._ownership = stack.enter_context(closing(ownership))
             self.close = stack.pop_all().close
         self._readiness = Readiness(config, partitions, health)
@@ -77,6 +91,9 @@ class Worker:
             except Tainted as error:
                 for source in error.sources:
                     self._ownership.forget(source)
+            except OtherSide:
+                self._forget_all()
+                raise
             except (Aborted, Unavailable) as error:
                 self._report(error)
                 stop.wait(_RETRY_SECONDS)
@@ -86,16 +103,29 @@ class Worker:
         except (Aborted, Unavailable) as error:
             logger.warning("stopping without a last sweep, so the next start will replay: %s", error)
 
-    def _turn(self) -> None:
+    def finish(self, source: TopicPartition, end: int) -> None:
+        """Restores its one partition, forecasts it up to `end` if that is further, sweeps, and forgets it."""
+        try:
+            while not (isinstance(live := self._partitions.get(source), Live) and live.position >= end):
+                try:
+                    self._turn(is_reading=end > 0)
+                except Tainted:
+                    self._ownership.forget(source)
+            self._last_sweep()
+        finally:
+            self._forget_all()
+
+    def _turn(self, is_reading: bool = True) -> None:
         self._follow_the_group()
         # Restores get as much time as the live partitions took, or a busy worker would hardly get on with them.
         self._restore(max(self._next_commit, time.monotonic() + min(self._live_seconds, _MAX_RESTORE_SECONDS)))
 
         live = self._partitions.that_are(Live)
-        work = self._fetch(live)
+        work = self._fetch(live if is_reading else [])
         now = time.monotonic()
         transaction = self._absorb(work, now)  # decode, admit, forecast, publish
         self._sweep(live, now, transaction)
+        self._order(transaction)
         self._commit(live, transaction)
 
         self._live_seconds = time.monotonic() - now
@@ -106,6 +136,9 @@ class Worker:
         self._enter("group")
         self._transactor.prepare()
         self._ownership.update()
+        if self._stage and (assignment := self._ownership.assignment) is not self._staged_in:
+            self._stage.forget()
+            self._staged_in = assignment if assignment and self._topics.stage in assignment.partitions else None
         for partition in self._restorer.finish():
             if not partition.is_swept:
                 partition.behind_since = time.monotonic()
@@ -124,6 +157,8 @@ class Worker:
         self._enter("fetch")
         is_settled = self._ownership.assignment is not None and len(live) == len(self._partitions)
         is_idle = is_settled and not any(partition.sweep or partition.must_commit for partition in live)
+        if stage := self._held_stage:  # whose own reader cannot end this wait
+            is_idle, self._next_commit = False, 0 if stage.is_busy else self._next_commit
         self._intake.follow(live)
         work = self._intake.take(self._next_commit, time.monotonic() + _IDLE_SECONDS if is_idle else 0)
         self._next_commit = time.monotonic() + self._config.output.commit_interval.total_seconds()
@@ -146,15 +181,33 @@ class Worker:
             self._checkpointer.expire(partition, idle, self._budget.bytes // len(live), transaction)
         self._checkpointer.sweep(live, self._budget.bytes, now, transaction)
 
+    def _order(self, transaction: Transaction) -> None:
+        """The ordering stage's turn. What it writes is forecast in a later one, by whoever holds that partition."""
+        self._enter("order")
+        if not (stage := self._held_stage):
+            return
+        try:
+            turn = stage.turn(self._budget.bytes)
+        except Unavailable as error:  # the partitions that have moved on must still commit
+            transaction.outage = error
+            return
+        if turn:
+            transaction.add_ordered(turn)
+            for batch, rejections in turn.rejected:
+                transaction.add_dead_letters(self._absorber.dead_letters.publish(batch, rejections), rejections)
+
     def _commit(self, live: list[Live], transaction: Transaction) -> None:
         """Commits the transaction, with the marker and offset of every partition that it touches."""
         self._enter("commit")
         touched = [partition for partition in live if partition.must_commit]
         assignment = self._ownership.assignment
-        if not touched or assignment is None:
+        stage = self._stage if transaction.ordered else None
+        if not (touched or stage) or assignment is None:
             return
         token = uuid.uuid4().hex
         offsets = {partition.source: Offset(partition.offset, token) for partition in touched}
+        if transaction.ordered:
+            offsets |= {source: Offset(position, token) for source, position in transaction.ordered.positions.items()}
         for partition in touched:
             self._checkpointer.write_marker(partition, transaction)
         began = time.monotonic()
@@ -167,10 +220,14 @@ class Worker:
             self._budget.aborted()
             for partition in touched:
                 self._ownership.forget(partition.source)
+            if stage:
+                stage.forget()
             raise
 
         self._budget.committed(max(transaction.size, transaction.counts.state_bytes), time.monotonic() - began)
         self._metrics.committed(transaction.counts)
+        if stage and transaction.ordered:
+            stage.committed(transaction.ordered)
         for partition in touched:
             if partition.notice:
                 logger.warning("%s", partition.notice)
@@ -195,11 +252,23 @@ class Worker:
             self._commit(live, transaction)
             self._health.beat()
 
+    @property
+    def _held_stage(self) -> Stage | None:
+        return self._stage if self._staged_in else None
+
+    def _forget_all(self) -> None:
+        for source in list(self._partitions):
+            self._ownership.forget(source)
+
     def _check_topics(self) -> None:
         if time.monotonic() >= self._next_topic_check:
             self._topics.refresh()
             self._next_topic_check = time.monotonic() + _TOPIC_CHECK_SECONDS
 
     def _report(self, failure: Exception | None) -> None:
-        self._readiness.report(self._ownership.assignment is not None, failure)
-        self._metrics.holding(holding(self._partitions, self._absorber.store.counts, self._absorber.store.record_sizes))
+        store, stage = self._absorber.store, self._held_stage
+        if self._ownership.is_barred and not failure:
+            self._readiness.report_barred()
+        else:
+            self._readiness.report(self._ownership.assignment is not None, failure, stage)
+        self._metrics.holding(holding(self._partitions, store.counts, store.record_sizes, stage))

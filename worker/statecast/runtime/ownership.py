@@ -2,7 +2,7 @@
 
 import logging
 
-from statecast.kafka.client import Assignment, Cluster, Offset, TopicPartition
+from statecast.kafka.client import Assignment, Cluster, Member, Offset, TopicPartition
 from statecast.monitoring.metrics import Metrics
 from statecast.recovery.topics import Topics
 from statecast.runtime.partition import Partitions, Waiting
@@ -22,6 +22,7 @@ class Ownership:
     def __init__(
         self,
         cluster: Cluster,
+        member: Member,
         topics: Topics,
         partitions: Partitions,
         store: StateStore,
@@ -31,7 +32,11 @@ class Ownership:
         self.assignment: Assignment | None = None
         self._cluster, self._topics, self._partitions = cluster, topics, partitions
         self._store, self._restorer, self._metrics = store, restorer, metrics
-        self._member = cluster.member(list(topics.inputs))
+        self._member = member
+
+    @property
+    def is_barred(self) -> bool:
+        return self._member.is_barred
 
     def update(self) -> None:
         """Call this between transactions only."""
@@ -54,13 +59,14 @@ class Ownership:
         self._member.close()
 
     def _accept(self, assignment: Assignment) -> None:
-        self._topics.refresh(assignment.partitions)
+        sources = {one for one in assignment.partitions if one.topic != self._topics.stage.topic}
+        self._topics.refresh(sources)
         self._metrics.rebalances.inc()
         logger.info("assigned %s", ", ".join(map(str, sorted(assignment.partitions))) or "no partition")
-        for source in self._partitions.keys() - assignment.partitions:
+        for source in self._partitions.keys() - sources:
             self.forget(source)
             del self._partitions[source]
-        for source in sorted(assignment.partitions):
+        for source in sorted(sources):
             self._partitions.setdefault(source, Waiting(source))
         self.assignment = assignment
 

@@ -15,7 +15,7 @@ from functools import cached_property
 
 import numpy as np
 
-from statecast.formats.input.decoded import Decoded
+from statecast.formats.input.decoded import Decoded, Undecided
 from statecast.kafka.batches import split
 from statecast.kafka.client import Batch, Refused, TopicPartition, Unavailable
 from statecast.runtime.absorb import Absorber
@@ -37,10 +37,6 @@ class Tainted(Exception):
     def __init__(self, sources: list[TopicPartition]) -> None:
         super().__init__(f"restoring {', '.join(map(str, sources))} after an unforeseen failure")
         self.sources = sources
-
-
-class Undecided(Unavailable):
-    """The fault may be the message's or the worker's. Any message that the worker can decode will tell."""
 
 
 class Quarantine:
@@ -129,10 +125,7 @@ class Quarantine:
         witnesses = [split(batch, 1)[0], *self._absorber.last_read, *others]
         # An operator who skips ahead has given the answer.
         if partition.skip_to is None and not any(map(self._has_witness, witnesses)):
-            raise Undecided(
-                f"the decoder fails on {where} ({what}), and has read no other message, so the fault may be the"
-                " worker's: waiting for one that it can read, or for the group's offset to be moved past this one"
-            )
+            raise Undecided(where, what)
         partition.aside[batch.offsets[0]] = f"the worker fails on this message alone, with {what}"
         self._wary_until[batch.source] = time.monotonic() + _WARY_SECONDS
 

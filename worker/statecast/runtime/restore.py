@@ -144,6 +144,8 @@ class Restorer:
         source, topic_id, marker = loading.source, self._topics.ids[loading.source.topic], loading.marker
         offset = loading.stable.position if loading.stable else None
         resume.require_owner(marker, self._config.kafka.group_id, self._config.state_topic)
+        if marker and marker.is_ordered:
+            raise resume.OtherSide
         report(loading, self._state_of(source), self._absorber.models)
         self._metrics.damaged_records.inc(len(loading.faults))
         self._spread.restored(source)
@@ -153,7 +155,7 @@ class Restorer:
 
         # Producers may find an added partition before the group does, and none of their messages there is history.
         is_added = source.partition >= self._topics.partitions_at_start[source.topic]
-        start = "earliest" if is_added else self._config.input.start
+        start = "earliest" if is_added or self._topics.is_ordered else self._config.input.start
         at = resume.decide(source, topic_id, marker, offset, log, start)
         live = Live(source, loading.stable, at.next, at.replay_from, log.high - at.next, at.skip_to, at.notice)
         live.aside = dict.fromkeys(marker.aside if marker else (), "it was set aside before this restore")

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 
 from statecast.config import Config
+from statecast.formats.input.decoded import Undecided
 from statecast.logs import Throttle
 from statecast.monitoring.health import Health, Stall
 from statecast.monitoring.reports import Holding
+from statecast.ordering.stage import Stage
 from statecast.runtime.partition import Live, Loading, Partitions, Replaying, Waiting
-from statecast.runtime.quarantine import Undecided
 from statecast.runtime.stalls import StallWatch, Standstill
 from statecast_models.core.arrays import Ints
 
@@ -26,6 +27,17 @@ _UPSTREAM = (
 )
 _SILENT = "but no message arrives: check the link to the partitions' leaders, and kafka.request_timeout"
 _REBALANCE = "which waits for its slowest member: look for a worker that is stuck, or that keeps restarting"
+_BARRED = (
+    "waiting for the group's other workers to stop: the ordering stage is on for them and off here, or the other way"
+    " round, or one of them is switching it"
+)
+
+
+def report_barred(health: Health, throttle: Throttle) -> None:
+    """It counts as ready, or a rolling update would never stop the workers that it waits for."""
+    throttle.warning("barred", _BARRED)
+    health.beat()
+    health.set_ready()
 
 
 class Readiness:
@@ -37,10 +49,11 @@ class Readiness:
         self._own_patience = 2 * config.kafka.transaction_timeout.total_seconds() + _SLACK_SECONDS
         self._watch, self._throttle = StallWatch(), Throttle(logger)
 
-    def report(self, is_in_group: bool, failure: Exception | None) -> None:
+    def report(self, is_in_group: bool, failure: Exception | None, stage: Stage | None = None) -> None:
+        """`stage` is given by the worker that holds it."""
         self._health.beat()
         # During an outage, standing still proves nothing.
-        stalls = self._watch.check([] if failure else self._standstills(is_in_group), time.monotonic())
+        stalls = self._watch.check([] if failure else self._standstills(is_in_group, stage), time.monotonic())
         for kind, reason in stalls.items():
             self._throttle.error(kind, "%s", reason)
         if failure:
@@ -56,13 +69,32 @@ class Readiness:
             self._health.set_not_ready(f"waiting for an open transaction on {min(one.source for one in waiting)}")
         elif restores := self._partitions.restores:
             self._health.set_not_ready(f"restoring {len(restores)} partitions")
+        elif stage and not stage.is_running:
+            self._health.set_not_ready("taking the ordering stage")
         else:
             self._health.set_ready()
 
-    def _standstills(self, is_in_group: bool) -> Iterator[Standstill]:
+    def report_barred(self) -> None:
+        self._watch.check([], time.monotonic())
+        report_barred(self._health, self._throttle)
+
+    def _of_stage(self, stage: Stage) -> Iterator[Standstill]:
+        if not stage.is_running:
+            place = f"offset {stage.loader.position} of its topic" if stage.loader else "the group's offsets"
+            yield Standstill("restore", "the ordering stage", place, _HANGING, self._own_patience)
+        for source, one in stage.sources.all.items():
+            if one.unread.blocked and not one.unread.offsets:
+                place = f"offset {one.position}"
+                yield Standstill("open_transaction", str(source), place, _UPSTREAM, self._input_patience)
+            elif not (one.is_fetched or one.unread.offsets):
+                place = f"offset {one.position} with input to read"
+                yield Standstill("fetch", str(source), place, _SILENT, self._input_patience)
+
+    def _standstills(self, is_in_group: bool, stage: Stage | None) -> Iterator[Standstill]:
         if not is_in_group:
             yield Standstill("group", "this worker", "the group's rebalance", _REBALANCE, self._own_patience)
             return
+        yield from self._of_stage(stage) if stage else ()
         for source, partition in self._partitions.items():
             match partition:
                 case Waiting():
@@ -88,14 +120,14 @@ class Readiness:
             )
 
 
-def holding(partitions: Partitions, series: Ints, record_sizes: Ints) -> Holding:
+def holding(partitions: Partitions, series: Ints, record_sizes: Ints, stage: Stage | None = None) -> Holding:
     live, restores = partitions.that_are(Live), partitions.restores
     return Holding(
         series=series,
         state_bytes=int(series @ record_sizes),
         live=len(live),
         restoring=len(restores),
-        lag=sum(partition.lag for partition in live),
+        lag=sum(partition.lag for partition in live) + (stage.lag if stage else 0),
         to_restore=sum(restore.remaining for restore in restores),
         to_replay=sum(restore.remaining for restore in partitions.in_memory(Replaying)),
         unswept=sum(partition.position - partition.replay_from for partition in live),

@@ -9,6 +9,7 @@ from statecast.formats.input.decoded import Rejection
 from statecast.kafka.client import Batch, Outgoing, Unavailable
 from statecast.monitoring.reports import Committed
 from statecast.monitoring.sensor_gauges import Latest
+from statecast.ordering.stage import Turn
 from statecast.runtime.admit import Admitted
 from statecast.runtime.publish import Published
 from statecast_models.core.forecasts import Forecasts
@@ -22,6 +23,7 @@ class Transaction:
     size: int = 0  # about how many bytes those make
     withheld: list[int] = field(default_factory=list)  # accepted readings, by their number in the turn
     outage: Unavailable | None = None  # what kept some of the input out of it
+    ordered: Turn | None = None  # the ordering stage's part
 
     def add_input(self, admitted: Admitted) -> None:
         self.inputs.append(admitted)
@@ -42,6 +44,13 @@ class Transaction:
     def add_dead_letters(self, letters: Outgoing, rejections: list[Rejection]) -> None:
         self.messages.append(letters)
         self.counts.dead_letters.update(rejection.reason for rejection in rejections)
+
+    def add_ordered(self, turn: Turn) -> None:
+        self.ordered = turn
+        self.messages += turn.output.messages
+        self.size += turn.output.size
+        self.counts.filtered += turn.filtered
+        self.counts.empty += turn.empty
 
     def rejected(self, why_withheld: str) -> Iterator[tuple[Batch, list[Rejection]]]:
         """The messages that need a dead letter: those not admitted, and those with a forecast that was withheld."""

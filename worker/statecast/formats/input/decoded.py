@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, Protocol, get_args
 
 import numpy as np
 
-from statecast.kafka.client import Batch
+from statecast.kafka.client import Batch, Unavailable
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.fields import Wiring
 from statecast_models.core.known import Known
@@ -32,6 +32,16 @@ class Unreadable(Exception):
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(detail)
         self.reason: Reason = reason
+
+
+class Undecided(Unavailable):
+    """The fault may be the message's or the worker's. Any message that the worker can decode will tell."""
+
+    def __init__(self, where: str, what: str) -> None:
+        super().__init__(
+            f"the decoder fails on {where} ({what}), and has read no other message, so the fault may be the"
+            " worker's: waiting for one that it can read, or for the group's offset to be moved past this one"
+        )
 
 
 def shown(value: object) -> str:

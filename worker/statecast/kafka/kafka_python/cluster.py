@@ -11,6 +11,7 @@ from kafka.protocol.consumer import OffsetDeleteRequest, OffsetFetchRequest
 
 from statecast.config import KafkaConfig
 from statecast.kafka.client import (
+    DIRECT,
     Member,
     Offset,
     Reader,
@@ -153,8 +154,12 @@ class KafkaPythonCluster:
             lambda link, deadline: rights.may_create(link, name, partitions, config, deadline),
         )
 
-    def member(self, topics: Sequence[str]) -> Member:
-        return KafkaPythonMember(self._settings, topics)
+    def member(self, topics: Sequence[str], protocol: str = DIRECT) -> Member:
+        def protocol_in_use() -> str | None:
+            group = self._describe_group(self._group)
+            return str(group.protocol_data) if group.members else None
+
+        return KafkaPythonMember(self._settings, topics, protocol, protocol_in_use)
 
     def reader(self) -> Reader:
         return KafkaPythonReader(self._settings)

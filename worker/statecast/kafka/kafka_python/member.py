@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 from kafka.coordinator.consumer import ConsumerCoordinator
 from kafka.protocol.consumer import LeaveGroupRequest
 
-from statecast.kafka.client import Assignment, TopicPartition
+from statecast.kafka.client import PROTOCOLS, Assignment, TopicPartition, Unavailable
 from statecast.kafka.deadline import Deadline
 from statecast.kafka.failures import describe, raise_if_lasting
 from statecast.kafka.kafka_python.link import Link
@@ -22,19 +22,28 @@ log = logging.getLogger(__name__)
 
 _JOIN_WAIT_SECONDS = 0.05  # in one poll
 _LEAVE_SECONDS = 2.0
+_BARRED_SECONDS = 0.3  # between two looks at a group that does not admit us
 
 
 class KafkaPythonMember:
-    def __init__(self, settings: Settings, topics: Sequence[str]) -> None:
-        self._settings = settings
+    """`protocol_in_use` tells the group's: None while it is empty, and no text while it rebalances."""
+
+    def __init__(
+        self, settings: Settings, topics: Sequence[str], protocol: str, protocol_in_use: Callable[[], str | None]
+    ) -> None:
+        self.is_barred = False
+        self._settings, self._protocol_in_use = settings, protocol_in_use
         self._topics = list(topics)
         self._group: str = settings.group["group_id"]
         self._assignor = StickyPartitionAssignor()  # remembers our partitions from one session to the next
+        self._assignor.name = protocol
         self._session: _Session | None = None
         self._member_id = ""
         self._lost = False
 
     def poll(self) -> Assignment | None:
+        if self.is_barred and not self._may_join():
+            return None
         if self._session is None:
             self._session = _Session(self._settings, self._topics, self._assignor, self._member_id)
         try:
@@ -44,6 +53,9 @@ class KafkaPythonMember:
             self._member_id = self._session.member_id
             self._session.link.close()
             self._session = None
+            if isinstance(error, errors.InconsistentGroupProtocolError):
+                self.is_barred = True
+                return None
             raise_if_lasting(error, f"admit us to the group {self._group}", "Read", self._topics)
             if not self._lost:
                 log.warning("lost touch with the group %s, and will keep trying: %s", self._group, describe(error))
@@ -64,6 +76,14 @@ class KafkaPythonMember:
                 log.warning("could not leave the group %s, which will evict us: %s", self._group, describe(error))
             finally:
                 session.link.close()
+
+    def _may_join(self) -> bool:
+        time.sleep(_BARRED_SECONDS)
+        with suppress(Unavailable):
+            if (protocol := self._protocol_in_use()) and protocol not in PROTOCOLS:
+                raise_if_lasting(errors.InconsistentGroupProtocolError(), f"admit us to the group {self._group}")
+            self.is_barred = protocol not in (None, self._assignor.name)
+        return not self.is_barred
 
 
 class _Subscription(SubscriptionState):  # type: ignore[misc]

@@ -1,0 +1,148 @@
+"""The stage in real workers, on Kafka."""
+
+import json
+import random
+import time
+from collections import Counter
+
+import pytest
+
+from statecast.kafka.client import Outgoing
+from statecast.recovery.ordered import stage_topic
+from statecast_models.core.clock import format_time
+from tests.support import ordered, poison
+from tests.support.models import START
+from tests.support.pipeline import Message
+from tests.support.threads import ThreadWorker, Undisturbed
+from tests.support.verdict import EXACT, compare
+
+STEPS = {"flow": 10, "tank": 300, "meter": 900}
+NESTED = {"paths": {"sensor": "device.id", "time": "at", "values": "data"}, "rekey": True, "lateness": 3}
+
+
+def plant(seed, count=120):
+    """In the order of their arrival: one reading in fifty is two steps late, and so are a first and a last one."""
+    rng, sent = random.Random(seed), []
+    for sensor, step in STEPS.items():
+        for n in range(count):
+            is_late = rng.random() < 0.02 or (sensor, n) in (("tank", 0), ("flow", 1), ("meter", count - 2))
+            message = {"device": {"id": sensor}, "at": START // 10**6 + n * step, "data": {"v": 20 + rng.random()}}
+            sent.append(((n + 2.5 * is_late) * step, json.dumps(message).encode()))
+    return [message for _, message in sorted(sent)]
+
+
+def scatter(pipeline, values, seed=0):
+    """With no keys, each on any partition."""
+    rng = random.Random(seed)
+    places = [rng.randrange(pipeline.partitions) for _ in values]
+    parts = {n: [one for one, own in zip(values, places, strict=True) if own == n] for n in set(places)}
+    pipeline._writer.write([Outgoing(pipeline.input, n, [None] * len(some), some) for n, some in parts.items()])
+
+
+@pytest.mark.parametrize(("partitions", "is_live"), [(1, False), (3, False), (3, True)])
+def test_each_reading_of_an_unkeyed_late_topic_is_forecast_on_its_own_step(new_pipeline, partitions, is_live):
+    pipeline, sent = new_pipeline(partitions=partitions, model={"path": None}, input=NESTED).create_input(), plant(1)
+    if is_live:
+        pipeline.wait(ThreadWorker(pipeline).is_ready)
+        for start in range(0, len(sent), 6):
+            scatter(pipeline, sent[start : start + 6], start)
+            time.sleep(0.03)
+    else:
+        scatter(pipeline, sent)
+        ThreadWorker(pipeline)
+    pipeline.wait(lambda: pipeline.workers[0].metric("forecasts_total") >= len(sent))
+    for sensor, step in STEPS.items():
+        own = [(one["origin"], one["step_seconds"]) for one in pipeline.published() if one["sensor"] == sensor]
+        assert own == [(format_time(START + n * step * 10**6), step) for n in range(120)]
+
+
+@pytest.mark.both_clients
+def test_what_waits_outlives_a_crash_and_what_is_too_late_or_unreadable_is_told(
+    new_pipeline, model, caplog, monkeypatch
+):
+    poison.plant(monkeypatch.setattr)
+    pipeline = new_pipeline(input={"lateness": "3h"}).create_input()
+    worker, steps = ThreadWorker(pipeline), [*range(8), 9, 10]
+    pipeline.send([Message.of(sensor, step) for step in steps for sensor in ("s0", "s1")])
+    pipeline.write([b"not json", poison.message(poison.STAGES[0], Message.of("s0", 11))])
+    ordered.drain(pipeline)
+    pipeline.wait(lambda: worker.metric("ordering_waiting_readings") == 4)
+    assert len(pipeline.published()) == 16
+    worker.crash()
+
+    pipeline.send([Message.of("s0", 8), *(Message.of("s1", step) for step in (11, 12, 13, 8))])
+    worker = ThreadWorker(pipeline)
+    ordered.drain(pipeline)
+    expected = [Message.of("s0", n) for n in range(11)] + [Message.of("s1", n) for n in range(14) if n != 8]
+    assert compare(pipeline.published(), Undisturbed(model).forecast(expected)) == EXACT
+    assert [(told["topic"], told["reason"]) for _, _, told in pipeline.dead_letters()] == [
+        (pipeline.input, "malformed"),
+        (pipeline.input, "unforeseen"),
+    ]
+    assert worker.metric("ordering_faults_total", reason="late") == 1
+    assert "later than input.lateness allows, and have no forecast of their own: 1 of 's1'" in caplog.text
+
+
+def test_a_valve_is_forecast_where_it_stands_until_hold_runs_out(new_pipeline):
+    pipeline = new_pipeline(model={"path": None, "step": "100ms", "hold": "4s", "horizon": 5}).create_input()
+    worker = ThreadWorker(pipeline)
+    pipeline.wait(worker.is_ready)
+    now = time.time_ns() // 10**9 * 1000
+    pipeline.write(
+        [json.dumps({"sensor": "valve", "time": now + at, "value": v}).encode() for at, v in ((-500, 0), (0, 70))]
+    )
+    pipeline.wait(lambda: worker.metric("forecasts_total") >= 46)
+    time.sleep(1)
+    ordered.drain(pipeline)
+
+    made = pipeline.published()
+    assert [one["origin"] for one in made] == [format_time((now + 100 * n) * 1000) for n in range(-5, 41)]
+    assert [(one["reading"], one.get("held")) for one in made[4:7]] == [(0, True), (70, None), (70, True)]
+    assert made[-1]["forecast"] == pytest.approx([70] * 5, abs=1)
+    assert not any("anomaly" in one for one in made if one.get("held"))
+    assert worker.metric("ordering_held_steps_total") == 44
+
+
+def test_a_weather_feed_on_its_own_topic_reaches_every_partition_as_it_stood(new_pipeline, tmp_path):
+    feed = {
+        "sensor": "weather",
+        "field": "temp",
+        "topic": f"feed-{tmp_path.name[-8:]}-{time.time_ns()}",
+        "format": "influx",
+    }
+    pipeline = new_pipeline(model={"path": None, "step": "1h", "horizon": 3, "inputs": [feed]}).create_input()
+    pipeline.cluster.create_topic(feed["topic"], 1, {})
+    for step in range(12):  # each version is told by its value, and covers the hours to come
+        lines = [b"weather temp=%d,wind=3 %d" % (step, Message.of("", step + n).time * 1000) for n in range(6)]
+        time.sleep(0.002)
+        pipeline.write(lines, topic=feed["topic"])
+        time.sleep(0.002)
+        pipeline.feed(1)
+    ThreadWorker(pipeline), ThreadWorker(pipeline)
+    ordered.drain(pipeline)
+
+    decoded = ordered.read_ordered(pipeline, ["temp"])
+    ranges = zip(decoded.known.start[:, 0], decoded.known.end[:, 0], strict=True)
+    assert [decoded.known.value[a:b].max() for a, b in ranges] == ((decoded.time - START) // 3_600_000_000).tolist()
+    assert Counter(one["sensor"] for one in pipeline.published()) == dict.fromkeys(pipeline.sensors, 12)
+    assert compare(pipeline.published(), ordered.offline(pipeline)) == EXACT
+
+
+def test_a_damaged_or_reset_stage_repeats_only_what_the_operator_asks_for(new_pipeline, verdict, statecast, caplog):
+    pipeline = new_pipeline(input={"lateness": 2}).create_input()
+    for key in (b"0-0", b"head", None):
+        pipeline.feed(6)
+        worker = ThreadWorker(pipeline)
+        pipeline.wait(lambda worker=worker: worker.metric("forecasts_total") == 36)
+        worker.stop()
+        if key:
+            pipeline.write([b"noise"] * 2, [key, key.replace(b"0-", b"1-")], topic=stage_topic(pipeline.config))
+    assert verdict(pipeline) == EXACT
+    assert caplog.text.count("has a damaged record") >= 2
+
+    code, listed, _ = statecast("state", "list", "--config", pipeline.config_file())
+    assert (code, len(listed.splitlines())) == (0, 7)
+    assert statecast("state", "reset", "--yes", "--config", pipeline.config_file())[0] == 0
+    ThreadWorker(pipeline)
+    ordered.drain(pipeline)
+    assert verdict(pipeline) == EXACT._replace(repeated=len(pipeline.sent))

@@ -1,0 +1,1 @@
+"""The ordering stage: it decides once what depends on the clock or on the order between partitions."""

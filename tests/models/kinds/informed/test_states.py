@@ -1,6 +1,10 @@
 """A state with responses: stored, restored, and moved to a model with other inputs."""
 
+import base64
+import json
+import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,6 +56,13 @@ def test_a_restored_series_goes_on_as_if_it_had_never_stopped():
     kept, made = _continued(_stored(model), model)
     assert kept == Kept.EVERYTHING
     np.testing.assert_allclose(made.values, forecast(model, _readings(model)).values[CUT:], atol=1e-3)
+
+
+def test_a_record_of_the_first_version_goes_on():
+    stored = json.loads((Path(__file__).parents[3] / "fixtures" / "informed-v1.json").read_text())
+    kept, made = _continued(zlib.decompress(base64.b64decode(stored["record"])), _model("temp", holidays="US"))
+    assert kept == Kept.EVERYTHING
+    np.testing.assert_allclose(made.values[:3], stored["forecasts"], atol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -146,3 +146,27 @@ def test_a_damaged_or_reset_stage_repeats_only_what_the_operator_asks_for(new_pi
     ThreadWorker(pipeline)
     ordered.drain(pipeline)
     assert verdict(pipeline) == EXACT._replace(repeated=len(pipeline.sent))
+
+
+def test_check_and_record_know_of_the_stage(new_pipeline, statecast, tmp_path):
+    pipeline = new_pipeline(input={"rekey": True}).create_input({"cleanup.policy": "compact"})
+    pipeline.write([Message.of("s0", step).encode() for step in (0, 2, 4)], partition=0)
+    pipeline.write([Message.of("s0", step).encode() for step in (1, 3, 5)], partition=1)
+    code, report, _ = statecast("check", "--config", pipeline.config_file())
+    assert (code, "SPREAD" in report) == (0, False)
+    assert f"the ordering stage's topic {pipeline.name}-stage does not exist, and a worker may create it" in report
+
+    worker = ThreadWorker(pipeline)
+    pipeline.wait(lambda: worker.metric("forecasts_total") == 6)
+    assert "checkpoints hold 1 series on 2 partitions" in statecast("check", "--config", pipeline.config_file())[1]
+    report = statecast("check", "--config", pipeline.config_file(input={"rekey": False}))[1]
+    assert "workers will switch the ordering stage off" in report
+    absent = {"path": None, "inputs": [{"field": "temp", "topic": "absent-feed"}]}
+    code, report, _ = statecast("check", "--principal", "User:a", "--config", pipeline.config_file(model=absent))
+    assert (code, "the input topic absent-feed does not exist" in report) == (1, True)
+    assert all(f"--topic {name}" in report for name in ("absent-feed", f"{pipeline.name}-ordered"))
+
+    out = tmp_path / "ordered.jsonl"
+    assert statecast("record", "--ordered", "--config", pipeline.config_file(), "--out", out)[0] == 0
+    recorded = [json.loads(line)["time"] for line in out.read_text().splitlines()]
+    assert recorded == [one["origin"] for one in pipeline.published()]

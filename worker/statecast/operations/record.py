@@ -53,12 +53,12 @@ class Recorder:
             self.span = min(ends), max(ends)
         return rest
 
-    def warnings(self) -> list[str]:
+    def warnings(self, is_rekeyed: bool = False) -> list[str]:
         lines = [
             f"Left out {count:,} unreadable messages ({reason}), such as {self._examples[reason]}"
             for reason, count in self._unreadable.most_common()
         ]
-        if self._spread:
+        if self._spread and not is_rekeyed:
             number, other = next(iter(self._spread.items()))
             example = explain_spread(self.series[number], [self._homes[number], other])
             lines.append(f"WARNING: {len(self._spread):,} series are spread over partitions. In a worker, {example}")

@@ -12,6 +12,7 @@ from statecast.ordering.deciding import decide
 from statecast.ordering.layout import FATES, MAX_WINDOW, NEVER, Arrivals, Released
 from statecast.ordering.roster import Roster
 from statecast.ordering.rules import Rules
+from statecast.ordering.sources import arrival_times
 from statecast.recovery.ordered import ordered_topic
 from statecast_models.core.arrays import Ints, groups
 from statecast_models.core.clock import DAY, SECOND
@@ -154,6 +155,8 @@ def compile_kernels(rules: Rules) -> None:
     one = np.zeros(1, np.int64)
     orderer.take(Arrivals(one, one + 1, one, one, one, np.zeros(1)), one, 0, NEVER, output)
     orderer.flush(NEVER, output)
+    orderer.roster.series.remove(one)
+    _ranks(one, one, 1), arrival_times(one, 0, True)
     batch = Batch(TopicPartition("", 0), [0], [0], [b"sensor"], [output.messages[0].values[0]], 1, 0)
     messages.OrderedDecoder(rules.input_names).decode(batch, 1)
 

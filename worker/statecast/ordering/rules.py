@@ -28,6 +28,12 @@ def is_asked_for(config: Config) -> bool:
     return bool(config.input.rekey or config.input.lateness or any(one.hold or one.inputs for one in config.entries))
 
 
+def feed_topics(config: Config) -> list[str]:
+    """Those that have inputs alone."""
+    named = (one.topic for entry in config.entries for one in entry.inputs)
+    return [topic for topic in dict.fromkeys(named) if topic and topic not in config.input.topics]
+
+
 class Rules:
     """`models` has the model of each of the config's entries."""
 

@@ -100,7 +100,7 @@ class Sources:
         for one in sources:
             within = bisect.bisect_left(one.unread.offsets, one.end)
             given = np.array(one.unread.timestamps[: min(within, most) + _WITNESSES], np.int64)
-            stamps.append(_arrival(given, self._cut_ms or 0, has_clock)[: min(within, most)])
+            stamps.append(arrival_times(given, self._cut_ms or 0, has_clock)[: min(within, most)])
             if within > most or not one.is_fetched:
                 sure = min(sure, int(stamps[-1][-1]) if within else -1)
         stamp = np.concatenate(stamps)
@@ -146,7 +146,7 @@ class Sources:
 
 
 @kernel
-def _arrival(stamps: Ints, wall_ms: int, has_clock: bool) -> Ints:
+def arrival_times(stamps: Ints, wall_ms: int, has_clock: bool) -> Ints:
     """A producer may stamp a message by a sensor's clock. One that is far ahead came right after the one before it."""
     arrival, lowest, first = np.zeros(len(stamps), np.int64), wall_ms + _FUTURE_MS, 0 if has_clock else wall_ms
     for i in range(len(stamps) - 1, -1, -1):

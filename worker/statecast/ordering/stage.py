@@ -146,9 +146,11 @@ class Stage:
             is_feed, stable, topic_id = source.topic in self._rules.feeds, offsets[source], topics.ids[source.topic]
             was = head.positions[numbers[source] - 1] if source in numbers else None
             marker = codec.Marker(was.next, was.next, was.topic_id, head.group) if was else None
+            if is_feed and was and (resume.is_recreated(topic_id, was.topic_id) or was.next > logs[source].high):
+                marker = None  # no state depends on its offsets
             # All that is known ahead counts, however old it is, and so does all of a partition that was added.
             start = "earliest" if is_feed or source.topic in read else config.input.start
-            offset = stable.position if stable and (was or not is_feed) else None
+            offset = stable.position if stable and (marker or not is_feed) else None
             at = resume.decide(source, topic_id, marker, offset, logs[source], start)
             position = at.skip_to or at.next
             if not was:

@@ -14,6 +14,7 @@ from statecast.operations.check.findings import Finding
 from statecast.operations.check.messages import check_messages, check_registry
 from statecast.operations.check.principal import likely_principal
 from statecast.operations.check.topics import TopicChecks
+from statecast.ordering.rules import Rules, is_asked_for
 from statecast.recovery.model import Models
 from statecast_models.core.errors import InputError, StatecastError
 from statecast_models.device.backends import open_backend
@@ -41,22 +42,23 @@ def run_checks(config: Config, principal: str | None) -> Iterator[Finding]:
 
 def _check_cluster(config: Config, models: Models | None, principal: str | None) -> Iterator[Finding]:
     kafka, commands = config.kafka, Commands(config.kafka)
+    is_ordered = Rules(config, models.of_entry).is_on if models else is_asked_for(config)
     with closing(connect(kafka)) as cluster:
         own = principal or likely_principal(kafka) or UNKNOWN
         login = f" with {kafka.sasl.mechanism}" if kafka.sasl else ""
         yield Finding("ok", f"connected to {kafka.bootstrap_servers} over {kafka.protocol}{login}")
-        for finding in _guarded(check_access(config, cluster, commands, own)):
+        for finding in _guarded(check_access(config, cluster, commands, own, is_ordered)):
             if not (principal and finding.commands):
                 yield finding
         if principal:
-            everything = {need: (*need.required, *need.useful) for need in needs(config)}
+            everything = {need: (*need.required, *need.useful) for need in needs(config, is_ordered)}
             yield Finding("ok", f"the commands give {principal} all it needs", grants(commands, principal, everything))
 
-        topics = TopicChecks(config, cluster, commands)
+        topics = TopicChecks(config, cluster, commands, is_ordered)
         yield from _guarded(topics.findings(is_for_another=principal is not None))
         yield from _guarded(check_messages(config, cluster, topics.inputs, models))
         if (state := topics.found.get(config.state_topic)) and topics.inputs:
-            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs, models))
+            yield from _guarded(check_checkpoints(config, cluster, state, topics.inputs, models, is_ordered))
 
 
 def _check_models(config: Config, models: Models) -> Iterator[Finding]:

@@ -10,6 +10,8 @@ from statecast.kafka import connect
 from statecast.kafka.client import Cluster, Forbidden, Unavailable
 from statecast.operations.check.commands import Commands
 from statecast.operations.check.findings import Finding
+from statecast.ordering.rules import feed_topics
+from statecast.recovery.topics import ordering_topics
 
 
 class Need(NamedTuple):
@@ -32,12 +34,13 @@ def topics_for_serve(config: Config) -> list[str]:
     return [config.latest_topic] if config.watches or config.serve.model_fields_set else []
 
 
-def needs(config: Config) -> list[Need]:
+def needs(config: Config, is_ordered: bool) -> list[Need]:
     """Read and Write imply Describe."""
     settings = ("DescribeConfigs",)
     return [
-        *(Need("topic", name, ("Read",), settings) for name in config.input.topics),
+        *(Need("topic", name, ("Read",), settings) for name in (*config.input.topics, *feed_topics(config))),
         Need("topic", config.state_topic, ("Read", "Write"), settings),
+        *(Need("topic", name, ("Read", "Write"), settings) for name in ordering_topics(config) if is_ordered),
         Need("topic", config.output.topic, ("Write",), ("Read", *settings)),
         Need("topic", config.dead_letter_topic, ("Write",), settings),
         *(Need("topic", name, (), ("Read", "Write", *settings)) for name in topics_for_serve(config)),
@@ -54,10 +57,12 @@ def grants(commands: Commands, principal: str, wanted: dict[Need, tuple[str, ...
     return tuple(commands.allow(principal, operations, kind, some) for (operations, kind), some in names.items())
 
 
-def check_access(config: Config, cluster: Cluster, commands: Commands, principal: str) -> Iterator[Finding]:
+def check_access(
+    config: Config, cluster: Cluster, commands: Commands, principal: str, is_ordered: bool
+) -> Iterator[Finding]:
     lacking: dict[Need, tuple[str, ...]] = {}
     untold = []
-    for need in needs(config):
+    for need in needs(config, is_ordered):
         held = _held(config, cluster, need)
         if held is None:
             untold.append(str(need))

@@ -2,10 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from statecast.kafka.client import Batch, Cluster, Topic, TopicPartition
 from statecast.kafka.scan import read_topic
 from statecast.operations.check.entries import Reading, check_entries, missing_input, suggestion, unmatched
 from statecast.operations.check.findings import Finding, counted, time_limit
+from statecast.ordering.rules import WITH_READINGS, Rules, is_asked_for
 from statecast.recovery.model import Models
 from statecast.recovery.spread import explain_keyless, explain_spread
 from statecast_models.core.clock import DAY, format_time
@@ -52,16 +52,16 @@ class _Sample:
 
 def check_messages(config: Config, cluster: Cluster, inputs: list[Topic], models: Models | None) -> Iterator[Finding]:
     decoder = decoder_for_models(config, models.of_entry) if models else decoder_for(config, "UTC")
-    is_input = _inputs_among_readings(config, models)
-    is_rekeyed = config.input.rekey or config.input.lateness or any(one.hold for one in config.entries)
-    is_rekeyed = bool(is_rekeyed or any(model.inputs for model in models or ()))
+    rules = Rules(config, models.of_entry) if models else None
+    is_rekeyed = rules.is_on if rules else is_asked_for(config)
     homes: dict[Series, set[TopicPartition]] = {}
     seen: set[Series] = set()
     readings: list[Reading] = []
     for topic in inputs:
         sample = _sample(cluster, topic, decoder)
         yield from _decoded(config, topic, sample)
-        targets = [reading for reading in sample.readings if not is_input(reading[1])]
+        known = {series for series in sample.homes if rules and rules.is_input((WITH_READINGS, *series))}
+        targets = [reading for reading in sample.readings if reading[1] not in known]
         if targets and targets[-1][0] > time.time() * 1e6 + DAY:
             text = f"a reading is dated {format_time(targets[-1][0])}: check its clock, and input.time_unit"
             yield Finding("warning", text)
@@ -98,24 +98,6 @@ def _sources(config: Config, models: Models) -> Iterator[tuple[int, InputRef]]:
     """Every input, with the place of its entry."""
     for place, (entry, model) in enumerate(zip(config.entries, models.of_entry, strict=True)):
         yield from ((place, source) for source in entry.sources_of(model.inputs))
-
-
-def _inputs_among_readings(config: Config, models: Models | None) -> Callable[[Series], bool]:
-    sources = [one for one in _sources(config, models) if one[1].source(config.input) is config.input] if models else []
-
-    @cache
-    def is_input(series: Series) -> bool:
-        return any(
-            source.sensor == series.sensor if source.sensor else _takes_sensor(config, place, series.sensor)
-            for place, source in sources
-            if source.field == series.field
-        )
-
-    return is_input
-
-
-def _takes_sensor(config: Config, place: int, sensor: str) -> bool:
-    return place == len(config.models) or config.models[place].takes_sensor(sensor)
 
 
 def _input_topics(config: Config, cluster: Cluster, models: Models, targets: set[Series]) -> Iterator[Finding]:

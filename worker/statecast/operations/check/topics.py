@@ -8,11 +8,14 @@ from statecast.kafka.client import Cluster, Forbidden, Topic
 from statecast.operations.check.access import topics_for_serve
 from statecast.operations.check.commands import Commands
 from statecast.operations.check.findings import Finding, counted
+from statecast.ordering.rules import feed_topics
 from statecast.recovery import latest
+from statecast.recovery.ordered import ordered_topic
 from statecast.recovery.topics import (
     STATE_SETTINGS,
     compacted_letters,
     essential,
+    ordering_topics,
     own_topics,
     require_compacted,
     require_replayable,
@@ -29,10 +32,12 @@ _ADVISED_RETENTION_MS = 24 * _HOUR_MS
 class TopicChecks:
     """`found` has each topic that may be described: None where it does not exist."""
 
-    def __init__(self, config: Config, cluster: Cluster, commands: Commands) -> None:
+    def __init__(self, config: Config, cluster: Cluster, commands: Commands, is_ordered: bool) -> None:
         self._config, self._cluster, self._commands = config, cluster, commands
         self.found: dict[str, Topic | None] = {}
-        for name in (*config.input.topics, *own_topics(config, []), *topics_for_serve(config)):
+        self._ordering = ordering_topics(config) if is_ordered else {}
+        written = *own_topics(config, []), *self._ordering, *topics_for_serve(config)
+        for name in (*config.input.topics, *feed_topics(config), *written):
             try:
                 self.found[name] = cluster.topic(name)
             except Forbidden:
@@ -40,17 +45,18 @@ class TopicChecks:
         self.inputs = [topic for name in config.input.topics if (topic := self.found.get(name))]
         is_known = len(self.inputs) == len(config.input.topics)
         self._partitions = max(topic.partitions for topic in self.inputs) if is_known else None
+        if self._partitions and (ordered := self.found.get(ordered_topic(config))):
+            self._partitions = max(self._partitions, ordered.partitions)
 
     def findings(self, is_for_another: bool) -> Iterator[Finding]:
         """What this client may do to topics says nothing of another principal."""
         config = self._config
-        for name in config.input.topics:
-            if topic := self.found.get(name):
-                yield from _or_ok("input", topic, list(self._input(topic)))
+        for name in (*config.input.topics, *feed_topics(config)):
+            if topic := self.found.get(name):  # the ordering stage never reads it twice
+                yield from _or_ok("input", topic, [] if self._ordering else list(self._input(topic)))
             elif name in self.found:
-                yield Finding(
-                    "problem", f"the input topic {name} does not exist: correct input.topic, or start its producer"
-                )
+                key = "input.topic" if name in config.input.topics else "the topic under `inputs`"
+                yield Finding("problem", f"the input topic {name} does not exist: correct {key}, or start its producer")
             else:
                 text = f"the input topic {name} cannot be seen: once it can, check again for the topics to create"
                 yield Finding("problem", text)
@@ -58,14 +64,18 @@ class TopicChecks:
             ("state", self._state),
             ("output", self._output),
             ("dead-letter", self._dead_letters),
+            ("ordered", self._input),
+            ("ordering stage's", self._compacted),
         ]
-        for (role, judge), (name, settings) in zip(roles, own_topics(config, self.inputs).items(), strict=True):
+        own = own_topics(config, self.inputs) | self._ordering
+        for (role, judge), (name, settings) in zip(roles, own.items(), strict=False):
             if topic := self.found.get(name):
                 yield from _or_ok(role, topic, list(judge(topic)))
             elif self._partitions:  # or there is no telling how to create it
                 fact = f"the {role} topic {name} {'does not exist' if name in self.found else 'cannot be seen'}"
                 is_ours = name in self.found and not is_for_another
-                yield from self._creatable(fact, name, self._partitions, settings, is_ours)
+                partitions = 1 if judge == self._compacted else self._partitions
+                yield from self._creatable(fact, name, partitions, settings, is_ours)
         for name in topics_for_serve(config):
             yield from self._latest(name, is_for_another)
 
@@ -112,12 +122,15 @@ class TopicChecks:
             text = f"the input topic {topic.name} keeps {size:,} bytes a partition, which must outlast any downtime"
             yield Finding("warning", text)
 
-    def _state(self, topic: Topic) -> Iterator[Finding]:
-        subject = f"the state topic {topic.name}"
+    def _compacted(self, topic: Topic) -> Iterator[Finding]:
         try:
             require_compacted(topic)
         except InputError as error:
             yield Finding("problem", str(error), self._set(topic, "cleanup.policy", "compact"))
+
+    def _state(self, topic: Topic) -> Iterator[Finding]:
+        subject = f"the state topic {topic.name}"
+        yield from self._compacted(topic)
         if self._partitions and topic.partitions < self._partitions:
             fact = f"{subject} has {counted(topic.partitions, 'partition')}, and needs the input's {self._partitions}"
             if "Alter" in (self._cluster.topic_rights(topic.name) or ()):

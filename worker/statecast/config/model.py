@@ -91,7 +91,7 @@ class InputRef(Section):
         if self.topic is None or self.topic in readings.topics:
             return readings
         layout = {"format", "paths", "time_unit"}
-        usual = {} if self.format else readings.model_dump(include=layout, exclude_unset=True)
+        usual = {} if self.format else readings.model_dump(include={*layout, "time_format"}, exclude_unset=True)
         own = self.model_dump(include=layout, exclude_unset=True, exclude_none=True)
         return InputConfig(topic=self.topic, **usual | own)
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from statecast.config import Config, KafkaConfig, config_from, load_config
+from statecast.config import Config, KafkaConfig, config_from
 from statecast.config.messages import SchemaRegistryConfig
 from statecast.config.values import Secret
 from statecast_models.core.durations import format_duration
-from statecast_models.core.settings import explained
+from statecast_models.core.settings import explained, read_yaml
 
 
 @dataclass
@@ -27,18 +27,16 @@ class Access:
 
 def base_config(path: Path | None, servers: str | None, registry: str | None) -> Config:
     """Here a flag outranks the environment."""
-    given: dict[str, Any] = {"schema_registry": {"url": registry}} if registry else {}
-    config = load_config(path) if path else config_from(given, "the environment", Path())
-    kafka, schemas = config.kafka, config.schema_registry
-    if servers:
-        with explained("--bootstrap-server"):
-            kafka = kafka.model_copy(
-                update={"bootstrap_servers": KafkaConfig(bootstrap_servers=servers).bootstrap_servers}
-            )
-    if registry:
-        with explained("--schema-registry"):
-            schemas = SchemaRegistryConfig(**{**dict(schemas or {}), "url": registry})
-    return config.model_copy(update={"kafka": kafka, "schema_registry": schemas})
+    content = read_yaml(path) if path else {}
+    with explained("--bootstrap-server"):
+        address = {"bootstrap_servers": KafkaConfig(bootstrap_servers=servers).bootstrap_servers} if servers else {}
+    with explained("--schema-registry"):
+        url = {"url": SchemaRegistryConfig(url=registry).url} if registry else {}
+    if url and type(section := content.get("schema_registry", {})) is dict:
+        content["schema_registry"] = section | url  # a login to it would not load without
+    config = config_from(content, path or "the environment", path.parent if path else Path())
+    kafka, schemas = config.kafka.model_copy(update=address), config.schema_registry
+    return config.model_copy(update={"kafka": kafka, "schema_registry": schemas and schemas.model_copy(update=url)})
 
 
 def access_of(config: Config, out: Path, needs_registry: bool) -> Access:

@@ -1,7 +1,8 @@
 """Forecasts as messages for the output topic."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from statecast_models.core.arrays import Flags, Ints
 from statecast_models.core.fields import Wiring
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
+
+_Size = TypeVar("_Size", int, Ints)
 
 
 class Published(NamedTuple):
@@ -46,24 +49,23 @@ class Publisher:
 
     def size_of(self, model: int, series: Series) -> int:
         """About how many bytes of forecasts one of its readings makes, at the longest horizon that it may have."""
-        return self._size(model, series.sensor.encode(), self._prefixes_of(model, series))
+        prefix = self._encoders[model].prefix(self._wirings[model].outputs(series)[0])
+        return self._size(model, len(series.sensor.encode()), len(prefix))
 
     def enter(self, model: int, rows: Ints, series: Sequence[Series]) -> None:
         columns = self.sizes, self._keys, self._prefixes
         self.sizes, self._keys, self._prefixes = (with_room(column, rows) for column in columns)
-        for row, one in zip(rows.tolist(), series, strict=True):
-            key, prefixes = one.sensor.encode(), self._prefixes_of(model, one)
-            self.sizes[row], self._keys[row] = self._size(model, key, prefixes), key
-            for target, prefix in enumerate(prefixes):
-                self._prefixes[row, target] = prefix
+        keys, wiring = [one.sensor.encode() for one in series], self._wirings[model]
+        prefixes = list(map(self._encoders[model].prefix, chain.from_iterable(map(wiring.outputs, series))))
+        count, firsts = wiring.target_count, prefixes[:: wiring.target_count]
+        self._keys[rows] = np.fromiter(keys, object, len(rows))
+        self._prefixes[rows, :count] = np.fromiter(prefixes, object, len(prefixes)).reshape(-1, count)
+        self.sizes[rows] = self._size(model, Blobs.of(keys).sizes, Blobs.of(firsts).sizes)
 
     def remove(self, rows: Ints) -> None:
         self._keys[rows] = self._prefixes[rows] = None
 
-    def _prefixes_of(self, model: int, series: Series) -> list[bytes]:
-        return [self._encoders[model].prefix(output) for output in self._wirings[model].outputs(series)]
-
-    def _size(self, model: int, key: bytes, prefixes: list[bytes]) -> int:
-        encoder = self._encoders[model]
-        one = len(key) + len(prefixes[0]) * encoder.prefix_copies + encoder.typical_size
-        return one * max(len(prefixes) // self._wirings[model].width, 1)  # a step has `width` readings
+    def _size(self, model: int, key: _Size, prefix: _Size) -> _Size:
+        encoder, wiring = self._encoders[model], self._wirings[model]
+        one = key + prefix * encoder.prefix_copies + encoder.typical_size
+        return one * max(wiring.target_count // wiring.width, 1)  # a step has `width` readings

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from statecast.config import Config
+from statecast.kafka.blobs import Blobs
 from statecast.kafka.client import Outgoing
 from statecast.recovery import codec
 from statecast.runtime.latest import LatestKeeper
@@ -17,6 +18,7 @@ from statecast_models.core.arrays import Ints
 
 _SLICE_BYTES = 8 << 20  # of swept states in one transaction
 _MIN_SLICE = 64
+_URGENT_SECONDS = 2.0
 _MAX_ASIDE = 1_000  # offsets, which every marker lists until a sweep has passed them
 _TOMBSTONE_COST = 1_500  # in bytes of the budget, for the time that one takes
 
@@ -66,14 +68,21 @@ class Checkpointer:
         sweeps = [(partition, partition.sweep) for partition in partitions if partition.sweep]
         for partition, sweep in sweeps:
             count = self._count_within(sweep.rows, min(budget, _SLICE_BYTES) // len(sweeps))
-            if not sweep.urgent:  # aim to end within a quarter of the interval
-                due = math.ceil(sweep.total * 4 * (now - sweep.began) / self._interval)
+            if not sweep.urgent or transaction.counts.forecasts:  # which a large slice would hold up
+                due = math.ceil(sweep.total * self._share_due(partition, sweep, now))
                 count = min(count, max(due - (sweep.total - len(sweep.rows)), _MIN_SLICE))
             rows, sweep.rows = sweep.rows[:count], sweep.rows[count:]
             # A series may have expired since, and its row gone to another.
             self._write_states(partition, self._index.changed(partition.source, rows), transaction)
             if not len(sweep.rows):
                 partition.end_sweep(sweep)
+
+    def _share_due(self, partition: Live, sweep: Sweep, now: float) -> float:
+        """A sweep aims to end within a quarter of the interval, and an urgent one before a replay has grown by much."""
+        if not sweep.urgent:
+            return 4 * (now - sweep.began) / self._interval
+        moved = (partition.position - sweep.position) / self._config.checkpoint.max_replay_offsets
+        return max((now - sweep.began) / min(_URGENT_SECONDS, self._interval / 4), 8 * moved)
 
     def expire(self, partition: Live, rows: Ints, budget: int, transaction: Transaction) -> None:
         """Forgets as many of these series as fit the budget."""
@@ -104,5 +113,5 @@ class Checkpointer:
     ) -> None:
         if keys:
             transaction.messages.append(Outgoing(self._config.state_topic, partition.source.partition, keys, values))
-            transaction.counts.state_bytes += sum(len(value) for value in values if value)
+            transaction.counts.state_bytes += int(Blobs.of(values).sizes.clip(0).sum())
             partition.must_commit = True  # only an offset in the same transaction fences a zombie's write

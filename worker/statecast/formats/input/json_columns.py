@@ -5,7 +5,7 @@ This only ever accepts. A message that it has any doubt about goes to the messag
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Annotated, Any, cast
 
 import msgspec
@@ -60,7 +60,7 @@ class JsonColumnsDecoder:
             message, series, value = self._fields(messages, sensors)
             time, fold = time[message], fold[message]
         else:
-            message, series = np.arange(len(messages)), [(sensor, "value") for sensor in sensors]
+            message, series = np.arange(len(messages)), list(zip(sensors, repeat("value")))
             value = _numbers([one.value for one in messages])
         decoded = Decoded(len(messages), message, series, time, fold, value, [])
 

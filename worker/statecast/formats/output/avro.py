@@ -17,7 +17,7 @@ import numpy as np
 from statecast.formats.input.avro import AvroReader
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.output.decimals import ScoreTexts, rounded
-from statecast.formats.output.encoder import AsJson, json_message, texts_of
+from statecast.formats.output.encoder import AsJson, effect_names, json_message, texts_of
 from statecast.formats.registry import Registry
 from statecast.kafka.blobs import Blobs
 from statecast.kafka.client import Refused
@@ -49,6 +49,7 @@ class AvroEncoder:
     def __init__(self, model: Model, registry: Registry, subject: str) -> None:
         spec = self._spec = model.spec
         self._registry, self._subject, self._head, self._is_first = registry, subject, b"", False
+        self._inputs_size = sum(6 + len(name) + 8 * spec.horizon for name in effect_names(model))
         self._facts = lru_cache(lambda step: _written(("double", step / SECOND), ("string", model.fingerprint)))
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
         # A union is its branch's number, then the value.
@@ -59,7 +60,7 @@ class AvroEncoder:
 
     @property
     def typical_size(self) -> int:
-        return 121 + len(self._order) * (8 * self._spec.horizon + 6)
+        return 121 + len(self._order) * (8 * self._spec.horizon + 6) + self._inputs_size
 
     def prefix(self, series: Series) -> bytes:
         return _written(("string", series.sensor), ("string", series.field))

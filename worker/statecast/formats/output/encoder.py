@@ -11,6 +11,8 @@ from statecast_models.core.arrays import Ints
 from statecast_models.core.clock import SECOND, format_time
 from statecast_models.core.forecasts import Forecasts
 from statecast_models.core.readings import Series
+from statecast_models.core.spec import Foresight
+from statecast_models.serving.model import Model
 
 # From a record's key and value to the JSON message that says the same. Raises `Unreadable`.
 AsJson = Callable[[bytes | None, bytes], bytes]
@@ -30,6 +32,12 @@ class Encoder(Protocol):
         """Comes before `encode`, and is free the second time. Raises `Unavailable` or `Refused`."""
 
     def encode(self, prefixes: Sequence[bytes], forecasts: Forecasts) -> Blobs: ...
+
+
+def effect_names(model: Model) -> tuple[str, ...]:
+    """At most what its forecasts have under `inputs`, by which to size them."""
+    spec = model.spec
+    return (*spec.inputs, *["holidays"] * bool(spec.holidays)) if isinstance(spec, Foresight) else ()
 
 
 def texts_of(numbers: Ints, write: Callable[[int], bytes]) -> Blobs:

@@ -10,7 +10,7 @@ import numpy as np
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.line_protocol import parse_key, parse_lines
 from statecast.formats.output.decimals import ScoreTexts, lists, reading_texts
-from statecast.formats.output.encoder import TRUTHS, json_message, texts_of
+from statecast.formats.output.encoder import TRUTHS, effect_names, json_message, texts_of
 from statecast.formats.tags import tags_of
 from statecast.kafka.blobs import Blobs
 from statecast.logs import printable
@@ -39,11 +39,12 @@ class InfluxEncoder:
         self._order = [spec.median, *(j for j in range(len(spec.levels)) if j != spec.median)]
         self._names = [*(f",q{level}=".encode() for level in spec.quantiles), b""]  # each follows a number
         self._aheads = Blobs.of([b",ahead=%di," % ahead for ahead in range(1, spec.horizon + 1)])
+        self._inputs_size = sum(28 + 2 * len(name) for name in effect_names(model))  # of a line
         self._scores = ScoreTexts(lambda score: b"anomaly=%r," % score, b"")
 
     @property
     def typical_size(self) -> int:
-        return self._spec.horizon * (100 + 15 * len(self._order))
+        return self._spec.horizon * (100 + 15 * len(self._order) + self._inputs_size)
 
     def prefix(self, series: Series) -> bytes:
         tags = {}

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from statecast.formats.output import decimals
-from statecast.formats.output.encoder import TRUTHS, texts_of
+from statecast.formats.output.encoder import TRUTHS, effect_names, texts_of
 from statecast.kafka.blobs import Blobs
 from statecast_models.core.clock import SECOND, format_times
 from statecast_models.core.forecasts import Forecasts
@@ -30,6 +30,7 @@ class JsonEncoder:
 
     def __init__(self, model: Model) -> None:
         spec = self._spec = model.spec
+        self._inputs_size = sum(30 + len(name) + 8 * spec.horizon for name in effect_names(model))
         self._middle = f',"origin":"%s","start":"%s","step_seconds":%s,"model":"{model.fingerprint}","warm":'
         self._scores = decimals.ScoreTexts(lambda score: b',"anomaly":%r,"forecast":[' % score, b',"forecast":[')
         names = [f'"{level}":[' for level in spec.quantiles]
@@ -39,7 +40,7 @@ class JsonEncoder:
 
     @property
     def typical_size(self) -> int:
-        return 232 + 9 * len(self._order) * self._spec.horizon
+        return 232 + 9 * len(self._order) * self._spec.horizon + self._inputs_size
 
     def prepare(self) -> None:
         pass

@@ -21,6 +21,7 @@ from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import Budget
 from statecast.runtime.expiry import Expiry
 from statecast.runtime.intake import Intake
+from statecast.runtime.memory import keep_freed_buffers, without_collections
 from statecast.runtime.ownership import Ownership
 from statecast.runtime.partition import Live, Partitions
 from statecast.runtime.quarantine import Quarantine, Tainted
@@ -79,6 +80,7 @@ class Worker:
             self.close = stack.pop_all().close
         self._readiness = Readiness(config, partitions, health)
         self._enter = stopwatch.enter
+        keep_freed_buffers()
         self._budget = Budget(config.kafka.transaction_timeout.total_seconds())
         self._next_commit = self._next_topic_check = self._live_seconds = 0.0
 
@@ -149,7 +151,8 @@ class Worker:
     def _restore(self, deadline: float) -> None:
         self._enter("restore")
         while self._restorer.has_work:
-            self._restorer.step(max(deadline - time.monotonic(), 0))
+            with without_collections():
+                self._restorer.step(max(deadline - time.monotonic(), 0))
             if time.monotonic() >= deadline:
                 break
 
@@ -164,6 +167,7 @@ class Worker:
         self._next_commit = time.monotonic() + self._config.output.commit_interval.total_seconds()
         return work
 
+    @without_collections()
     def _absorb(self, work: list[tuple[Live, Batch]], now: float) -> Transaction:
         work, unscreened = self._quarantine.screen_all(work, self._budget.bytes)
         with self._quarantine.guarding([batch for _, batch in work]):

@@ -9,7 +9,7 @@ IMPORTS := from statecast_models.device.backends import open_framework; open_fra
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak pretrain
-.PHONY: bench bench-scale bench-backlog bench-foundation accuracy anomalies
+.PHONY: bench bench-scale bench-ordering bench-backlog bench-foundation accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -56,6 +56,9 @@ bench: $(VENV)/.installed-dev
 
 bench-scale: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.scale $(ARGS)
+
+bench-ordering: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.ordering $(ARGS)
 
 bench-foundation: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make bench-foundation DATA=path))

@@ -14,7 +14,7 @@ import pytest
 from statecast.broker import free_port
 from statecast.config import KafkaConfig
 from statecast.demo.child import Child
-from statecast.demo.plant import SILENT, Plant
+from statecast.demo.plant import CHILLER, SILENT, Plant
 from statecast.kafka import connect
 from statecast_models.core.errors import StatecastError
 from tests.support.serving import Api
@@ -80,6 +80,13 @@ def test_the_demo_forecasts_every_series_whatever_the_environment_says_and_leave
     assert worker.metric("forecasts_total")
     assert "<title>Statecast</title>" in server.get("/")[1]
     assert soon(lambda: server.metric("watch_firing", watch="silent", sensor=SILENT.sensor))
+    assert soon(lambda: server.count("series") == len(Plant.series))
+
+    def weather_moves_the_chiller():
+        (weather,) = server.ask("history", **CHILLER._asdict())["inputs"]
+        return weather["known_steps"] == 24 and weather["mean_effect"] > 0.5
+
+    assert soon(weather_moves_the_chiller)
     demo.send_signal(signal.SIGCONT)
 
     lines = demo.stdout.read().splitlines()

@@ -21,7 +21,7 @@ from statecast_models.series.history import History
 _PAST_SHARE = 0.7
 # These bound the time to the first forecast, and the work of each tick.
 _MOST_SERIES, _MOST_PAST_STEPS, _MOST_PAST_READINGS = 500, 5_000, 60_000
-_SILENT_STEPS = 5
+_SILENT_STEPS, _WEATHER_STEPS = 5, 48
 _UNUSUAL = {"name": "unusual", "sensors": "*", "anomaly_above": 4}
 
 
@@ -32,22 +32,33 @@ class Feed:
     past: Readings
     ticks: Iterator[Readings]  # each holds the next reading of every series that has one left
     left_out: int = 0  # series
+    # What is known ahead: one goes before the past, and one before each tick.
+    inputs: Iterator[Readings] = field(default_factory=lambda: iter(()))
     settings: dict[str, object] = field(default_factory=lambda: {"watches": [_UNUSUAL]})  # more of the config
     unshown: frozenset[Series] = frozenset()  # the terminal waits for no forecast of these
 
 
 def simulated() -> Feed:
     """The last weeks up to now, and then the future without end."""
-    source = plant.Plant(int(time.time() / plant.STEP.total_seconds()) - plant.PAST_STEPS)
+    now = int(time.time() / plant.STEP.total_seconds())
+    source = plant.Plant(now - plant.PAST_STEPS)
     past, silent = source.advance(plant.PAST_STEPS), source.series.index(plant.SILENT)
     last_heard = past.time[-1] - _SILENT_STEPS * (plant.STEP // MICROSECOND)
     ticks = (source.advance(1) for _ in itertools.count())
+    inputs = itertools.chain(
+        [plant.weather(now - plant.PAST_STEPS, plant.PAST_STEPS + _WEATHER_STEPS)],
+        (plant.weather(step, 1) for step in itertools.count(now + _WEATHER_STEPS)),
+    )
     return Feed(
         "a simulated plant",
         OpenGrid(),
         past[(past.index != silent) | (past.time <= last_heard)],
         (tick[tick.index != silent] for tick in ticks),
-        settings={"watches": [*plant.WATCHES, _UNUSUAL]},
+        inputs=inputs,
+        settings={
+            "models": [{"sensors": plant.CHILLER.sensor, "inputs": [plant.WEATHER._asdict()]}],
+            "watches": [*plant.WATCHES, _UNUSUAL],
+        },
         unshown=frozenset([plant.SILENT]),
     )
 

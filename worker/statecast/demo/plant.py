@@ -1,4 +1,4 @@
-"""A simulated plant that works two shifts on weekdays and a short one on Saturdays."""
+"""A simulated plant that works two shifts on weekdays and a short one on Saturdays, and the weather around it."""
 
 from datetime import timedelta
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from statecast_models.core.readings import Readings, Series
 STEP = timedelta(hours=1)
 PAST_STEPS = 4 * 7 * 24  # that a worker is sent first, so that it knows the plant's week
 _PERSISTENCE = 0.7  # of the noise, from one hour to the next
+_SPELL_HOURS = (41.3, 67.9, 131.7)
 _KNOCK_HOURS = 83  # no season of the model, so each knock is an anomaly
 
 
@@ -23,9 +24,12 @@ class _Gauge(NamedTuple):
     lag: float  # hours behind the load
     noise: float
     knock: float = 0  # added for an hour, every few days
+    per_degree: float = 0  # added for each that the weather is warmer than usual
 
 
 SILENT = Series("well-2", "level")  # its readings are not sent after the past
+WEATHER = Series("weather", "temp")  # known ahead, and not forecast
+CHILLER = Series("chiller", "kw")  # takes the weather as an input
 WATCHES = (
     {"name": "running-low", "sensors": "tank-*", "fields": ["level"], "below": 55, "within": "8h", "quantile": 0.1},
     {"name": "overheating", "sensors": "boiler-*", "fields": ["temp"], "above": 95},
@@ -39,7 +43,7 @@ _GAUGES = (
     _Gauge(Series("pump-7", "flow"), 12, 46, 2, 0.5, 1.8),
     _Gauge(Series("pump-7", "vibration"), 0.9, 2.3, 0, 0.5, 0.15, knock=1.6),
     _Gauge(Series("tank-3", "level"), 86, -38, 0, 4, 1.4),
-    _Gauge(Series("chiller", "kw"), 42, 18, 15, 2, 1.7),
+    _Gauge(CHILLER, 52, 18, 11, 2, 1.2, per_degree=2),
     _Gauge(Series("roof", "temp"), 17, 0, 5.5, 0, 0.6),
     _Gauge(SILENT, 31, -2.5, 0, 6, 0.2),
 )
@@ -69,11 +73,28 @@ class Plant:
         return Readings(self.series, index, time, values.round(2).ravel())
 
 
+def weather(first_step: int, steps: int) -> Readings:
+    """The temperature at those hours, which a weather service gives before they come."""
+    hours = first_step + np.arange(steps)
+    degrees = 17 + 5.5 * _sun(hours) + _warm_spell(hours)
+    return Readings([WEATHER], np.zeros(steps, np.int64), hours * (STEP // MICROSECOND), degrees.round(1))
+
+
+def _sun(hours: Ints) -> Floats:
+    return np.cos(2 * np.pi * (hours % 24 - 15) / 24)
+
+
+def _warm_spell(hours: Ints) -> Floats:
+    """Degrees above the usual. It follows no calendar, so a series' own past does not foretell it."""
+    spell: Floats = 2.2 * np.sin(2 * np.pi * hours[:, None] / _SPELL_HOURS).sum(axis=1)
+    return spell
+
+
 def _expected(gauge: _Gauge, hours: Ints) -> Floats:
     day, hour = np.divmod(hours - float(gauge.lag), 24)
     shifts = (np.tanh((hour - 6.5) / 2) - np.tanh((hour - 19.5) / 2)) / 2
     load = shifts * _LOAD_BY_WEEKDAY[(day.astype(np.int64) + 3) % 7]  # the epoch was a Thursday
-    sun = np.cos(2 * np.pi * (hours % 24 - 15) / 24)
-    expected: Floats = gauge.idle + gauge.at_full_load * load + gauge.in_the_sun * sun
+    expected: Floats = gauge.idle + gauge.at_full_load * load + gauge.in_the_sun * _sun(hours)
+    expected += gauge.per_degree * _warm_spell(hours)
     expected[hours % _KNOCK_HOURS == 0] += gauge.knock
     return expected

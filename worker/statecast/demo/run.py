@@ -24,7 +24,6 @@ from statecast.demo.view import Caption
 from statecast.formats.output.message import ForecastMessage
 from statecast_models.core.errors import StatecastError
 
-_HORIZON = 24
 _FIRST_FORECAST_SECONDS = 600
 _STRAGGLER_SECONDS = 20  # of overtime, for a series that has had no forecast yet
 _REFRESH_SECONDS = 0.25
@@ -68,7 +67,7 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
 
         stack.enter_context(interrupt.deferred())
         board = Board(feed.past, feed.unshown)
-        stream = stack.enter_context(closing(Stream(config, feed.past, feed.ticks, board)))
+        stream = stack.enter_context(closing(Stream(config, feed, board)))
         stream.send()
         deadline = time.monotonic() + _FIRST_FORECAST_SECONDS
         while not (first := stream.receive()):
@@ -92,7 +91,7 @@ def run_demo(read: Callable[[], Feed] | None, seconds: float | None, interrupt: 
 
 def _write_config(folder: Path, kafka: LocalKafka, feed: Feed) -> Path:
     settings = {
-        "model": {"horizon": _HORIZON} | feed.grid.model_dump(mode="json", exclude_defaults=True),
+        "model": feed.grid.model_dump(mode="json", exclude_defaults=True),
         "kafka": {"bootstrap_servers": kafka.bootstrap_servers},
         "metrics": {"port": (port := free_port())},
         "serve": {"port": free_port(besides=[port])},

@@ -1,13 +1,14 @@
 """The demo's side of Kafka: readings in at a steady pace, and committed forecasts back out."""
 
+import itertools
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack, closing
 
 import msgspec
 
 from statecast.config import Config
 from statecast.demo.board import Board
+from statecast.demo.feed import Feed
 from statecast.formats.output.message import ForecastMessage
 from statecast.kafka import connect
 from statecast.kafka.client import TopicPartition
@@ -19,10 +20,10 @@ _PARTITIONS = 2
 
 
 class Stream:
-    def __init__(self, config: Config, past: Readings, ticks: Iterator[Readings], board: Board) -> None:
-        """Sends `past` at once. Its forecasts are not shown."""
+    def __init__(self, config: Config, feed: Feed, board: Board) -> None:
+        """Sends the past at once. Its forecasts are not shown."""
         self.has_run_out = False
-        self._config, self._ticks, self._board = config, ticks, board
+        self._config, self._feed, self._board = config, feed, board
         self._next_tick = 0.0
         self._following = False
         with ExitStack() as stack:
@@ -30,7 +31,7 @@ class Stream:
             self._cluster.create_topic(config.input.topics[0], _PARTITIONS, {})
             self._writer = stack.enter_context(closing(self._cluster.writer()))
             self._reader = stack.enter_context(closing(self._cluster.reader()))
-            send_readings(self._writer, config.input.topics[0], config, past)
+            self._write(feed.past)
             self.close = stack.pop_all().close
 
     def send(self) -> None:
@@ -38,11 +39,15 @@ class Stream:
         if time.monotonic() < self._next_tick:
             return
         self._next_tick = max(self._next_tick, time.monotonic() - TICK_SECONDS / 2) + TICK_SECONDS
-        if (readings := next(self._ticks, None)) is None:
+        if (readings := next(self._feed.ticks, None)) is None:
             self.has_run_out = True
         else:
-            send_readings(self._writer, self._config.input.topics[0], self._config, readings)
+            self._write(readings)
             self._board.sent(readings)
+
+    def _write(self, readings: Readings) -> None:
+        for some in (*itertools.islice(self._feed.inputs, 1), readings):
+            send_readings(self._writer, self._config.input.topics[0], self._config, some)
 
     def receive(self) -> list[ForecastMessage]:
         """Waits a moment for forecasts."""

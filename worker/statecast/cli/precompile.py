@@ -26,8 +26,11 @@ def precompile(
         except OSError as error:
             raise InputError(f"cannot write to {mark.parent}: {error.strerror}. Run this as its owner") from None
     # Numba takes its target from the environment, once in a process.
-    command = [sys.executable, "-m", "statecast.cli.rehearsal"]
+    scripts = [f"from statecast.cli import rehearsal; rehearsal.{half}()" for half in ("pretrained", "others")]
     portable = os.environ | {"NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": ""}
-    children = [subprocess.Popen(command, env=portable | {"NUMBA_CPU_NAME": level}) for level in levels]
-    if sum(child.wait() != 0 for child in children):
-        raise StatecastError("not every kernel was compiled. The rest will be when they are first used")
+    for level in levels:
+        children = [
+            subprocess.Popen([sys.executable, "-c", one], env=portable | {"NUMBA_CPU_NAME": level}) for one in scripts
+        ]
+        if sum(child.wait() != 0 for child in children):
+            raise StatecastError("not every kernel was compiled. The rest will be when they are first used")

@@ -10,6 +10,8 @@ from statecast.formats.output.influx import InfluxEncoder
 from statecast.formats.output.json import JsonEncoder
 from statecast.kafka.client import Outgoing
 from statecast.kafka.kafka_python import packing, records
+from statecast.ordering.orderer import compile_kernels
+from statecast.ordering.rules import Rules
 from statecast.runtime import latest
 from statecast.serve.avro_columns import avro_columns
 from statecast.serve.fleet import Fleet
@@ -30,7 +32,15 @@ from statecast_models.serving.offline import OfflineRun
 _HOURLY, _STEPS = Grid(step=timedelta(hours=1)), 120
 
 
-def rehearse() -> None:
+def pretrained() -> None:
+    _forecast(shipped.pretrained())
+    _forecast(shipped.pretrained(inputs=("b",)))
+
+
+def others() -> None:
+    """This can run beside `pretrained`. It comes late to the kernels that both need, and finds them made."""
+    config = Config.model_validate({"input": {"topic": "topic", "rekey": True}})
+    compile_kernels(Rules(config, [shipped.pretrained()]))
     for model in _models():
         forecasts = _forecast(model)
         InfluxEncoder(model, has_tags=False).encode([b"m "] * len(forecasts), forecasts)
@@ -55,7 +65,7 @@ def _models() -> list[Model]:
         ImportedSpec(**imported),
         ImportedSpec(**imported, window=2),
     ]
-    return [*map(_untrained, specs), shipped.pretrained(), shipped.pretrained(inputs=("b",))]
+    return list(map(_untrained, specs))
 
 
 def _untrained(spec: AnySpec) -> Model:
@@ -90,7 +100,3 @@ def _serve(messages: list[bytes]) -> None:
     watches = [{"name": "a", "above": 0}, {"name": "b", "anomaly_above": 4}]
     Fleet(Config.model_validate({"input": {"topic": "topic"}, "watches": watches})).add(json_columns(messages))
     avro_columns([b""], np.ones(1, np.bool_))
-
-
-if __name__ == "__main__":
-    rehearse()

@@ -57,7 +57,7 @@ def run_worker(config: Config, stop: threading.Event) -> None:
             forecaster.warm()
         if rules.is_on:
             compile_kernels(rules)
-        gc.freeze()  # or each full collection would walk through all of TensorFlow, and stall the loop
+        gc.freeze()  # or each full collection would walk through all that was imported, and stall the loop
         metrics.watch(pool, backend)
         for place, model in enumerate(models):
             whose = f", for {', '.join(models.entries_of(place))}" if config.models else ""

@@ -18,13 +18,15 @@ def main():
     parser.add_argument("--brokers", type=int, choices=(1, 3), default=3)
     parser.add_argument("--clients", nargs="+", choices=CLIENTS, default=CLIENTS, help="new workers take them in turn")
     parser.add_argument("--pretrained", action="store_true", help="in place of a small trained model")
+    parser.add_argument("--ordered", action="store_true", help="with the ordering stage, on two workers")
     options = parser.parse_args()
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     logging.getLogger("statecast").setLevel(logging.ERROR)
 
     directory = Path(tempfile.mkdtemp(prefix="statecast-chaos-"))
     print(f"Logs are in {directory}, which stays if the run fails.", flush=True)
-    report = run(directory, options.seed, options.faults, options.brokers, options.clients, options.pretrained)
+    kind = {"pretrained": options.pretrained, "ordered": options.ordered}
+    report = run(directory, options.seed, options.faults, options.brokers, options.clients, **kind)
     print(report)
     if not report.passed:
         return 1

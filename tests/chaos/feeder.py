@@ -32,8 +32,7 @@ class Feeder(threading.Thread):
             while not self._ending.wait(_STEP_SECONDS):
                 self._send(step)
                 step += 1
-            # A new worker blames a message that it cannot decode only once it has read another.
-            _insist(self._pipeline.send, [Message.of(f"last{n}", 0) for n in range(self._pipeline.partitions)])
+            self._end()
         except Exception as error:
             self.error = error
 
@@ -44,6 +43,10 @@ class Feeder(threading.Thread):
         if self.error:
             raise self.error
 
+    def _end(self):
+        """A new worker blames a message that it cannot decode only once it has read another."""
+        insist(self._pipeline.send, [Message.of(f"last{n}", 0) for n in range(self._pipeline.partitions)])
+
     def _send(self, step):
         chance, oldest = self._random.random, step // 100
         messages = [Message.of(f"s{n}", step, ("a", "b")) for n in range(oldest, oldest + _SENSORS) if chance() > 0.05]
@@ -51,7 +54,7 @@ class Feeder(threading.Thread):
             if chance() < 0.03:
                 message.values["b"] = None
         odd = messages.pop() if chance() < 0.5 else None
-        _insist(self._pipeline.send, messages)
+        insist(self._pipeline.send, messages)
         if odd:
             self._send_oddly(odd, step)
 
@@ -64,11 +67,11 @@ class Feeder(threading.Thread):
         records = [wire.Record(*pair, now + self._random.choice([0, 1_800_000]), _ODD_HEADERS) for pair in pairs]
         batch = wire.batch(records, self._random.choice(list(wire.CODECS)))
         source = pipeline.sources[pipeline.partition_of(message.sensor)]
-        _insist(wire.produce, pipeline.config.kafka, [(source, batch)], _WRITE_SECONDS)
+        insist(wire.produce, pipeline.config.kafka, [(source, batch)], _WRITE_SECONDS)
         pipeline.sent.append(message)
 
 
-def _insist(write, *arguments):
+def insist(write, *arguments):
     """A write of unknown outcome may arrive twice, which must yield no second forecast."""
     while True:
         try:

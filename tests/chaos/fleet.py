@@ -14,7 +14,6 @@ from tests.support import poison
 from tests.support.probes import small_slices
 from tests.support.processes import WorkerProcess
 
-WORKERS = 3
 SESSION_SECONDS = 3
 _AIM_SECONDS = 8
 _NO_BROKER = re.compile("error: no Kafka broker answers|wait if it is starting")
@@ -23,9 +22,10 @@ _PHASES = {"restoring": "mid-restore", "replaying": "mid-replay", "sweeping": "m
 
 
 class Fleet:
-    def __init__(self, pipeline, kafka, brokers, seed, clients):
+    def __init__(self, pipeline, kafka, brokers, seed, clients, workers):
         self.landed = Counter()  # by what the victim was seen to be doing, not by what was aimed at
-        self.running = []
+        self.running, self._workers = [], workers
+        self.on_the_stage = 0  # kills and freezes of the worker that ran the ordering stage
         self._pipeline, self._kafka, self._brokers = pipeline, kafka, brokers
         self._random = random.Random(seed)
         self._names = (f"worker-{number}" for number in itertools.count())
@@ -33,12 +33,13 @@ class Fleet:
         self._frozen = {}  # when to thaw each
         self._stopping = {}  # when each must have ended
         self._pool, self._broker_start = ThreadPoolExecutor(1), None
-        for _ in range(WORKERS):
+        for _ in range(workers):
             self._start()
 
     def kill(self, phase=None):
         victim = self._aim(phase) if phase else self._pick()
         self._kill(victim)
+        self.on_the_stage += victim.probe.ordering
         places = [name for flag, name in _PHASES.items() if getattr(victim.probe, flag)]
         self.landed[f"SIGKILL {_PHASES[phase] if _PHASES.get(phase) in places else (places or ['elsewhere'])[0]}"] += 1
 
@@ -49,6 +50,7 @@ class Fleet:
             victim.freeze_before_commit()
             self._watch(lambda: victim.is_frozen, _AIM_SECONDS)
         victim.signal(signal.SIGSTOP)
+        self.on_the_stage += victim.probe.ordering
         self._frozen[victim] = time.monotonic() + SESSION_SECONDS + self._random.uniform(2, 5)
         self.landed["SIGSTOP past the session timeout, then SIGCONT"] += 1
 
@@ -58,8 +60,8 @@ class Fleet:
         self.landed["SIGTERM and a replacement"] += 1
 
     def scale(self):
-        """A worker joins or leaves, so that there are two to four."""
-        if len(self.running) < WORKERS or (len(self.running) == WORKERS and self._random.random() < 0.5):
+        """A worker joins or leaves, so that there is one more or fewer at most."""
+        if len(self.running) < self._workers or (len(self.running) == self._workers and self._random.random() < 0.5):
             self._start()
             self.landed["a worker joins"] += 1
         else:

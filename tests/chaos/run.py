@@ -13,8 +13,10 @@ from statecast_models.serving import folder
 from tests.chaos.bad_records import PREFIX
 from tests.chaos.feeder import Feeder
 from tests.chaos.fleet import SESSION_SECONDS, Fleet
+from tests.chaos.ordered import OrderedFeeder, OrderedPipeline, audit
 from tests.conftest import CLIENTS, QUICK_BROKER
 from tests.support.models import random_model
+from tests.support.ordered import offline
 from tests.support.pipeline import Pipeline
 from tests.support.processes import Process, statecast_forecast
 from tests.support.verdict import EXACT, Verdict, compare
@@ -44,12 +46,16 @@ class Report:
     bad: list  # the partition, offset and reason of each such record
     dead_letters: list
     seconds: float
+    on_the_stage: int
+    audit: dict  # of the ordering stage, if it is on
 
     @property
     def passed(self):
-        return self.forecasts > 0 and self.verdict == EXACT and self.dead_letters == self.bad
+        is_exact = self.verdict == EXACT and not any(self.audit.values())
+        return self.forecasts > 0 and is_exact and self.dead_letters == self.bad
 
     def __str__(self):
+        audit = ", ".join(f"{n} {name}" for name, n in self.audit.items())
         return "\n".join(
             [
                 *(f"{count:6}  {fault}" for fault, count in sorted(self.landed.items())),
@@ -59,6 +65,7 @@ class Report:
                 + ", ".join(f"{n} {reason}" for reason, n in Counter(one[2] for one in self.bad).most_common()),
                 f"{self.forecasts} forecasts: "
                 + ", ".join(f"{n} {name}" for name, n in self.verdict._asdict().items()),
+                *([f"{self.on_the_stage} kills and freezes hit the ordering stage: {audit}"] if audit else []),
                 "PASSED" if self.passed else "FAILED",
             ]
         )
@@ -72,12 +79,12 @@ def deck(seed, count):
     return faults
 
 
-def run(directory, seed, faults, brokers, clients, pretrained=False):
+def run(directory, seed, faults, brokers, clients, **kind):
     with LocalKafka(directory / "kafka", nodes=brokers, settings=QUICK_BROKER) as kafka:
-        return run_on(kafka, brokers, directory, seed, deck(seed, faults), clients, pretrained)
+        return run_on(kafka, brokers, directory, seed, deck(seed, faults), clients, **kind)
 
 
-def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS, pretrained=False):
+def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS, pretrained=False, ordered=False):
     began = time.monotonic()
     Process(directory, _save_model, directory / "model", seed).output()
     settings = {
@@ -87,12 +94,14 @@ def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS, pretrained=
         "checkpoint": {"interval": "6s"},
         "limits": {"max_output_bytes": 4 << 20},
     }
-    with closing(Pipeline(kafka.bootstrap_servers, directory, 6, **settings).create_input()) as pipeline:
+    pipeline = (OrderedPipeline if ordered else Pipeline)(kafka.bootstrap_servers, directory, 6, **settings)
+    with closing(pipeline):
         # Short segments, so that the log cleaner works on the states all the while.
         compacting = STATE_SETTINGS | {"segment.ms": "10000", "min.cleanable.dirty.ratio": "0.1"}
+        pipeline.create_input(compacting if ordered else None)
         pipeline.cluster.create_topic(pipeline.config.state_topic, pipeline.partitions, compacting)
-        with closing(Fleet(pipeline, kafka, brokers, seed, clients)) as fleet:
-            feeder = Feeder(pipeline, seed)
+        with closing(Fleet(pipeline, kafka, brokers, seed, clients, 2 if ordered else 3)) as fleet:
+            feeder = (OrderedFeeder if ordered else Feeder)(pipeline, seed)
             try:
                 fleet.await_progress()
                 for done, fault in enumerate(faults, 1):
@@ -103,29 +112,33 @@ def run_on(kafka, brokers, directory, seed, faults, clients=CLIENTS, pretrained=
                 fleet.calm_down()
             finally:
                 feeder.finish()
-            fleet.await_progress()
-        return _report(pipeline, fleet, began)
+            for _ in range(3 if ordered else 1):  # the sources, what then falls due, and its forecasts
+                fleet.await_progress()
+                time.sleep(3 * ordered)
+        return _report(pipeline, fleet, began, ordered)
 
 
 def _save_model(path, seed):
     folder.save(random_model(seed), path)
 
 
-def _report(pipeline, fleet, began):
+def _report(pipeline, fleet, began, ordered):
     published = pipeline.published()
     bad = [
         (batch.source.partition, offset, key.removeprefix(PREFIX).decode())
         for batch in pipeline.batches(pipeline.input)
         for offset, key in zip(batch.offsets, batch.keys, strict=True)
-        if key.startswith(PREFIX)
+        if key and key.startswith(PREFIX)
     ]
     return Report(
         fleet.landed,
         sum(worker.probe.aborts for worker in pipeline.workers),
         sum(worker.probe.fenced for worker in pipeline.workers),
         len(published),
-        compare(published, statecast_forecast(pipeline)),
+        compare(published, offline(pipeline) if ordered else statecast_forecast(pipeline)),
         sorted(bad),
         [(int(told["partition"]), int(told["offset"]), told["reason"]) for _, _, told in pipeline.dead_letters()],
         time.monotonic() - began,
+        fleet.on_the_stage,
+        audit(pipeline, published) if ordered else {},
     )

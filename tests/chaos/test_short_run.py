@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -21,3 +22,10 @@ def test_a_fault_of_each_kind_loses_repeats_and_alters_nothing(kafka, tmp_path):
         kafka.start()
     assert report.passed, str(report)
     assert report.landed.total() >= len(faults)
+
+
+@pytest.mark.timeout(900)
+def test_so_it_is_with_the_ordering_stage(kafka, tmp_path):
+    faults = [Fleet.freeze, partial(Fleet.kill, phase="committing"), Fleet.terminate, Fleet.freeze, Fleet.kill]
+    report = run_on(kafka, 1, tmp_path, 1, faults, ordered=True)
+    assert report.passed, str(report)

@@ -59,7 +59,7 @@ class Desk:
     def __init__(self, partitions=1, budget=1 << 30, **settings):
         self.rules, self.budget, self._partitions = rules_for(**settings), budget, partitions
         self.orderer, self.head = Orderer(self.rules, partitions, 1), journal.Head("group", 1)
-        self.records, self.outputs, self.passed = {}, [], []
+        self.records, self.outputs, self.passed, self.messages = {}, [], [], []
 
     def send(self, readings):
         first, readings = len(self.passed), list(readings)
@@ -99,6 +99,7 @@ class Desk:
         self.outputs.append(output)
         for outgoing in output.messages:
             keys, values = list(outgoing.keys), list(outgoing.values)
+            self.messages += zip(keys, values, strict=True)
             while keys:
                 batch = Batch(TopicPartition("ordered", 0), [], [], keys, values, 0, 0)
                 decoded = OrderedDecoder(self.rules.input_names).decode(batch, 10_000)

@@ -38,13 +38,13 @@ def read_ordered(pipeline, inputs=()):
     return decoded
 
 
-def offline(pipeline, config=None, without=()):
-    """The forecasts of an offline run over the ordered topic, but for the messages of the sensors `without`."""
-    models, made = Models.open(config or pipeline.config), []
+def offline(pipeline):
+    """The forecasts of an offline run over the ordered topic."""
+    models, made = Models.open(pipeline.config), []
     decoded = read_ordered(pipeline, [name for model in models for name in model.inputs])
     numbers = {one: number for number, one in enumerate(dict.fromkeys(decoded.series))}
     series, index = [Series(*one) for one in numbers], np.array([numbers[one] for one in decoded.series])
-    takers = np.array([-1 if one.sensor in without else models.taking(*one) for one in series])[index]
+    takers = np.array([models.taking(*one) for one in series])[index]
     for place, model in enumerate(models):
         readings = Readings(series, index, decoded.time, decoded.value, decoded.held, decoded.known_for(model.inputs))
         run, encoder = OfflineRun(model, open_backend("cpu"), readings[takers == place]), JsonEncoder(model)

@@ -19,6 +19,7 @@ class Probe(ctypes.Structure):
         ("replaying", ctypes.c_bool),  # some of a partition's messages are replayed, and others are not
         ("sweeping", ctypes.c_bool),  # some of a sweep is committed, and the rest is not
         ("committing", ctypes.c_bool),  # a transaction with forecasts is under way
+        ("ordering", ctypes.c_bool),  # it holds the ordering stage
         ("freeze_wanted", ctypes.c_bool),
         ("forecasts", ctypes.c_int64),
         ("aborts", ctypes.c_int64),
@@ -42,7 +43,7 @@ def attach(probe):
         if not probe.turning:
             signal.signal(signal.SIGUSR1, lambda *_: _describe(worker))
             faulthandler.register(signal.SIGUSR1, chain=True)
-        probe.turning = True
+        probe.turning, probe.ordering = True, bool(worker._held_stage)
         note_restores(worker._restorer)
         if probe.freeze_wanted and transaction.counts.forecasts:
             os.kill(os.getpid(), signal.SIGSTOP)

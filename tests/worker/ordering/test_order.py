@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from statecast.ordering import roster
 from statecast.ordering.layout import MAX_WAITING
 from tests.support.desk import Desk, Sent
 
@@ -124,3 +125,17 @@ def test_idle_series_are_forgotten_for_good_and_the_journal_stays_small():
     assert len(desk.passed) == 30 * 20 * 6
     assert len(desk.orderer.roster.series.rows) == 40
     assert sum(map(len, desk.records.values())) < 100_000
+
+
+def test_when_all_the_room_is_taken_readings_go_on_and_none_is_lost(monkeypatch):
+    monkeypatch.setattr(roster, "MAX_WAITING_IN_ALL", 64)
+    rng, desk = random.Random(0), Desk(input={"lateness": "100d"})
+    sent = [Sent(0, f"s{n}", 10 * step, step) for step in range(60) for n in range(9) if rng.random() < 0.8]
+    for start in range(0, len(sent), 50):
+        desk.send(sent[start : start + 50])
+        desk.crash()
+    desk.tick(10**8)
+    assert desk.count("crowded")
+    assert sorted(((one.sensor, one.time) for one in desk.passed), key=lambda one: one[0]) == sorted(
+        one[1:3] for one in sent
+    )

@@ -170,3 +170,16 @@ def test_check_and_record_know_of_the_stage(new_pipeline, statecast, tmp_path):
     assert statecast("record", "--ordered", "--config", pipeline.config_file(), "--out", out)[0] == 0
     recorded = [json.loads(line)["time"] for line in out.read_text().splitlines()]
     assert recorded == [one["origin"] for one in pipeline.published()]
+
+
+def test_a_bug_that_one_sensor_meets_in_the_forecaster_costs_no_other_its_forecast(new_pipeline, verdict, monkeypatch):
+    poison.plant(monkeypatch.setattr)
+    pipeline, bad = new_pipeline(input={"rekey": True}).create_input(), Message(poison.STAGES[1], 0, {"value": 1.5})
+    pipeline.write([bad.encode()])
+    pipeline.feed(6)
+    worker = ThreadWorker(pipeline)
+    pipeline.wait(lambda: worker.metric("dead_letters_total") and worker.metric("forecasts_total") == 36)
+    assert verdict(pipeline) == EXACT
+    ((_, value, told),) = pipeline.dead_letters()
+    assert (told["reason"], told["topic"]) == ("unforeseen", f"{pipeline.name}-ordered")
+    assert json.loads(value) == [{"sensor": bad.sensor, "time": format_time(START), "values": bad.values}]

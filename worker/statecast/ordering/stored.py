@@ -1,6 +1,7 @@
 """Taking up the stage from its topic."""
 
 import logging
+import time
 from dataclasses import dataclass
 
 from statecast.kafka.client import Cluster, Outgoing, OutOfRange, Reader
@@ -66,6 +67,7 @@ class Loader:
         except Damaged as error:
             damage = error
         resume.require_owner(Marker(0, 0, "", head.group), config.kafka.group_id, config.state_topic)
+        head.clock = min(head.clock, time.time_ns() // 1000)  # an earlier owner's may have been wrong
         orderer = Orderer(rules, sources, head.partitions, head.clock)
         try:
             orderer.roster.load(journal.read_sheets(head, self._records, orderer.roster.sheets()))

@@ -10,8 +10,10 @@ from kafka.admin import MemberToRemove
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from kafka.protocol.consumer.metadata import ConsumerProtocolAssignment, ConsumerProtocolSubscription
 
+from statecast.kafka import connect
 from statecast.kafka.client import Aborted, Assignment, Offset, Unavailable
 from statecast.kafka.kafka_python.producer import Producer
+from tests.support.proxy import SlowLink
 from tests.worker.kafka.harness import eventually, frozen, read_to, settle, to, values_of
 
 
@@ -31,6 +33,17 @@ def test_an_expired_batch_aborts_the_commit(harness):
     transactor.prepare()
     assert harness.offset(source) is None
     assert harness.committed(source) == []
+
+
+def test_a_producer_sleeps_while_the_broker_is_slow(harness, monkeypatch):
+    source, link = harness.partition(), harness.own(SlowLink(harness.broker, 5e6))
+    config = harness.config(transaction_timeout="60s").model_copy(update={"bootstrap_servers": link.bootstrap_servers})
+    transactor, assignment = harness.transactor(harness.own(connect(config))), harness.assignment(source)
+    client, waits = transactor._producer._link.client, []
+    poll = client.poll
+    monkeypatch.setattr(client, "poll", lambda timeout_ms: (waits.append(timeout_ms), poll(timeout_ms)))
+    transactor.commit([to(source, *[bytes(400_000)] * 10)], {source: Offset(1, "")}, assignment)
+    assert 0 < waits.count(0) < 50  # one after each request
 
 
 def test_offsets_of_a_failed_commit_stay_out_of_the_next(harness):

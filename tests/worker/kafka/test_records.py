@@ -92,6 +92,19 @@ def test_a_damaged_batch_is_not_decoded():
         read(records)
 
 
+@settings(seeded, max_examples=40)
+@given(st.lists(st.lists(arbitrary.whole_records, min_size=1, max_size=2), min_size=2, max_size=8), st.booleans())
+def test_a_run_of_small_batches_is_read_as_written_up_to_a_damaged_one(groups, has_headers):
+    records, log = log_of(
+        [([one if has_headers else one._replace(headers=()) for one in own], "none") for own in groups]
+    )
+    damaged = wire.batch([Record(b"k", b"1")], "none", len(records))[:-2] + b"2\0"
+    response = fetched(b"".join(log) + damaged)
+    response.decode(100, MAX_POLL_BYTES)
+    assert_as_written(response.take(100), records)
+    assert isinstance(response.damage, CorruptRecordError)
+
+
 @pytest.mark.parametrize("codec", ["gzip", "xerial", "lz4", "zstd"])
 def test_a_batch_that_inflates_hugely_is_read_in_bounded_memory(codec):
     data, seen = wire.batch([Record(b"k", b" " * 200_000)] * 400, codec), 0

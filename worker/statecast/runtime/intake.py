@@ -13,6 +13,8 @@ from statecast.runtime.partition import Live
 logger = logging.getLogger(__name__)
 
 _MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
+_STEADY = 256  # messages in one take, after which about as many are expected
+_GRACE_SECONDS = 0.05  # for those. Without them, they would all wait for another commit interval
 
 
 class Intake:
@@ -21,6 +23,7 @@ class Intake:
         self._followed: dict[TopicPartition, Live] = {}
         self._backlog: dict[TopicPartition, Batch] = {}
         self._keeping_up = False  # the last take found messages, and was far from full
+        self._expected = 0  # messages: with fewer, a fetch is probably late
 
     def follow(self, partitions: Collection[Live]) -> None:
         """Reads these partitions, each from its position, and no others. One that is skipping ahead must wait."""
@@ -48,7 +51,8 @@ class Intake:
             time.sleep(max(deadline - self._reader.lead - time.monotonic(), 0))
             deadline = idle_deadline = max(deadline, time.monotonic() + self._reader.lead)
         while messages < _MAX_MESSAGES and size < _MAX_BYTES:
-            timeout = max((deadline if self._backlog else idle_deadline) - time.monotonic(), 0)
+            grace = _GRACE_SECONDS if deadline and messages < self._expected else 0
+            timeout = max((deadline if self._backlog else idle_deadline) + grace - time.monotonic(), 0)
             try:
                 batches = self._reader.poll(timeout, _MAX_MESSAGES - messages)
             except OutOfRange as error:
@@ -61,6 +65,7 @@ class Intake:
             if not timeout:
                 break
         self._keeping_up = 0 < messages < _MAX_MESSAGES // 2 and size < _MAX_BYTES // 2
+        self._expected = messages // 2 if self._keeping_up and messages >= _STEADY else 0
         return [(self._followed[source], batch) for source, batch in self._backlog.items()]
 
     def keep(self, batches: list[Batch]) -> None:

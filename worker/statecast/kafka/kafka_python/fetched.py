@@ -3,6 +3,8 @@
 import struct
 from bisect import bisect_left
 from collections import deque
+from contextlib import suppress
+from operator import add
 from typing import Any
 
 from crc32c import crc32c
@@ -20,10 +22,11 @@ from statecast.kafka.kafka_python.record_batch import (
     Header,
     RecordBatch,
 )
-from statecast.kafka.kafka_python.records import Columns, read_records
+from statecast.kafka.kafka_python.records import Columns, Garbled, read_records
 
 _FRAME = struct.Struct(">8xI4xb")  # a batch's length and format, which every format has in the same place
-_BEFORE_LENGTH, _BEFORE_CHECKED = 12, 21
+_BEFORE_LENGTH, _BEFORE_MAGIC, _BEFORE_CHECKED = 12, 16, 21
+_RUN_BYTES, _SMALL_RECORDS = 64 << 10, 16  # of batches that are read together, and in each of them
 _ABORT = b"\0\0"  # the type in a control record's key
 _OBJECT_BYTES = 160  # what Python adds to a message
 
@@ -46,6 +49,7 @@ class Fetched:
         self._start = self._decoded_to = position
         self._columns = Columns()
         self._open: RecordBatch | None = None
+        self._has_doubts = False  # about reading batches together
         self.damage: Exception | None = None  # why nothing after the decoded messages can be read
         self._costs: deque[tuple[int, int]] = deque()  # of each `decode`: its last offset, and its bytes
 
@@ -84,7 +88,7 @@ class Fetched:
                     self._decoded_to = max(self._decoded_to, batch.position)
                     if batch.left <= 0:
                         self._open, may_inflate = None, False  # it is another partition's turn
-                elif self._end and (size := self._next_batch(may_inflate)):
+                elif self._end and (size := self._next_run() or self._next_batch(may_inflate)):
                     spent += size
                 else:
                     break
@@ -125,6 +129,48 @@ class Fetched:
         length, magic = _FRAME.unpack_from(self._data, at)
         end = at + _BEFORE_LENGTH + length
         return end if end <= len(self._data) else 0, magic
+
+    def _next_run(self) -> int:
+        """Reads small, plain batches together, since a producer may give each message its own. Returns the bytes spent.
+
+        It only ever accepts. Whatever it has any doubt about is left to `_next_batch`.
+        """
+        data, at, bodies, found = self._data, self._at, [], Columns()
+        offsets: list[int] = []
+        times: list[int] = []
+        limit = 0 if self._aborted or self._aborting or self._has_doubts else min(at + _RUN_BYTES, len(data))
+        while at + HEADER.size < limit and data[at + _BEFORE_MAGIC] == 2:
+            base_offset, length, checksum, attributes, last_delta, base_time, _, _, count = HEADER.unpack_from(data, at)
+            end = at + _BEFORE_LENGTH + length
+            is_plain = (
+                0 < count <= _SMALL_RECORDS
+                and at + HEADER.size < end <= limit
+                and attributes | TRANSACTIONAL == TRANSACTIONAL
+            )
+            if not is_plain or crc32c(data[at + _BEFORE_CHECKED : end]) != checksum:
+                break
+            bodies.append(data[at + HEADER.size : end])
+            offsets += [base_offset] * count
+            times += [base_time] * count
+            at, reached = end, base_offset + last_delta + 1
+        if len(bodies) < 2:
+            return 0
+
+        body, self._has_doubts = b"".join(bodies), True
+        with suppress(Garbled, IndexError):
+            is_whole = read_records(body, 0, len(body), len(offsets), 0, 0, found) == len(body)
+            times = list(map(add, times, found.timestamps))
+            self._has_doubts = not (is_whole and len(times) == len(offsets) and max(map(abs, times)) < 2**63)
+        self._has_doubts |= bool(found.schema_ids)
+        if self._has_doubts:
+            return 0
+        self._columns.offsets += map(add, offsets, found.offsets)
+        self._columns.timestamps += times
+        self._columns.keys += found.keys
+        self._columns.values += found.values
+        spent, self._at, self._decoded_to = at - self._at, at, max(self._decoded_to, reached)
+        self._end, self._magic = self._frame(at)
+        return spent
 
     def _next_batch(self, may_inflate: bool) -> int:
         """Reads it, or the first piece of it. Returns the bytes spent, or zero if it has to wait."""

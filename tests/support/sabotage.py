@@ -5,21 +5,23 @@ from dataclasses import replace
 from statecast.kafka.kafka_python import transactor
 from statecast.kafka.kafka_python.producer import Producer
 from statecast.recovery import resume
+from statecast.runtime import restore
 from statecast.runtime.absorb import Absorber
-from statecast.runtime.store import StateStore
+from statecast_models.series.states import States
 
 
 def no_restore():
-    restore = StateStore.restore
+    """Each series gets its row and its offset back, but a blank state."""
+    load = restore.load
 
-    def restore_blank(store, partition, records):
-        rows, *fits = restore(store, partition, records)
+    def load_blank(store, partitions, batch):
+        load(store, partitions, batch)
         (forecaster,) = store._forecasters
-        states = forecaster.export(rows)
-        forecaster._write(rows, type(states).blank(forecaster.model.kind.layouts, len(rows)))
-        return rows, *fits
+        for partition in partitions:
+            rows = store._index.rows(partition.source)
+            forecaster._write(rows, States.blank(forecaster.model.kind.layouts, len(rows)))
 
-    StateStore.restore = restore_blank
+    restore.load = load_blank
 
 
 def no_replay():

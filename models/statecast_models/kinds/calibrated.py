@@ -26,8 +26,9 @@ def network_layout(outlook: Outlook, slots: int, width: int) -> np.dtype[np.void
 def describe(
     table: StateTable, rows: Ints, fields: list[str], counters: tuple[str, ...], bounds: Mapping[str, Bounds]
 ) -> None:
-    table.columns["counter"][rows] = [field in counters for field in fields]
-    limits = np.array([bounds.get(field, (None, None)) for field in fields], float).reshape(-1, 2)
+    table.columns["counter"][rows] = [field in counters for field in fields] if counters else False
+    limits = np.array([bounds.get(field, (None, None)) for field in fields] if bounds else (None, None), float)
+    limits = limits.reshape(-1, 2)
     table.columns["bounds"][rows] = np.where(np.isnan(limits), [-np.inf, np.inf], limits)
 
 

@@ -25,6 +25,7 @@ def test_a_state_comes_back_bit_for_bit_either_way(model, is_pretrained):
     model = pretrained() if is_pretrained else model
     states, columns = noise(model), StateColumns(model)
     values = list(columns.encode(states, *PLACES))
+    assert values == codec.StateCodec(model).encode(states, *PLACES)
     places, records = columns.decode([None, *values, b"short"])
     assert (places.tolist(), records["offset"].tolist(), records["seen"].tolist()) == ([1, 2], [7, 2**40], [1, 2])
     for i, value in enumerate(values):

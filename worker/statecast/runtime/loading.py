@@ -10,7 +10,6 @@ from statecast.recovery.codec import Damaged, StateRecord, TooNew
 from statecast.recovery.columns import series_of
 from statecast.recovery.model import Models
 from statecast.runtime.partition import Loading
-from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
 from statecast_models.core.readings import Series
 from statecast_models.serving.moving import Kept
@@ -31,7 +30,7 @@ _LOSSES = {
 }
 
 
-def load(index: SeriesIndex, store: StateStore, partitions: list[Loading], batch: Batch) -> None:
+def load(store: StateStore, partitions: list[Loading], batch: Batch) -> None:
     """Gives each partition its own records. A state partition holds those of every input topic."""
     by_topic = {partition.source.topic: partition for partition in partitions}
     latest: dict[str, dict[Series, StateRecord | None]] = {topic: {} for topic in by_topic}

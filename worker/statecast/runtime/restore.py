@@ -134,7 +134,7 @@ class Restorer:
             case [Replaying() as replaying]:
                 self._replay(replaying, batch)
             case _:
-                load(self._index, self._absorber.store, self._loading(batch.source), batch)
+                load(self._absorber.store, self._loading(batch.source), batch)
         for reader in readers:
             reader.position = batch.position
         if not any(reader.remaining for reader in readers):

@@ -12,7 +12,7 @@ import pytest
 from statecast.config import Config
 from statecast.formats.input.zones import decoder_for_models
 from statecast.formats.output.json import JsonEncoder, series_prefix
-from statecast.recovery.codec import decode_state
+from statecast.recovery.codec import Codecs, decode_state
 from statecast.recovery.model import Models
 from statecast.runtime import forecast
 from statecast.runtime.budget import MAX_BYTES
@@ -144,6 +144,24 @@ def test_editing_adding_and_reordering_entries_leaves_the_other_states_alone(ent
     assert (moved["warm"], moved["forecast"]) == (True, pytest.approx(stayed["forecast"][:3], abs=0.03))
     lstm = slice(-8 * second.forecaster[0].model.spec.units, None)
     assert now["other1", "value"].body[lstm] == saved["other1", "value"].body[lstm]
+
+
+@pytest.mark.parametrize(
+    ("settings", "kept"),
+    [
+        ({}, Kept.EVERYTHING),
+        ({"holidays": "DE"}, Kept.EVERYTHING),
+        ({"timezone": "CET"}, Kept.LEVELS),
+        ({"counters": ["value"]}, Kept.PLACE),
+    ],
+)
+def test_a_series_that_leaves_an_entry_keeps_what_it_soundly_can(settings, kept):
+    old = {"sensors": "fan*", "counters": ["energy"]}
+    first = bench_for([old])
+    first.absorb(as_records([Message.of("fan0", hour) for hour in range(40)]))
+    models = opened([{"sensors": "fan0"} | settings, old])
+    ((series, record),) = checkpoint(first).items()
+    assert Codecs(models)[0].states([record], [series])[1].tolist() == [kept]
 
 
 def test_a_sensor_may_have_two_models_of_several_fields():

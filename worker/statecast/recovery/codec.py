@@ -121,7 +121,7 @@ class StateCodec:
         self._grid, self._model = model.kind.statistics_key.encode(), model.fingerprint.encode()
         self._statistics, self._network = (layout.itemsize for layout in self._layouts)
         self._first, self._spec = first_layout(self._layouts.statistics), model.spec
-        self._mover = Mover(model.spec)
+        self._mover = Mover(model.spec, [one.spec.grid for one in kin])
         self._kin = {one.fingerprint.encode(): one for one in kin}
         self.names = self._grid, self._model  # as its records' headers have them
         self.size = _ENVELOPE.size + _HEADER.size + self._statistics + self._network
@@ -174,17 +174,16 @@ class StateCodec:
         return states, kept
 
     def _take_from_kin(self, records: list[StateRecord], states: States, kept: Ints) -> None:
-        """The LSTM's state depends on no horizon or quantile, so a series that comes from such a model stays warm."""
+        """The LSTM's state follows from the weights and the statistics, so a series that keeps both stays warm."""
         makers: defaultdict[bytes, list[int]] = defaultdict(list)
         for i in np.flatnonzero(kept == Kept.STATISTICS).tolist():
             makers[records[i].header.model].append(i)
         for maker in makers.keys() & self._kin.keys():
             layout, at = self._kin[maker].kind.layouts.network, makers[maker]
-            if self._kin[maker].kind.statistics_key.encode() == self._grid:
-                theirs = np.frombuffer(b"".join(records[i].body[-layout.itemsize :] for i in at), layout)
-                for name in ("lstm", "trust", "track"):
-                    states.network[name][at] = theirs[name]
-                states.network["track"]["waiting"][at], kept[at] = False, Kept.EVERYTHING  # its last forecast is gone
+            theirs = np.frombuffer(b"".join(records[i].body[-layout.itemsize :] for i in at), layout)
+            for name in ("lstm", "trust", "track"):
+                states.network[name][at] = theirs[name]
+            states.network["track"]["waiting"][at], kept[at] = False, Kept.EVERYTHING  # its last forecast is gone
 
 
 class Codecs:

@@ -1,11 +1,12 @@
 """Carrying series' statistics between the pretrained network and other models, whose states are laid out otherwise."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
-from statecast_models.core.spec import Grid, OpenGrid
+from statecast_models.core.spec import AnyGrid, Grid, OpenGrid
 from statecast_models.kinds import AnySpec, kind_of
 from statecast_models.kinds.informed import layout as informed
 from statecast_models.kinds.pretrained.kind import STATISTICS
@@ -30,8 +31,10 @@ class Kept(IntEnum):
 class Mover:
     """Reads statistics that were stored under another key than this model's."""
 
-    def __init__(self, spec: AnySpec) -> None:
+    def __init__(self, spec: AnySpec, others: Sequence[AnyGrid] = ()) -> None:
+        """`others` are grids that states may come from, and that need not be guessed."""
         kind = kind_of(spec)
+        self._others = {one.fingerprint: one for one in others if isinstance(one, OpenGrid)}
         self._grid, self._whole = spec.grid, kind.layouts.statistics
         self._layout = np.dtype(informed.parts(self._whole))
         self._key, self._names = informed.split_key(kind.statistics_key)[0], informed.hashes(kind.responses.names)
@@ -73,7 +76,8 @@ class Mover:
         elif version > 1 and size == STATISTICS.itemsize and recognising.is_pretrained(content):
             old = _with_readings(np.frombuffer(content, STATISTICS), "running", readings)
             if isinstance(new, OpenGrid):
-                _between_pretrained(old, key, new, counter, moved, kept)
+                known = self._others.get(key) or recognising.open_grid(key, new)
+                _between_pretrained(old, known, new, counter, moved, kept)
             else:
                 _from_pretrained(old, new, moved, kept)
         elif isinstance(new, OpenGrid) and (bins := recognising.trained_bins(size, version)) is not None:
@@ -125,9 +129,10 @@ def _with_readings(statistics: Records, averages: str, readings: Floats | None) 
     return statistics
 
 
-def _between_pretrained(old: Records, key: str, new: OpenGrid, counter: Flags, moved: Records, kept: Ints) -> None:
-    """The two differ in time zone, aggregate or counters."""
-    known = recognising.open_grid(key, new)
+def _between_pretrained(
+    old: Records, known: OpenGrid | None, new: OpenGrid, counter: Flags, moved: Records, kept: Ints
+) -> None:
+    """The two differ in time zone, aggregate or counters. `known` is the old grid, if it was recognised."""
     alike = known.aggregate == new.aggregate if known else not (new.aggregate or old["position"]["open_count"].any())
     same = alike & (_is_counter(old["position"], old["running"]) == counter)
     moved[same], kept[:] = old[same], np.where(same, Kept.STATISTICS, Kept.PLACE)

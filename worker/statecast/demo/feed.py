@@ -21,7 +21,8 @@ from statecast_models.series.history import History
 _PAST_SHARE = 0.7
 # These bound the time to the first forecast, and the work of each tick.
 _MOST_SERIES, _MOST_PAST_STEPS, _MOST_PAST_READINGS = 500, 5_000, 60_000
-_SILENT_STEPS, _WEATHER_STEPS = 5, 48
+_SILENT_STEPS = 5  # since the silent sensor was heard
+_WEATHER_STEPS = 48  # for which the weather is known ahead
 _UNUSUAL = {"name": "unusual", "sensors": "*", "anomaly_above": 4}
 
 

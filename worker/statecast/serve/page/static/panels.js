@@ -35,10 +35,10 @@ export function inputsPanel({ latest, inputs }, { write, step, future }) {
         {},
         h("strong", {}, write(largest, "exceptZero")),
         " ",
-        h("span.quiet", {}, `at most, ${write(mean)} on average`),
+        h("span.quiet", {}, largest ? `at most, ${write(mean)} on average` : "no effect now"),
       ),
     );
-  return panel("inputs", "Inputs", `what each adds to the forecast, over its ${span(future.length)}`, inputs.map(row));
+  return panel("inputs", "Inputs", "what each adds to the forecast", inputs.map(row));
 }
 
 /** A bar for each step ahead, on a scale that all inputs share. Steps for which the input is missing are shaded. */

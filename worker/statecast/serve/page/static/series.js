@@ -86,7 +86,7 @@ function figures({ series, earlier }) {
         : `${counted(anomalies, "anomaly", "anomalies")} in ${counted(past.length, "step")}`,
       past.at(-1)?.anomalous && "warn",
     ),
-    figure(`Mean error, ${lead(earlier.ahead)} ahead`, scaledTo([mae])(mae), mae == null ? waiting : skill),
+    figure(`Error, ${lead(earlier.ahead)} ahead`, scaledTo([mae])(mae), mae == null ? waiting : skill),
     band &&
       figure(
         "Within the band",

@@ -31,6 +31,7 @@ export function moment(time, step = MINUTE) {
 }
 
 const UNITS = [
+  [365.25 * DAY, "years"],
   [DAY, "days"],
   [HOUR, "h"],
   [MINUTE, "min"],
@@ -41,7 +42,7 @@ const UNITS = [
 export function duration(seconds, parts = 2) {
   const length = Math.round(seconds * SECOND);
   if (length < SECOND) return length > 0 ? `${length} ms` : "0 s";
-  const first = UNITS.findIndex(([size]) => length >= (size === DAY ? 2 * DAY : size));
+  const first = UNITS.findIndex(([size]) => length >= (size >= DAY ? 2 * size : size));
   return UNITS.slice(first, first + parts)
     .map(([size, unit], part) => [Math.floor((part ? length % UNITS[first][0] : length) / size), unit])
     .filter(([count]) => count)

@@ -197,3 +197,20 @@ def test_a_refused_login_ends_every_command_with_one_line(kafka, user, new_pipel
         assert (code, out, error.count("\n")) == (1, "", 1)
         assert error.startswith(f"error: the broker at {kafka.address('LOGIN')} refused the login")
         assert "hunter" not in error
+
+
+def test_the_ordering_stage_takes_over_with_only_what_check_printed(
+    kafka, user, new_pipeline, verdict, statecast, tmp_path, caplog
+):
+    pipeline, settings = new_pipeline().create_input(), {"kafka": login(kafka, user), "input": {"rekey": True}}
+    pipeline.feed(6)
+    old = ThreadWorker(pipeline)
+    pipeline.drain()
+    for _ in range(2):  # the ACLs, and then the topics
+        run_printed_commands(kafka, statecast("check", "--config", pipeline.config_file(**settings))[1], tmp_path)
+    new = ThreadWorker(pipeline, **settings)
+    pipeline.wait(lambda: "waiting for the group's other workers" in caplog.text)
+    old.stop()
+    pipeline.feed(6)
+    pipeline.wait(lambda: new.metric("forecasts_total") == 36)
+    assert verdict(pipeline) == EXACT

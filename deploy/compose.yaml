@@ -1,5 +1,5 @@
 # docker compose -f deploy/compose.yaml up --build
-# Then the dashboard is at http://127.0.0.1:3000, and the alerts at http://127.0.0.1:9090/alerts.
+# Then the page is at http://127.0.0.1:9465, the dashboard at port 3000, and the alerts at 9090.
 name: statecast
 
 x-statecast: &statecast
@@ -10,9 +10,6 @@ x-statecast: &statecast
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   tmpfs: [/tmp]
-  environment:
-    # So that a worker that starts again finds its compiled kernels.
-    NUMBA_CACHE_DIR: /data/cache
   volumes:
     - data:/data
     - ./compose:/etc/statecast:ro
@@ -56,7 +53,7 @@ services:
 
   worker:
     <<: *statecast
-    build: {context: .., dockerfile: deploy/Dockerfile}
+    build: {context: .., dockerfile: deploy/Dockerfile, target: slim}
     restart: unless-stopped
     stop_grace_period: 30s
     depends_on:
@@ -65,6 +62,14 @@ services:
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/readyz')"]
       interval: 10s
       start_period: 2m
+
+  serve:
+    <<: *statecast
+    restart: unless-stopped
+    command: [serve, --config, /etc/statecast/statecast.yaml]
+    ports: ["127.0.0.1:9465:9465"]
+    depends_on:
+      worker: {condition: service_started}
 
   prometheus:
     image: prom/prometheus:v3.5.0

@@ -32,7 +32,7 @@ jobs:
     timeout-minutes: 45
     strategy:
       matrix:
-        target: [cpu, gpu]
+        target: [cpu, slim, gpu]
     env:
       TARGET: ${{ matrix.target }}
     steps:

@@ -1,5 +1,5 @@
 # For each alert, samples a minute apart in promtool's notation, at the end of which it fires or stays quiet.
-# Under `hourly` they are an hour apart. test_alerts.py adds the labels job="statecast" and instance="a".
+# Under `hourly` they are an hour apart. test_alerts.py adds the label job, and instance="a".
 
 StatecastAbsent:
   fires:
@@ -121,6 +121,36 @@ StatecastSeriesSpread:
   quiet:
     - {statecast_series_spread_total: 0x5 1x70}
 
+StatecastReadingsLate:
+  fires:
+    - {'statecast_ordering_faults_total{reason="late"}': 0+2x30, statecast_ordering_readings_total: 0+100x30}
+  quiet:
+    - {'statecast_ordering_faults_total{reason="late"}': 0+2x30, statecast_ordering_readings_total: 0+1000x30}
+    - {'statecast_ordering_faults_total{reason="late"}': 0x30, statecast_ordering_readings_total: 0x30}
+
+StatecastOrderingLimit:
+  fires:
+    - {'statecast_ordering_faults_total{reason="crowded"}': 0x5 1x5}
+  quiet:
+    - {'statecast_ordering_faults_total{reason="crowded"}': 0x5 1x70}
+    - {'statecast_ordering_faults_total{reason="late"}': 0x5 1x5}
+
+StatecastOrderingBehind:
+  fires:
+    - {statecast_ordering_lag_offsets: 70000x20, statecast_ordering_readings_total: 0+60000x20}
+  quiet:
+    - {statecast_ordering_lag_offsets: 5000x20, statecast_ordering_readings_total: 0+600000x20}
+    - {statecast_ordering_lag_offsets: 64x20, statecast_ordering_readings_total: 0x20}
+
+StatecastInputShort:
+  fires:
+    - statecast_forecasts_short_of_input_total{model="m", input="temp"}: 0+90x70
+      statecast_model_forecasts_total{model="m"}: 0+100x70
+      statecast_model_forecasts_total{model="other"}: 0+9000x70
+  quiet:
+    - statecast_forecasts_short_of_input_total{model="m", input="temp"}: 0+20x70
+      statecast_model_forecasts_total{model="m"}: 0+100x70
+
 StatecastModelStale:
   fires:
     - &worse
@@ -209,3 +239,46 @@ StatecastSeriesResets:
     - {statecast_series_resets_total: 0x5 1x5}
   quiet:
     - {statecast_series_resets_total: 0x5 1x70}
+
+StatecastWatchFiring:
+  fires:
+    # Once, although two replicas say so.
+    - statecast_watch_firing{watch="w", sensor="s", field="f"}: 0x3 1
+      statecast_watch_firing{instance="b", watch="w", sensor="s", field="f"}: 0x3 1
+  quiet:
+    - statecast_watch_firing{watch="w", sensor="s", field="f"}: 1x3 0
+
+StatecastLimitNear:
+  fires:
+    - {statecast_watch_firing: 1x3, statecast_watch_seconds_to_limit: 1000-60x3}
+  quiet:
+    - {statecast_watch_firing: 1x3, statecast_watch_seconds_to_limit: 7200-60x3}
+    # Further ahead than the watch's `within`.
+    - {statecast_watch_firing: 0x3, statecast_watch_seconds_to_limit: 1000-60x3}
+
+StatecastWatchIdle:
+  fires:
+    - {'statecast_watch_series{watch="w"}': 0x125}
+  quiet:
+    - {'statecast_watch_series{watch="w"}': 0x100 3x25}
+
+StatecastServeDown:
+  fires:
+    - {'up{job="statecast-serve"}': 1x2 0x12}
+    - {'up{job="statecast-serve"}': 1x12, statecast_serve_ready: 0x12}
+  quiet:
+    - {'up{job="statecast-serve"}': 0x14, 'up{job="statecast-serve", instance="b"}': 1x14}
+    - {up: 0x14}
+
+StatecastServeStale:
+  fires:
+    - {statecast_serve_connected: 1x2 0x12}
+    - {statecast_serve_connected: 1x12, statecast_serve_lag: 500000x12}
+  quiet:
+    - {statecast_serve_connected: 1x9 0x3, statecast_serve_lag: 2000x12}
+
+StatecastServePassesOver:
+  fires:
+    - {'statecast_serve_passed_over_total{reason="series_limit"}': 0x5 1x5}
+  quiet:
+    - {'statecast_serve_passed_over_total{reason="series_limit"}': 0x5 1x70}

@@ -105,7 +105,7 @@ def control_plane(directory):
         controllers = start(
             "kube-controller-manager",
             kubeconfig=kubeconfig,
-            controllers="statefulset,disruption",
+            controllers="statefulset,disruption,deployment,replicaset",
             leader_elect="false",
             secure_port=0,
         )

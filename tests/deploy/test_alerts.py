@@ -10,6 +10,7 @@ from tests.deploy.tools import CHART, ROOT, run
 
 FILE = CHART / "files/alerts.yaml"
 RULES = {rule["alert"]: rule for group in yaml.safe_load(FILE.read_text())["groups"] for rule in group["rules"]}
+_OF_SERVE = ("statecast_serve_", "statecast_watch_")
 
 
 class _TextLoader(yaml.SafeLoader):
@@ -23,7 +24,8 @@ CASES = yaml.load(Path(__file__).with_name("alerts.yaml").read_text(), _TextLoad
 def labelled(series):
     name, _, labels = series.removesuffix("}").partition("{")
     instance = "" if "instance=" in labels else 'instance="a", '
-    return f'{name}{{job="statecast", {instance}{labels}}}'
+    job = "" if "job=" in labels else f'job="statecast{"-serve" * name.startswith(_OF_SERVE)}", '
+    return f"{name}{{{job}{instance}{labels}}}"
 
 
 def last_sample(values):

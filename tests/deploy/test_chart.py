@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from statecast.config import load_config
+from statecast.recovery.ordered import ordered_topic
 from tests.deploy import container, values_schema
 from tests.deploy.tools import CHART, ROOT, attempt, render, run
 
@@ -46,8 +47,7 @@ def test_large_numbers_lists_and_any_volume_reach_the_worker(tmp_path):
         "model": {"volume": {"source": {"csi": {"driver": "x"}}, "path": "plant/v7/"}},
     }
     objects = render(values)
-    (tmp_path / "statecast.yaml").write_text(objects["ConfigMap"]["data"]["statecast.yaml"])
-    config = load_config(tmp_path / "statecast.yaml")
+    config = loaded(objects, tmp_path)
     assert (config.limits.max_series, config.input.topics) == (2_000_000, ("a", "b"))
     assert (str(config.model.path), config.metrics.host) == ("/model/plant/v7", "0.0.0.0")
     assert {"name": "model", "csi": {"driver": "x"}} in objects["StatefulSet"]["spec"]["template"]["spec"]["volumes"]
@@ -56,8 +56,7 @@ def test_large_numbers_lists_and_any_volume_reach_the_worker(tmp_path):
 def test_the_pretrained_network_needs_no_volume_and_takes_its_settings(tmp_path):
     settings = {"config": {"model": {"pretrained": 1, "step": "5min", "bounds": {"level": [0, 100]}}}}
     objects = render({"model": {"from": "pretrained"}} | settings)
-    (tmp_path / "statecast.yaml").write_text(objects["ConfigMap"]["data"]["statecast.yaml"])
-    model = load_config(tmp_path / "statecast.yaml").model
+    model = loaded(objects, tmp_path).model
     assert (model.path, model.pretrained, model.step.seconds, model.bounds) == (None, 1, 300, {"level": (0, 100)})
     pod = objects["StatefulSet"]["spec"]["template"]["spec"]
     assert "initContainers" not in pod
@@ -65,6 +64,73 @@ def test_the_pretrained_network_needs_no_volume_and_takes_its_settings(tmp_path)
         assert [one["name"] for one in part] == ["config", "tmp"]
     refused = attempt("helm", "template", CHART, "--set", "config.model.step=5min")
     assert "config.model.step is for the pretrained network" in refused.stderr
+
+
+def loaded(objects, tmp_path):
+    (tmp_path / "statecast.yaml").write_text(objects["ConfigMap"]["data"]["statecast.yaml"])
+    return load_config(tmp_path / "statecast.yaml")
+
+
+def test_several_models_are_found_in_one_folder_beside_the_pretrained_network(tmp_path):
+    entries = [
+        {"sensors": "pump-*", "path": "pumps/v2"},
+        {"sensors": "fan", "path": "/own/fan"},
+        {"sensors": "valve-*"},
+    ]
+    values = {"model": {"holds": "several"}, "config": {"models": entries, "model": {"timezone": "Europe/Oslo"}}}
+    config = loaded(render(values), tmp_path)
+    assert [entry.path and str(entry.path) for entry in config.entries] == [
+        "/model/model/pumps/v2",
+        "/own/fan",
+        None,
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"input": {"rekey": True}},
+        {"input": {"lateness": 2}, "checkpoint": {"topic": "kept"}},
+        {"models": [{"sensors": "valve-*", "step": "5min", "hold": "1d"}], "checkpoint": {"topic": "kept-state"}},
+        {"model": {"inputs": ["temp"]}},
+    ],
+)
+def test_with_the_ordering_stage_keda_watches_what_the_forecasters_read(config, tmp_path):
+    objects = render({"keda": {"enabled": True}, "config": config})
+    (trigger,) = objects["ScaledObject"]["spec"]["triggers"]
+    assert trigger["metadata"]["topic"] == ordered_topic(loaded(objects, tmp_path))
+
+
+def test_serve_is_apart_from_the_workers_and_is_reached_by_its_names_and_its_token():
+    serve = {"allowed_hosts": ["own.example"], "token": {"file": "/run/secrets/page/token"}}
+    values = {"serve": {"enabled": True, "ingress": {"host": "plant.example"}}, "serviceMonitor": {"enabled": True}}
+    objects = render(values | {"secrets": ["page"], "config": {"serve": serve}}, "-n", "works")
+    pod = objects["serve Deployment"]["spec"]["template"]
+    for kind in ("Service", "serve Service"):
+        selects = objects[kind]["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+        monitor = objects["serve ServiceMonitor"]["spec"]
+        is_scraped = monitor["selector"]["matchLabels"].items() <= objects[kind]["metadata"]["labels"].items()
+        assert selects == is_scraped == (kind == "serve Service")
+    assert monitor["endpoints"][0]["authorization"] == {"credentials": {"name": "page", "key": "token"}}
+    assert [volume["name"] for volume in pod["spec"]["volumes"]] == ["config", "tmp", "secret-0"]
+    hosts = yaml.safe_load(objects["ConfigMap"]["data"]["statecast.yaml"])["serve"]["allowed_hosts"]
+    assert {"own.example", "plant.example", "statecast-serve", "statecast-serve.works.svc"} <= set(hosts)
+
+
+def test_a_new_watch_restarts_serve_and_no_worker():
+    first, second = (
+        render({"serve": {"enabled": True}, "config": {"watches": [{"name": "high", "above": limit}]}})
+        for limit in (1, 2)
+    )
+    assert first["StatefulSet"] == second["StatefulSet"]
+    assert first["serve Deployment"] != second["serve Deployment"]
+
+
+def test_without_serve_the_config_has_no_key_that_the_first_release_would_refuse():
+    objects = render({})
+    assert "serve" not in yaml.safe_load(objects["ConfigMap"]["data"]["statecast.yaml"])
+    assert not [kind for kind in objects if kind.startswith("serve")]
 
 
 def test_a_new_model_revision_restarts_the_workers_and_scaling_does_not():
@@ -138,7 +204,8 @@ def test_the_rules_select_the_workers_of_their_own_release(tmp_path):
         assert rule["annotations"]["runbook_url"] == f"https://wiki.example.com/runbook#{rule['alert'].lower()}"
         selectors = re.findall(r"\b(?:up|statecast_\w+|process_\w+)\b(\{.*?})?", rule["expr"])
         assert selectors
-        assert all(one.startswith(f'{{job="{service["metadata"]["name"]}", namespace="works"') for one in selectors)
+        own = rf'\{{job="{service["metadata"]["name"]}(-serve)?", namespace="works"'
+        assert all(re.match(own, one) for one in selectors)
 
 
 def test_the_dashboard_reaches_its_config_map_unchanged():
@@ -156,6 +223,9 @@ def test_the_dashboard_reaches_its_config_map_unchanged():
         ("model.from=s3", "objectStore"),
         ("model.from=image", "model.image.reference"),
         ("model.from=objectStore", "model.objectStore.remote"),
+        ("config.models[0].sensors=a,config.models[0].path=pumps", "model.holds to several"),
+        ("config.serve.token=hunter2", "token"),
+        ("serve.enabled=true,serviceMonitor.enabled=true,config.serve.token.file=/token", "/run/secrets/NAME/KEY"),
         ("keda.lagThreshold=1", "lagThreshold"),
         ("keda.enabled=true,keda.minReplicas=9", "keda.maxReplicas"),
         ("keda.enabled=true,config.kafka.security_protocol=SSL", "keda.triggerAuthentication"),

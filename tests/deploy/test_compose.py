@@ -1,4 +1,4 @@
-"""Compose's services as processes: sensors and a worker, and a real Prometheus that watches it."""
+"""Compose's services as processes: sensors, a worker and serve, and a real Prometheus that watches them."""
 
 import json
 import math
@@ -33,13 +33,13 @@ def services(plant="usual"):
 
 
 class Prometheus:
-    def __init__(self, directory, target):
+    def __init__(self, directory, *ports):
         """Compose's config and rules, quicker and without the rules' waits, which test_alerts.py covers."""
         config = yaml.safe_load((DEPLOY / "compose/prometheus.yaml").read_text())
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "500ms"}
-        (job,) = config["scrape_configs"]
-        job["static_configs"] = [{"targets": [target]}]
-        del job["dns_sd_configs"]
+        for job, port in zip(config["scrape_configs"], ports, strict=True):
+            job["static_configs"] = [{"targets": [f"127.0.0.1:{port}"]}]
+            job.pop("dns_sd_configs", None)
         (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
         groups = [group | {"rules": [rule | {"for": "0s"} for rule in group["rules"]]} for group in RULES["groups"]]
         (directory / "alerts.yaml").write_text(yaml.safe_dump({"groups": groups}))
@@ -68,7 +68,8 @@ class Prometheus:
 @pytest.fixture(scope="module")
 def stack(kafka, tmp_path_factory):
     directory, endpoints, name = tmp_path_factory.mktemp("compose"), Endpoints(), f"compose-{uuid.uuid4().hex[:8]}"
-    prometheus, data = Prometheus(directory, f"127.0.0.1:{endpoints.port}"), container.folder(directory / "data")
+    page = free_port(besides=[endpoints.port])
+    prometheus, data = Prometheus(directory, endpoints.port, page), container.folder(directory / "data")
     here = {
         "STATECAST_KAFKA__BOOTSTRAP_SERVERS": kafka.bootstrap_servers,
         "STATECAST_KAFKA__GROUP_ID": name,
@@ -76,6 +77,8 @@ def stack(kafka, tmp_path_factory):
         "STATECAST_OUTPUT__TOPIC": f"{name}-forecasts",
         "STATECAST_METRICS__HOST": "127.0.0.1",
         "STATECAST_METRICS__PORT": str(endpoints.port),
+        "STATECAST_SERVE__HOST": "127.0.0.1",
+        "STATECAST_SERVE__PORT": str(page),
     }
     with ExitStack() as running:
 
@@ -85,16 +88,16 @@ def stack(kafka, tmp_path_factory):
             for one in service["volumes"]:
                 mounts[one["target"]] = ({"data": data}.get(one["source"], one["source"]), one.get("read_only"))
             arguments = [*(service["command"] or ()), *more]
-            line = container.command(
-                mounts, service["environment"] | here | variables, service["entrypoint"], arguments
-            )
+            line = container.command(mounts, here | variables, service["entrypoint"], arguments)
             return running.enter_context(serving(line, own.with_suffix(".log")))
 
         worker = start("worker")
+        start("serve")
         server = running.enter_context(serving(prometheus.command, directory / "prometheus.log"))
         sensors = start("sensors", "--hours-per-second=24")
         worker.wait_until(endpoints.is_ready)
         server.wait_until(lambda: prometheus.query("increase(statecast_scored_readings_total[1h]) > 400"))
+        server.wait_until(lambda: prometheus.query("count_over_time(statecast_watch_seconds_to_limit[1h]) > 1"))
         yield SimpleNamespace(
             start=start, worker=worker, sensors=sensors, endpoints=endpoints, query=prometheus.query, data=data
         )
@@ -128,7 +131,7 @@ def test_every_selector_of_the_alerts_finds_a_series(stack):
     rules = [rule for group in RULES["groups"] for rule in group["rules"]]
     selectors = {one for rule in rules for one in re.findall(r"\w+\{.*?}", rule["expr"])}
     assert len(selectors) > len(rules)
-    assert [selector for selector in selectors if not stack.query(selector)] == []
+    assert [selector for selector in selectors if not stack.query(f"last_over_time({selector}[1h])")] == []
 
 
 def test_the_accuracy_alert_is_quiet_on_the_pretrained_network_and_fires_on_a_model_that_does_not_fit(stack):

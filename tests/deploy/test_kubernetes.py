@@ -2,8 +2,9 @@
 
 import shutil
 import socket
-from contextlib import closing
+from contextlib import closing, suppress
 
+import httpx2
 import pytest
 
 from statecast.broker.ports import free_port
@@ -58,6 +59,7 @@ def test_the_level_is_enforced(plane):
 @pytest.mark.timeout(900)
 def test_a_pod_serves_forecasts_as_its_user_on_a_read_only_root(plane, kafka, tmp_path):
     claim, endpoints = container.folder(tmp_path / "claim"), Endpoints()
+    page = free_port(besides=[endpoints.port])
     shutil.copytree(MODEL, claim / "model")
     with closing(Pipeline(kafka.bootstrap_servers, tmp_path)) as pipeline:
         config = {
@@ -66,6 +68,7 @@ def test_a_pod_serves_forecasts_as_its_user_on_a_read_only_root(plane, kafka, tm
             "output": {"topic": pipeline.config.output.topic},
             "checkpoint": {"interval": "1h"},
             "metrics": {"host": "127.0.0.1", "port": endpoints.port},
+            "serve": {"host": "127.0.0.1", "port": page, "token": {"file": "/run/secrets/login/password"}},
             # Never asked, but the worker reads the password's file at its start.
             "schema_registry": {
                 "url": "http://127.0.0.1:1",
@@ -77,7 +80,10 @@ def test_a_pod_serves_forecasts_as_its_user_on_a_read_only_root(plane, kafka, tm
         plane.create(
             f"/api/v1/namespaces/{namespace}/secrets", metadata={"name": "login"}, stringData={"password": "x"}
         )
-        plane.install(namespace, {"config": config, "secrets": ["login"]})
+        plane.install(
+            namespace,
+            {"config": config, "secrets": ["login"], "serve": {"enabled": True, "ingress": {"host": "plant.example"}}},
+        )
         pod = plane.pod(namespace)
         (spec,) = pod["spec"]["containers"]
         volumes = volumes_of(plane, pod, tmp_path, {"statecast-model": claim})
@@ -102,7 +108,25 @@ def test_a_pod_serves_forecasts_as_its_user_on_a_read_only_root(plane, kafka, tm
             worker.succeeds()
         assert len(pipeline.published()) == len(sent)
         assert not pipeline.to_replay()
-    assert list(volumes["tmp"].rglob("*.nbi")), "the kernels would be compiled again after a crash"
+        assert_serve_answers(plane, namespace, tmp_path, page)
+
+
+def assert_serve_answers(plane, namespace, tmp_path, port):
+    """Its pod is admitted, and shows what the worker published to those who have the token."""
+    pods = f"/api/v1/namespaces/{namespace}/pods?labelSelector=app.kubernetes.io/name=statecast-serve"
+    (pod,) = plane.wait_for(pods, lambda found: found["items"])["items"]
+    (spec,) = pod["spec"]["containers"]
+    volumes = volumes_of(plane, pod, container.folder(tmp_path / "serve"), {})
+
+    def ask(path, **headers):
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{port}{path}", headers=headers, trust_env=False, timeout=60)
+
+    with serving(command_of(plane, pod, spec, volumes), tmp_path / "serve.log") as server:
+        server.wait_until(lambda: (answer := ask(spec["readinessProbe"]["httpGet"]["path"])) and answer.is_success)
+        assert ask("/api/v1/series").status_code == 401
+        for host in (f"statecast-serve.{namespace}.svc:{port}", "plant.example"):
+            assert ask("/api/v1/series", host=host, authorization="Bearer x").json()["total"] > 0
 
 
 def test_a_model_arrives_from_an_image(plane, tmp_path):

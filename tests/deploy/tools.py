@@ -34,9 +34,10 @@ def run(name, *arguments, **options):
 
 
 def render(values, *arguments, release="statecast"):
-    """The chart's objects by kind."""
+    """The chart's objects by kind, which for those of `serve` is as in "serve Service"."""
     text = run("helm", "template", release, CHART, *arguments, "-f", "-", input=yaml.safe_dump(values))
-    return {one["kind"]: one for one in yaml.safe_load_all(text) if one}
+    objects = filter(None, yaml.safe_load_all(text))
+    return {"serve " * one["metadata"]["name"].endswith("-serve") + one["kind"]: one for one in objects}
 
 
 class Server:

@@ -16,6 +16,9 @@ model:
   from: volume
   # Any text. A change restarts the workers, for a model that was replaced where it lies.
   revision: ""
+  # `one`: the folder is the model. `several`: it holds a folder for each `path` in config.models, and the series that no
+  # entry takes go to the pretrained network.
+  holds: one
   volume:
     claimName: statecast-model
     # Any other source of a volume, in place of the claim, as in {csi: {driver: ...}}.
@@ -57,6 +60,9 @@ config:
   metrics:
     host: 0.0.0.0  # "::" in an IPv6 cluster
     port: 9464
+  serve:
+    host: 0.0.0.0
+    port: 9465
 
 # Names of existing Secrets. Each key is the file /run/secrets/NAME/KEY, for config to refer to.
 secrets: []
@@ -71,9 +77,24 @@ resources:
   requests: {cpu: "1", memory: 2Gi}
   limits: {memory: 3Gi}
 
-# The spec of a claim for each pod, as in {resources: {requests: {storage: 1Gi}}}, on which its compiled kernels outlive
-# it. That takes about a third off a start. Kubernetes lets this be set at installation only.
+# The spec of a claim for each pod, as in {resources: {requests: {storage: 1Gi}}}, for kernels that it compiles itself.
+# That happens only on a processor that the image has none for. Kubernetes lets this be set at installation only.
 cacheClaim: {}
+
+# The page, the API and config.watches: see docs/serve.md. Its pods take the workers' image, secrets, env and placement.
+serve:
+  enabled: false
+  replicaCount: 1
+  # The limit holds 100,000 series.
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+    limits: {memory: 1536Mi}
+  # Off unless `host` is set. Without config.serve.token, whoever reaches the host sees every forecast.
+  ingress:
+    host: ""
+    className: ""
+    annotations: {}
+    tlsSecretName: ""
 
 # On SIGTERM a worker writes the state of every series that has changed. If that is cut short, the next one replays.
 terminationGracePeriodSeconds: 120
@@ -143,3 +164,5 @@ keda:
   lagThreshold: 50000
   # A TriggerAuthentication with KEDA's own TLS and SASL settings, on a secured cluster.
   triggerAuthentication: ""
+  # Whose lag counts. Unless set, the ordered topic where config switches the ordering stage on, and else the input.
+  topics: []

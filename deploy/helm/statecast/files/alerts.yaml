@@ -1,5 +1,6 @@
 # The one copy of the rules: Compose mounts it, and the chart makes a PrometheusRule of it. Every selector has
-# job="statecast", which the chart replaces. docs/runbook.md says what to do about each alert.
+# job="statecast" or job="statecast-serve", which the chart replaces.
+# docs/runbook.md says what to do about each alert.
 groups:
   - name: statecast-service
     rules:
@@ -146,6 +147,46 @@ groups:
           summary: A sensor's readings arrive on more than one partition.
           runbook_url: docs/runbook.md#statecastseriesspread
 
+  - name: statecast-ordering
+    rules:
+      - alert: StatecastReadingsLate
+        expr: |
+          sum by (namespace, job) (rate(statecast_ordering_faults_total{job="statecast", reason="late"}[1h]))
+          > 0.01 * sum by (namespace, job) (rate(statecast_ordering_readings_total{job="statecast"}[1h]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than one reading in 100 comes later than input.lateness allows."
+          runbook_url: docs/runbook.md#statecastreadingslate
+
+      - alert: StatecastOrderingLimit
+        expr: sum by (namespace, job, reason) (increase(statecast_ordering_faults_total{job="statecast", reason!="late"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The ordering stage met a limit: {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#statecastorderinglimit
+
+      - alert: StatecastOrderingBehind
+        expr: |
+          statecast_ordering_lag_offsets{job="statecast"} > 1000
+          and statecast_ordering_lag_offsets{job="statecast"} > 60 * rate(statecast_ordering_readings_total{job="statecast"}[5m])
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The ordering stage, in the worker {{ $labels.instance }}, is more than a minute behind its sources."
+          runbook_url: docs/runbook.md#statecastorderingbehind
+
+      - alert: StatecastInputShort
+        expr: |
+          sum by (namespace, job, model, input) (rate(statecast_forecasts_short_of_input_total{job="statecast"}[1h]))
+          > on (namespace, job, model) group_left ()
+          0.5 * sum by (namespace, job, model) (rate(statecast_model_forecasts_total{job="statecast"}[1h]))
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Most forecasts of the model {{ $labels.model }} lack {{ $labels.input }} for some of their horizon."
+          runbook_url: docs/runbook.md#statecastinputshort
+
   # Each ratio is taken over the shortest of three windows that holds more than 200 readings: `or` keeps the first that
   # has a value. So a large fleet is judged on its last hours, and a single hourly series on its last two weeks.
   - name: statecast-accuracy
@@ -211,3 +252,58 @@ groups:
         annotations:
           summary: Some forecasts were not finite, and their series were restarted.
           runbook_url: docs/runbook.md#statecastseriesresets
+
+  # Quiet where `serve` is not scraped.
+  - name: statecast-serve
+    rules:
+      # No wait, since a watch does not flap.
+      - alert: StatecastWatchFiring
+        expr: max by (namespace, job, watch, sensor, field) (statecast_watch_firing{job="statecast-serve"}) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The watch {{ $labels.watch }} fires for {{ $labels.field }} of {{ $labels.sensor }}."
+          runbook_url: docs/runbook.md#statecastwatchfiring
+
+      - alert: StatecastLimitNear
+        expr: |
+          min by (namespace, job, watch, sensor, field) (statecast_watch_seconds_to_limit{job="statecast-serve"}) < 900
+          and max by (namespace, job, watch, sensor, field) (statecast_watch_firing{job="statecast-serve"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.field }} of {{ $labels.sensor }} is within 15 minutes of the limit of {{ $labels.watch }}, or past it."
+          runbook_url: docs/runbook.md#statecastlimitnear
+
+      - alert: StatecastWatchIdle
+        expr: max by (namespace, job, watch) (statecast_watch_series{job="statecast-serve"}) == 0
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "The watch {{ $labels.watch }} covers no series."
+          runbook_url: docs/runbook.md#statecastwatchidle
+
+      - alert: StatecastServeDown
+        expr: |
+          max by (namespace, job) (up{job="statecast-serve"}) == 0
+          or max by (namespace, job) (statecast_serve_ready{job="statecast-serve"}) == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of serve is ready, so no watch can fire."
+          runbook_url: docs/runbook.md#statecastservedown
+
+      - alert: StatecastServeStale
+        expr: |
+          statecast_serve_connected{job="statecast-serve"} == 0
+          or statecast_serve_lag{job="statecast-serve"} > 100000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} shows old forecasts: it is cut off from Kafka, or behind."
+          runbook_url: docs/runbook.md#statecastservestale
+
+      - alert: StatecastServePassesOver
+        expr: sum by (namespace, job, reason) (increase(statecast_serve_passed_over_total{job="statecast-serve"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Serve passes over messages, for the reason {{ $labels.reason }}."
+          runbook_url: docs/runbook.md#statecastservepassesover

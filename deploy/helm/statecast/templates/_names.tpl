@@ -12,6 +12,12 @@ app.kubernetes.io/name: statecast
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* Another name, so that the workers' Service and disruption budget leave these pods out. */}}
+{{- define "statecast.serveSelector" -}}
+app.kubernetes.io/name: statecast-serve
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
 {{/* Takes the root, then any further labels. */}}
 {{- define "statecast.metadata" -}}
 {{- $root := first . -}}
@@ -27,4 +33,11 @@ labels:
   {{ $key | quote }}: {{ $value | quote }}
   {{- end }}
   {{- end }}
+{{- end }}
+
+{{/* As statecast.metadata. */}}
+{{- define "statecast.serveMetadata" -}}
+{{- $metadata := include "statecast.metadata" . | fromYaml -}}
+{{- $own := include "statecast.serveSelector" (first .) | fromYaml -}}
+{{- mergeOverwrite $metadata (dict "name" (printf "%s-serve" $metadata.name) "labels" $own) | toYaml -}}
 {{- end }}

@@ -1,7 +1,8 @@
 {{- if .Values.prometheusRule.enabled -}}
 {{- /* Each release's rules see its own workers alone. A ServiceMonitor names the job after the Service. */ -}}
 {{- $workers := printf "job=%q, namespace=%q" (include "statecast.name" .) .Release.Namespace -}}
-{{- $file := .Files.Get "files/alerts.yaml" | replace "job=\"statecast\"" $workers | fromYaml -}}
+{{- $servers := printf "job=\"%s-serve\", namespace=%q" (include "statecast.name" .) .Release.Namespace -}}
+{{- $file := .Files.Get "files/alerts.yaml" | replace "job=\"statecast-serve\"" $servers | replace "job=\"statecast\"" $workers | fromYaml -}}
 {{- $unknown := .Values.prometheusRule.without -}}
 {{- range $group := $file.groups -}}
   {{- $kept := list -}}

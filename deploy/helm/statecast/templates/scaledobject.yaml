@@ -35,7 +35,7 @@ spec:
           stabilizationWindowSeconds: 1800
           policies: [{type: Pods, value: 1, periodSeconds: 600}]
   triggers:
-    {{- range $topic := join "," .Values.config.input.topic | nospace | splitList "," }}
+    {{- range $topic := .Values.keda.topics | default (include "statecast.forecastTopics" . | splitList ",") }}
     - type: kafka
       metadata:
         bootstrapServers: {{ $.Values.keda.bootstrapServers | default (join "," $servers) | nospace | quote }}

@@ -1,4 +1,3 @@
-{{- $tag := .Values.image.tag | default (printf "%s%s" .Chart.AppVersion (ternary "-gpu" "" (eq .Values.config.model.device "gpu"))) -}}
 # A StatefulSet for its pods' names alone: a worker needs no disk.
 apiVersion: apps/v1
 kind: StatefulSet
@@ -24,21 +23,17 @@ spec:
     metadata:
       labels: {{- merge (include "statecast.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        checksum/config: {{ include "statecast.config" . | sha256sum | quote }}
+        {{- /* A watch is nothing to a worker. */}}
+        checksum/config: {{ omit (include "statecast.config" . | fromYaml) "watches" | toYaml | sha256sum | quote }}
         statecast/model-revision: {{ .Values.model.revision | toString | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ .Values.serviceAccount.name | default (include "statecast.name" .) | quote }}
-      automountServiceAccountToken: false
-      enableServiceLinks: false
+      {{- include "statecast.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $key := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "runtimeClassName" }}
-      {{- with get $.Values $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
-      {{- end }}
+      {{- with .Values.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
       {{- end }}
       {{- if not .Values.affinity }}
       affinity:
@@ -56,8 +51,7 @@ spec:
       {{- end }}
       containers:
         - name: worker
-          image: {{ printf "%s:%s" .Values.image.repository $tag | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "statecast.image" . | nindent 10 }}
           args: [run, --config, /etc/statecast/statecast.yaml]
           env:
             # A pod that comes back under its name aborts its predecessor's open transaction at once.
@@ -70,48 +64,21 @@ spec:
             {{- with .Values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-          {{- with .Values.envFrom }}
-          envFrom: {{- toYaml . | nindent 12 }}
-          {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.config.metrics.port }}}
-          {{- range $probe, $path := dict "startup" "/healthz" "liveness" "/healthz" "readiness" "/readyz" }}
-          {{ $probe }}Probe:
-            httpGet: {path: {{ $path }}, port: metrics}
-            {{- get $.Values.probes $probe | toYaml | nindent 12 }}
-          {{- end }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext: {{- toYaml .Values.securityContext | nindent 12 }}
+          {{- include "statecast.probes" (list . "metrics") | trim | nindent 10 }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
-            - {name: config, mountPath: /etc/statecast, readOnly: true}
+            {{- include "statecast.mounts" . | nindent 12 }}
             {{- if ne .Values.model.from "pretrained" }}
             - {name: model, mountPath: /model, readOnly: true}
             {{- end }}
-            - {name: tmp, mountPath: /tmp}
             {{- if .Values.cacheClaim }}
             - {name: cache, mountPath: /cache}
             {{- end }}
-            {{- range $index, $secret := .Values.secrets }}
-            - {name: secret-{{ $index }}, mountPath: /run/secrets/{{ $secret }}, readOnly: true}
-            {{- end }}
-            {{- with .Values.extraVolumeMounts }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
       volumes:
-        - name: config
-          configMap: {name: {{ include "statecast.name" . }}}
+        {{- include "statecast.volumes" . | nindent 8 }}
         {{- if ne .Values.model.from "pretrained" }}
         - name: model
           {{- include "statecast.modelVolume" . | nindent 10 }}
-        {{- end }}
-        # The home folder too. It outlives a crash, and so do the kernels compiled into it.
-        - name: tmp
-          emptyDir: {}
-        {{- range $index, $secret := .Values.secrets }}
-        - name: secret-{{ $index }}
-          secret: {secretName: {{ quote $secret }}, defaultMode: 288}  # 0440
-        {{- end }}
-        {{- with .Values.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -23,3 +23,14 @@ def test_each_series_last_message_is_written_once_however_the_sweeps_fall(model)
                     kept[sensor] = forecast
         assert kept == last
         assert not bench.absorber.latest.sizes_of(rows).any()
+
+
+def test_the_arena_has_room_when_new_series_come_among_those_just_swept(model):
+    with borrowed(model) as forecaster:
+        bench = Bench(forecaster)
+        keeper, sensors = bench.absorber.latest, [f"{'s' * 200}{number}" for number in range(60)]
+        for step in range(50):
+            made = bench.absorb(as_records([Message.of(sensor, step) for sensor in sensors[: 10 + step]]))
+            assert keeper._used <= len(keeper._arena)  # its kernel checks no bounds
+            (outgoing,) = keeper.write(bench.index.rows(SOURCE))
+            assert [json.loads(latest.decode(value)[1]) for value in outgoing.values] == made

@@ -51,8 +51,8 @@ class LatestKeeper:
         if self.is_on:
             places = ((forecasts.row * self._targets + forecasts.target) * 2 + forecasts.held)[published.fits]
             values, slots = Blobs.of(published.outgoing.values), self._slots.reshape(-1)
-            if self._used + (more := _lacking(slots, places, values.sizes)) > len(self._arena):
-                self._repack(more)
+            if self._used + _lacking(slots, places, values.sizes) > len(self._arena):
+                self._repack(int((values.sizes + _SLACK).sum()))  # after which any of them may lack its place
             parts = values.data, values.starts, values.sizes
             self._used = _put(slots, places, *parts, wall_ms, self._arena, self._used)
 

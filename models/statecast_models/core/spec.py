@@ -21,6 +21,7 @@ MAX_HORIZON = 1024  # steps
 MAX_SEASONS = 3
 SHORTEST_STEP = timedelta(milliseconds=100)  # of the pretrained network
 USUAL_SEASONS = timedelta(days=1), timedelta(weeks=1), timedelta(days=365, hours=6)
+USUAL_PERIODS = tuple(season // MICROSECOND for season in USUAL_SEASONS)
 
 
 def _without_median(levels: tuple[float, ...]) -> tuple[float, ...]:
@@ -207,7 +208,7 @@ def trial_times(grid: AnyGrid, steps: Ints) -> Ints:
 
 def periods_of(grid: AnyGrid) -> tuple[int, ...]:
     """The seasons that a series may have, in microseconds and shortest first."""
-    return tuple(season // MICROSECOND for season in (USUAL_SEASONS if grid.seasons is None else grid.seasons))
+    return USUAL_PERIODS if grid.seasons is None else tuple(season // MICROSECOND for season in grid.seasons)
 
 
 class Outlook(Section):

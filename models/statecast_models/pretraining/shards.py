@@ -11,9 +11,10 @@ from numpy.random import Generator
 
 from statecast_models.core.arrays import Floats, Ints
 from statecast_models.core.clock import DAY
+from statecast_models.core.spec import USUAL_PERIODS
 from statecast_models.device.batching import RESTART, STEP
 from statecast_models.kinds.pretrained.cues import AHEAD, GUESSES, TOTAL, Cues
-from statecast_models.kinds.pretrained.statistics import COLUMNS, USUAL_SEASONS, Observed, Statistics
+from statecast_models.kinds.pretrained.statistics import COLUMNS, Observed, Statistics
 from statecast_models.kinds.pretrained.weights import KNOTS, between_knots
 from statecast_models.pretraining.corpus import Corpus
 from statecast_models.pretraining.simulate import simulated
@@ -97,7 +98,7 @@ def _episode(
 def _seasons(random: Generator, length: int) -> tuple[int, ...]:
     """A few users name seasons of their own, or none."""
     if random.random() < 0.97:
-        return USUAL_SEASONS
+        return USUAL_PERIODS
     return ((), (DAY,), (7 * DAY,), (DAY // 3, DAY), (length * int(between(random, 4, 400)),))[random.integers(5)]
 
 

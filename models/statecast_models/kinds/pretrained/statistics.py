@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from statecast_models.core.arrays import Flags, Floats, Ints
-from statecast_models.core.clock import DAY, zone
+from statecast_models.core.clock import zone
+from statecast_models.core.spec import USUAL_PERIODS
 from statecast_models.kinds.pretrained import averages, recall, residuals, seasons
 from statecast_models.kinds.pretrained.cues import REFERENCES, Cues
 from statecast_models.series.grid import Steps
-
-USUAL_SEASONS = (DAY, 7 * DAY, 1461 * DAY // 4)
 
 COLUMNS: list[Any] = [
     ("running", averages.AVERAGES),
@@ -38,7 +37,7 @@ class Observed:
 
 
 class Statistics:
-    def __init__(self, timezone: str = "UTC", periods: tuple[int, ...] = USUAL_SEASONS) -> None:
+    def __init__(self, timezone: str = "UTC", periods: tuple[int, ...] = USUAL_PERIODS) -> None:
         """`periods` are the seasons to choose from, in microseconds and shortest first."""
         self._calendar = np.array(periods, np.int64), zone(timezone).changes, zone(timezone).offsets
 

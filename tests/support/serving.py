@@ -19,7 +19,8 @@ def message(sensor="tank", step=0, median=(50.0,) * 4, band=1.0, **keys):
     origin, start = (format_time(round((NOW + 60 * at) * SECOND)) for at in (step, step + 1))
     edges = {"0.1": [value - band for value in median], "0.9": [value + band for value in median]} if band else None
     content = {"sensor": sensor, "field": "level", "origin": origin, "start": start, "step_seconds": 60, "model": "m"}
-    content |= {"warm": True, "reading": 50.0, "forecast": list(median), "quantiles": edges} | keys
+    content |= {"warm": True, "reading": 50.0, "held": None, "anomaly": None, "forecast": list(median)}
+    content |= {"quantiles": edges} | keys
     return json.dumps({key: value for key, value in content.items() if value is not None}).encode()
 
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from statecast.config import Config
 from statecast.formats.output.avro import FIRST_SCHEMA, SCHEMA
+from statecast.serve.hindsight import inputs_of
 from statecast.serve.json_columns import json_columns
 from statecast.serve.parsing import Parser
 from tests.support.serving import message
@@ -47,6 +48,28 @@ def test_numbers_are_read_in_any_spelling(values, indent):
     curves = json_columns([json.dumps(content, indent=indent, separators=(" , ", " : ")).encode()]).curves(0)
     assert curves.levels.tolist() == [0.5, 1e-5]
     np.testing.assert_allclose(curves.values, np.array([values, values[::-1]], float), rtol=1e-14, atol=1e-290)
+
+
+def test_the_order_of_keys_and_unknown_ones_make_no_difference():
+    inputs = {"a": {"effect": [1, 2], "known": 2}, "b": {"effect": [0], "known": 0}}
+    usual = message('泵"', reading=0.1 + 0.2, held=True, anomaly=2, inputs=inputs)
+    others = dict(reversed(json.loads(usual).items())) | {"model": "é", "new": [{}]}
+    assert len(set(rows(json_columns([usual, json.dumps(others).encode(), usual + b"\n"])))) == 1
+    assert json_columns([usual]).facts["reading"] == 0.1 + 0.2
+
+
+def test_damaged_json_is_taken_only_if_it_still_is_a_forecast():
+    sound = message(held=True, anomaly=1e-7, inputs={"t": {"effect": [-1.0], "known": 10}}).replace(b" ", b"")
+    bytes_ = [b"", *(bytes([byte]) for byte in b'\0\t \xff"\\,:[]{}0.e-+x')]
+    changed = [sound[:at] + one + sound[at + cut :] for at in range(len(sound)) for one in bytes_ for cut in (0, 1)]
+    for some in (changed[at : at + 8] for at in range(0, len(changed), 8)):  # a bad name slows all beside it
+        columns = json_columns(some)
+        columns = columns.where(columns.facts["curves"] > 0)
+        for place, one in enumerate(columns.messages):
+            content = json.loads(one.decode(errors="replace"))
+            assert columns.series[place] == (content["sensor"], content["field"])
+            assert columns.curves(place).values[0].tolist() == pytest.approx(content["forecast"])
+            assert inputs_of(one.decode(errors="replace")) or "inputs" not in content
 
 
 @pytest.fixture

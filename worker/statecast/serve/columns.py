@@ -59,3 +59,12 @@ class Columns:
             return self
         series, messages = list(compress(self.series, kept)), list(compress(self.messages, kept))
         return type(self)(series, messages, self.facts[kept], self.numbers)
+
+    def patched(self, places: list[int], patch: "Columns") -> Self:
+        """With the rows of `patch` at these places. Both are spent."""
+        used = int((self.facts["at"] + self.facts["curves"] * (self.facts["horizon"] + 1)).max())
+        patch.facts["at"] += used
+        self.facts[places] = patch.facts
+        for place, series, message in zip(places, patch.series, patch.messages, strict=True):
+            self.series[place], self.messages[place] = series, message
+        return type(self)(self.series, self.messages, self.facts, np.concatenate([self.numbers[:used], patch.numbers]))

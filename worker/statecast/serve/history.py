@@ -19,18 +19,19 @@ class History:
 
     def __init__(self, steps: int, memory: int) -> None:
         self._steps, self._half, self._share = steps, memory // 2, 0
-        self._points = np.zeros((0, 1), POINT)  # [rows, depth], each a ring
+        # [depth, rows], with a ring for each row. This way round, memory is first touched when the steps come.
+        self._points = np.zeros((1, 0), POINT)
         self._rings = np.zeros((0, 2), np.int64)  # where each ends, and how many points it has
         self._messages: list[list[bytes]] = []
 
     @property
     def depth(self) -> int:
-        return self._points.shape[1]
+        return len(self._points)
 
     def grow(self, rows: int) -> None:
         """Every series' share shrinks to make room."""
         self._share = self._half // rows
-        points = np.zeros((rows, min(max(self._share // POINT.itemsize, 1), self._steps)), POINT)
+        points = np.zeros((min(max(self._share // POINT.itemsize, 1), self._steps), rows), POINT)
         rings = np.zeros((rows, 2), np.int64)
         _move(self._points, self._rings, points, rings)
         self._points, self._rings = points, rings
@@ -54,7 +55,7 @@ class History:
     def points(self, row: int, most: int | None = None) -> Records:
         """A copy, oldest first."""
         end, count = self._rings[row]
-        points: Records = self._points[row, np.arange(end - min(count, most or count), end)]
+        points: Records = self._points[np.arange(end - min(count, most or count), end), row]
         return points
 
     def messages(self, row: int) -> list[bytes]:
@@ -66,13 +67,13 @@ class History:
 
 @bare_kernel
 def _append(points: Records, rings: Ints, rows: Ints, facts: Records, numbers: Floats) -> None:
-    depth = points.shape[1]
+    depth = len(points)
     for k, row in enumerate(rows):
         fact, end, count = facts[k], rings[row, 0], rings[row, 1]
         # A series whose time goes back has begun again from there.
-        while count and points[row, end - 1]["time"] >= fact["origin"]:
+        while count and points[end - 1, row]["time"] >= fact["origin"]:
             end, count = (end - 1) % depth, count - 1
-        point = points[row, end]
+        point = points[end, row]
         point["time"], point["step"], point["held"] = fact["origin"], fact["step"], fact["held"]
         point["reading"], point["anomaly"] = fact["reading"], fact["anomaly"]
         low = high = at = fact["at"]
@@ -88,8 +89,8 @@ def _append(points: Records, rings: Ints, rows: Ints, facts: Records, numbers: F
 
 @bare_kernel
 def _move(old: Records, old_rings: Ints, new: Records, rings: Ints) -> None:
-    for row in range(len(old)):
-        count = min(old_rings[row, 1], new.shape[1])
+    for row in range(len(old_rings)):
+        count = min(old_rings[row, 1], len(new))
         for k in range(count):
-            new[row, k] = old[row, old_rings[row, 0] - count + k]
-        rings[row, 0], rings[row, 1] = count % new.shape[1], count
+            new[k, row] = old[old_rings[row, 0] - count + k, row]
+        rings[row, 0], rings[row, 1] = count % len(new), count

@@ -1,143 +1,168 @@
-"""JSON forecasts to columns. msgspec checks each message, and a kernel reads the arrays, which are most of it."""
+"""JSON forecasts to columns.
+
+Parsing a whole message into objects would cost about what it cost the worker to make. So a kernel reads those whose
+keys come as a worker writes them, and msgspec first rewrites any other that way.
+"""
 
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Raw
-from numpy.typing import NDArray
 
 from statecast.formats.output.message import InputEffect
+from statecast.kafka.blobs import Bytes
 from statecast.serve.columns import FACTS, MAX_HORIZON, MAX_STEP, Columns
-from statecast_models.core.arrays import Floats, Records
-from statecast_models.core.kernels import bare_kernel, part
+from statecast.serve.json_tokens import array, flag, integer, key, number, past, plain_string, string
+from statecast_models.core.arrays import Floats, Ints, Records
+from statecast_models.core.kernels import bare_kernel
 
-_TENS = 10.0 ** np.arange(309)
-_SPACE, _QUOTE, _COMMA, _MINUS, _POINT, _ZERO, _OPEN, _BEGIN, _END, _E = b' ",-.0[{}e'
+_NAMES = "sensor field origin start step_seconds model warm reading held anomaly forecast quantiles inputs effect known"
+_KEYS = np.array([f'"{name}"' for name in _NAMES.split()], "S16").view(np.uint8).reshape(-1, 16)
+_SENSOR, _FIELD, _ORIGIN, _START, _STEP, _MODEL, _WARM, _READING, _HELD, _ANOMALY = range(10)
+_FORECAST, _QUANTILES, _INPUTS, _EFFECT, _KNOWN = range(10, 15)
+_BEGIN, _END, _COMMA, _COLON, _QUOTE = b'{},:"'
+_NULL = np.frombuffer(b"null", np.uint8)
+_time = msgspec.json.Decoder(Annotated[datetime, msgspec.Meta(tz=True)]).decode
 
 
-class _Head(msgspec.Struct, gc=False):
+class _Message(msgspec.Struct, kw_only=True):
+    """The keys in a worker's order."""
+
     sensor: str
     field: str
-    origin: Annotated[datetime, Meta(tz=True)]
-    step_seconds: Annotated[float, Meta(gt=0, le=MAX_STEP)]
+    origin: str
+    start: str
+    step_seconds: float
+    model: str
     warm: bool
-    forecast: Raw
-    quantiles: Raw = Raw(b"{}")
-    reading: float | None = math.nan
-    anomaly: float | None = math.nan
+    reading: float | None = None
     held: bool = False
+    anomaly: float | None = None
+    forecast: list[float]
+    quantiles: dict[float, list[float]] | None = None
     inputs: dict[str, InputEffect] | None = None
 
 
-_decode = msgspec.json.Decoder(_Head).decode
-_NO_FORECAST = _Head("", "", datetime.fromtimestamp(0, UTC), 1, False, Raw(b"[]"))
+_decode = msgspec.json.Decoder(_Message).decode
 
 
 def json_columns(messages: Sequence[bytes]) -> Columns:
-    heads = list(map(_head, messages))
-    facts = np.zeros(len(heads), FACTS)
-    facts["origin"] = [one.origin.timestamp() for one in heads]
-    facts["step"] = [one.step_seconds for one in heads]
-    facts["reading"] = [one.reading for one in heads]
-    facts["anomaly"] = [one.anomaly for one in heads]
-    facts["warm"] = [one.warm for one in heads]
-    facts["held"] = [one.held for one in heads]
-    # JSON has no zero byte, so one ends each text.
-    texts = [one.forecast for one in heads], [one.quantiles for one in heads]
-    medians, quantiles = (np.frombuffer(b"\0".join([*some, b""]), np.uint8) for some in texts)
-    numbers = np.empty((len(medians) + len(quantiles)) // 2 + len(heads) + 1)
-    _read_curves(medians, quantiles, facts, numbers)
-    return Columns([(one.sensor, one.field) for one in heads], list(messages), facts, numbers)
-
-
-def _head(message: bytes) -> _Head:
     try:
-        return _decode(message)
+        columns = _columns(messages)
+    except (msgspec.DecodeError, UnicodeError):  # in some name
+        columns = _columns([b""] * len(messages))
+    if places := np.flatnonzero(columns.facts["curves"] == 0).tolist():
+        columns = columns.patched(places, _columns([_rewritten(messages[place]) for place in places]))
+    return Columns(columns.series, list(messages), columns.facts, columns.numbers)
+
+
+def _rewritten(text: bytes) -> bytes:
+    """With only what the columns hold. Empty if it is not a forecast."""
+    try:
+        content = msgspec.structs.asdict(_decode(text)) | {"start": "", "model": "", "inputs": None}
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return _NO_FORECAST
+        return b""
+    return msgspec.json.encode({name: value for name, value in content.items() if value not in (None, {})})
+
+
+def _columns(messages: Sequence[bytes]) -> Columns:
+    text = np.frombuffer(b"\0".join([b"", *messages, b""]), np.uint8)
+    ends = np.cumsum(np.fromiter(map(len, messages), np.int64, len(messages)) + 1)
+    facts, spans = np.zeros(len(messages), FACTS), np.zeros((len(messages), 4, 2), np.int64)
+    numbers = np.empty(len(text) // 2 + 1)
+    _read_messages(text, ends, facts, spans, numbers)
+
+    # The names may have escapes, and a reading must keep its last digit, so msgspec reads those.
+    spans[facts["curves"] == 0] = 0
+    listed = np.empty(np.diff(spans).sum() + 20 * len(spans), np.uint8)
+    items = msgspec.json.decode(b"[%b]" % listed[: max(_list(text, spans.reshape(-1, 2), listed) - 1, 0)].tobytes())
+    seconds = {origin: _seconds(origin) for origin in set(items[2::4])}
+    facts["origin"], facts["reading"] = list(map(seconds.get, items[2::4])), items[3::4]
+    facts["curves"][np.isnan(facts["origin"])] = 0
+    return Columns(list(zip(items[::4], items[1::4], strict=True)), list(messages), facts, numbers)
+
+
+def _seconds(time: str | None) -> float:
+    try:
+        return float(_time(msgspec.json.encode(time)).timestamp())
+    except msgspec.DecodeError:
+        return math.nan
 
 
 @bare_kernel
-def _read_curves(medians: NDArray[np.uint8], quantiles: NDArray[np.uint8], facts: Records, numbers: Floats) -> None:
-    """The texts are valid JSON, but of any shape."""
-    i = j = used = 0
-    for fact in facts:
-        fact["at"], numbers[used] = used, 0.5
-        i, horizon = _array(medians, i, numbers, used + 1)
-        curves = int(0 < horizon <= MAX_HORIZON and quantiles[j] == _BEGIN)
-        while curves and quantiles[j] != _END:
-            j = _past_spaces(quantiles, j + 1)
-            if quantiles[j] == _QUOTE:
-                at = used + curves * (horizon + 1)
-                j, numbers[at] = _number(quantiles, j + 1)
-                is_sound = quantiles[j] == _QUOTE and 0 < numbers[at] < 1
-                if is_sound:
-                    colon = _past_spaces(quantiles, j + 1)
-                    j, count = _array(quantiles, _past_spaces(quantiles, colon + 1), numbers, at + 1)
-                    is_sound = count == horizon
-                curves = curves + 1 if is_sound else 0
-        fact["horizon"], fact["curves"] = horizon, curves
-        used += curves * (horizon + 1)
-        i, j = _past_text(medians, i), _past_text(quantiles, j)
+def _read_messages(text: Bytes, ends: Ints, facts: Records, spans: Ints, numbers: Floats) -> None:
+    """`spans` is [messages, 4, 2]: where the sensor, the field, the origin and the reading begin and end."""
+    used = 0
+    for k, fact in enumerate(facts):
+        i = ends[k - 1] + 1 if k else 1
+        for name in (_SENSOR, _FIELD, _ORIGIN):
+            spans[k, name, 0] = i = key(text, i, _COMMA if name else _BEGIN, _KEYS[name])
+            spans[k, name, 1] = i = string(text, i)
+        i = plain_string(text, key(text, i, _COMMA, _KEYS[_START]))
+        i, fact["step"] = number(text, key(text, i, _COMMA, _KEYS[_STEP]))
+        i = plain_string(text, key(text, i, _COMMA, _KEYS[_MODEL]))
+        i, fact["warm"] = flag(text, key(text, i, _COMMA, _KEYS[_WARM]))
+        found = key(text, i, _COMMA, _KEYS[_READING])
+        if found:
+            spans[k, 3, 0] = found
+            spans[k, 3, 1] = i = number(text, found)[0]
+        found = key(text, i, _COMMA, _KEYS[_HELD])
+        if found:
+            i, fact["held"] = flag(text, found)
+        fact["anomaly"] = math.nan
+        found = key(text, i, _COMMA, _KEYS[_ANOMALY])
+        if found:
+            i, fact["anomaly"] = number(text, found)
+
+        fact["at"], numbers[used], curves = used, 0.5, 1
+        i, horizon = array(text, key(text, i, _COMMA, _KEYS[_FORECAST]), numbers, used + 1)
+        found = key(text, i, _COMMA, _KEYS[_QUANTILES])
+        if found:
+            i, curves = _quantiles(text, found, numbers, used, horizon)
+        found = key(text, i, _COMMA, _KEYS[_INPUTS])
+        if found:
+            i = _past_inputs(text, found, numbers, used + curves * (horizon + 1))
+        if past(text, i, _END) == ends[k] and 0 < fact["step"] <= MAX_STEP and horizon <= MAX_HORIZON:
+            fact["horizon"], fact["curves"] = horizon, curves
+            used += curves * (horizon + 1)
 
 
-@part
-def _array(text: NDArray[np.uint8], i: int, numbers: Floats, at: int) -> tuple[int, int]:
-    """Where it ends, and how many numbers it had: none if it holds anything else."""
-    if text[i] != _OPEN:
-        return i, 0
-    count = 0
-    while count == 0 or text[i] == _COMMA:
-        i, value = _number(text, _past_spaces(text, i + 1))
-        if not math.isfinite(value):
-            return i, 0
-        numbers[at + count] = value
-        i, count = _past_spaces(text, i), count + 1
-    return _past_spaces(text, i + 1), count
+@bare_kernel
+def _quantiles(text: Bytes, i: int, numbers: Floats, median: int, horizon: int) -> tuple[int, int]:
+    """Writes their curves after the median's. Returns where they end, and how many curves there are in all."""
+    curves, more, i = 1, past(text, i, _BEGIN), 0
+    while more:
+        at = median + curves * (horizon + 1)
+        i, level = number(text, past(text, more, _QUOTE))
+        if not 0 < level < 1 or text[i] != _QUOTE:
+            return 0, 0
+        i, count = array(text, past(text, i + 1, _COLON), numbers, at + 1)
+        if count != horizon:
+            return 0, 0
+        numbers[at], curves, more = level, curves + 1, past(text, i, _COMMA)
+    return past(text, i, _END), curves
 
 
-@part
-def _number(text: NDArray[np.uint8], i: int) -> tuple[int, float]:
-    """NaN if there is none. It is the nearest float up to 15 digits, and near enough for a chart beyond."""
-    is_negative = text[i] == _MINUS
-    first = i + is_negative
-    i, value = _digits(text, first, 0.0)
-    if i == first:
-        return i, math.nan
-    power = 0
-    if text[i] == _POINT:
-        point = i + 1
-        i, value = _digits(text, point, value)
-        power = point - i
-    if text[i] | 32 == _E:
-        sign = text[i + 1]
-        i, exponent = _digits(text, i + 1 + (0 < sign < _ZERO), 0.0)
-        power += int(min(exponent, 1e6)) * (-1 if sign == _MINUS else 1)
-    scale = _TENS[abs(power)] if abs(power) < len(_TENS) else math.inf
-    value = value / scale if power < 0 else value * scale
-    return i, -value if is_negative else value
+@bare_kernel
+def _past_inputs(text: Bytes, i: int, numbers: Floats, spare: int) -> int:
+    more, i = past(text, i, _BEGIN), 0
+    while more:
+        i = past(text, plain_string(text, more), _COLON)
+        i = array(text, key(text, i, _BEGIN, _KEYS[_EFFECT]), numbers, spare)[0]
+        i = past(text, integer(text, key(text, i, _COMMA, _KEYS[_KNOWN])), _END)
+        more = past(text, i, _COMMA)
+    return past(text, i, _END)
 
 
-@part
-def _digits(text: NDArray[np.uint8], i: int, value: float) -> tuple[int, float]:
-    while _ZERO <= text[i] <= _ZERO + 9:
-        i, value = i + 1, value * 10 + (text[i] - _ZERO)
-    return i, value
-
-
-@part
-def _past_spaces(text: NDArray[np.uint8], i: int) -> int:
-    while 0 < text[i] <= _SPACE:
-        i += 1
-    return i
-
-
-@part
-def _past_text(text: NDArray[np.uint8], i: int) -> int:
-    while text[i]:
-        i += 1
-    return i + 1
+@bare_kernel
+def _list(text: Bytes, spans: Ints, listed: Bytes) -> int:
+    """Writes each span, or null for an empty one, and a comma. Returns how many bytes that took."""
+    at = 0
+    for k in range(len(spans)):
+        for byte in text[spans[k, 0] : spans[k, 1]] if spans[k, 1] else _NULL:
+            listed[at], at = byte, at + 1
+        listed[at], at = _COMMA, at + 1
+    return at

@@ -44,7 +44,7 @@ class Parser:
             if (columns := self._avro(values)).facts["curves"].all():
                 return columns
             places = np.flatnonzero(columns.facts["curves"] == 0).tolist()
-            return _patched(columns, places, json_columns([self._converted(keys[i], values[i]) for i in places]))
+            return columns.patched(places, json_columns([self._converted(keys[i], values[i]) for i in places]))
         return json_columns(list(map(self._converted, keys, values)))
 
     def again(self, messages: Sequence[bytes]) -> Columns:
@@ -52,7 +52,7 @@ class Parser:
         places = [i for i, message in enumerate(messages) if message[0]]
         if len(places) == len(messages):
             return json_columns(messages)
-        return _patched(self._avro(messages), places, json_columns([messages[i] for i in places]))
+        return self._avro(messages).patched(places, json_columns([messages[i] for i in places]))
 
     def as_json(self, message: bytes) -> str:
         """Of a message that `parse` gave."""
@@ -92,11 +92,3 @@ def _has_reading(schema: Any) -> bool | None:
 
     compile_schema([schema], _MAX_DEPTH)  # which refuses an invalid one
     return {canonical(json.loads(text)): text is SCHEMA for text in (SCHEMA, FIRST_SCHEMA)}.get(canonical(schema))
-
-
-def _patched(columns: Columns, places: list[int], patch: Columns) -> Columns:
-    patch.facts["at"] += len(columns.numbers)
-    columns.facts[places] = patch.facts
-    for place, series, message in zip(places, patch.series, patch.messages, strict=True):
-        columns.series[place], columns.messages[place] = series, message
-    return Columns(columns.series, columns.messages, columns.facts, np.concatenate([columns.numbers, patch.numbers]))

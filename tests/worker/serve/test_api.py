@@ -143,6 +143,7 @@ def test_data_needs_the_token_that_its_file_holds_now(new_desk, tmp_path):
         ({"watches": [{"name": "a", "silent_for": "1h", "within": "1h"}]}, "are for above and below"),
         ({"watches": [{"name": "a", "above": True}]}, "write a number"),
         ({"watches": [{"name": "a", "above": 1}] * 2}, "two are named 'a'"),
+        ({"watches": [{"name": "a", "silent_for": "30d"}]}, "could never fire"),
         ({"serve": {"allowed_hosts": ["https://a"]}}, "no protocol and no port"),
         ({"serve": {"token": "a b"}}, "ASCII without spaces"),
         ({"serve": {"latest_topic": "forecasts"}}, "would have two uses"),

@@ -261,6 +261,16 @@ class Config(BaseSettings):
             raise ValueError(f"the topic {self.latest_topic} would have two uses: name another in serve.latest_topic")
         return self
 
+    @model_validator(mode="after")
+    def _silence_comes_before_expiry(self) -> Self:
+        for watch in self.watches:
+            if watch.silent_for and watch.silent_for >= self.limits.series_expiry:
+                raise ValueError(
+                    f"the watch {watch.name!r} could never fire, since a silent series is forgotten first:"
+                    " lower its silent_for, or raise limits.series_expiry"
+                )
+        return self
+
     @classmethod
     def settings_customise_sources(
         cls,

@@ -2,12 +2,15 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import kafka as client
 import pytest
 
 from statecast.broker.ports import free_port
+from statecast.serve import reading
+from statecast.serve.fleet import Fleet
 from tests.support.pipeline import eventually
 from tests.support.serving import Api, ThreadServer, message
 
@@ -62,6 +65,23 @@ def test_a_bounded_tail_gives_replicas_the_same_watches_at_once(new_pipeline):
             assert second.metric("watch_firing", watch="full", sensor="tank", field="level") == 1
             assert second.ask("watches") == first.ask("watches")
             assert second.metric("serve_forecasts_total") == 100
+
+
+def test_what_comes_during_a_long_load_is_read_before_it_is_ready(new_pipeline, monkeypatch):
+    pipeline, add, expire, held = new_pipeline(), Fleet.add, Fleet.expire, []
+    topic = pipeline.cluster.create_topic(pipeline.config.output.topic, 1, {}).name
+    pipeline.write([message("first")], topic=topic)
+
+    def slowly(fleet, columns):
+        if ("first", "level") in columns.series:
+            pipeline.write([message("meanwhile")], topic=topic)
+            time.sleep(reading._FRESH_SECONDS)
+        add(fleet, columns)
+
+    monkeypatch.setattr(Fleet, "add", slowly)
+    monkeypatch.setattr(Fleet, "expire", lambda fleet, now: held.append(len(fleet)) or expire(fleet, now))
+    with ThreadServer(pipeline.config):
+        assert held[0] == 2  # the first expiry is as it becomes ready
 
 
 @pytest.mark.slow

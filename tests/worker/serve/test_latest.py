@@ -128,6 +128,20 @@ def test_the_first_version_is_read_and_held_steps_do_not_end_a_silence(new_pipel
         assert server.count("passed_over") == 1
 
 
+def test_a_tail_from_before_the_topic_grew_does_not_displace_the_latest(new_pipeline):
+    pipeline = new_pipeline()
+    output = pipeline.cluster.create_topic(pipeline.config.output.topic, 2, {}).name
+    name = pipeline.cluster.create_topic(pipeline.config.latest_topic, 1, latest.SETTINGS).name
+    pipeline.write([message(step=-9)], topic=output)
+    time.sleep(0.01)  # since times are in milliseconds
+    pipeline.write([message(step=-8), *(message("busy", step) for step in range(-8, 0))], partition=1, topic=output)
+    value = b"\1" + int(time.time() * 1000).to_bytes(8) + message(step=-8)
+    pipeline.write([value], [latest.series_key("tank", "level")], topic=name)
+    with ThreadServer(pipeline.config, tail=4) as server:
+        assert served(server)["tank"] == json.loads(message(step=-8))
+        assert len(server.ask("history", sensor="tank", field="level")["time"]) == 2
+
+
 def test_check_says_what_the_topic_needs_where_serve_is_configured(pipeline, statecast):
     name, path = pipeline.config.latest_topic, pipeline.config_file(serve={"port": 0})
     report = statecast("check", "--config", path, "--principal", "User:worker")[1]

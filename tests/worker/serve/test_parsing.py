@@ -72,6 +72,19 @@ def test_damaged_json_is_taken_only_if_it_still_is_a_forecast():
             assert inputs_of(one.decode(errors="replace")) or "inputs" not in content
 
 
+def test_damaged_influx_is_passed_over_or_can_be_served():
+    line = "forecast,field=f,sensor=s reading=1.5,held=true,anomaly=2.0,value=1.0,q0.1=0.5,known.t=1i,effect.t=0.5"
+    sound = f'{line},origin="2026-03-01T10:00:00Z",model="m",warm=true 1772362800000000000\n'.encode()
+    bytes_ = [b"", *(bytes([byte]) for byte in b'\0\n \xff"\\,=09ie-')]
+    changed = [sound[:at] + one + sound[at + cut :] for at in range(len(sound)) for one in bytes_ for cut in (0, 1)]
+    parser = Parser(Config(output={"format": "influx"}))
+    assert not parser.parse([b"\xff"] * len(NO_FORECASTS), NO_FORECASTS).facts["curves"].any()
+    columns = parser.parse([None] * len(changed), changed)
+    columns = columns.where(columns.facts["curves"] > 0)
+    assert 0 < len(columns) < len(changed)
+    assert rows(parser.again(columns.messages)) == rows(columns)
+
+
 @pytest.fixture
 def avro():
     """A parser, and a function that writes a JSON message as Avro."""

@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 
 from statecast.serve import gauges
+from statecast.serve.columns import KEPT
 from tests.support.serving import NOW, message
 
 KEY = ("w", "tank", "level")
@@ -64,6 +65,32 @@ def test_it_clears_soon_when_well_clear_and_at_last_when_barely(new_desk, value,
     desk = new_desk(watches=[{"name": "w", "above": 90}])
     firing = course(desk, [message(step=step, median=[value if step else 95]) for step in range(30)])
     assert firing == [True] * steps + [False] * (30 - steps)
+
+
+def test_forecasts_that_are_steps_apart_do_not_clear_it_sooner(new_desk):
+    desk = new_desk(watches=[{"name": "w", "above": 90}], output={"every": 60})
+    firing = course(desk, [message(step=60 * hour, median=[89.5 if hour else 95]) for hour in range(30)])
+    assert firing == [True] * 24 + [False] * 6
+
+
+@pytest.mark.parametrize(
+    ("values", "kept", "tail"),
+    [
+        ([95] + [50] * 10, [0, 10], []),
+        ([95, 50, 50], [0, 2], []),
+        ([95, 50, 50], [0, 2], [1, 2]),
+        ([95, 50, 50, 50], [0, 2], [1, 2, 3]),
+        ([95] + [89.5] * 10, [0, 10], [9, 10]),
+        ([50, 50, 95], [2], [0, 1, 2]),
+    ],
+)
+def test_a_restart_agrees_with_a_replica_that_saw_every_forecast(new_desk, values, kept, tail):
+    replica, restarted = (new_desk(watches=[{"name": "w", "above": 90}]) for _ in range(2))
+    messages = [message(step=step, median=[value]) for step, value in enumerate(values)]
+    replica.add(*messages)
+    restarted.add(*(messages[step] for step in kept), partition=KEPT)
+    restarted.add(*(messages[step] for step in tail))
+    assert state(restarted) == state(replica)
 
 
 def test_an_anomaly_fires_until_the_scores_are_calm(new_desk):

@@ -9,6 +9,7 @@ import numpy as np
 from statecast_models.core.arrays import Flags, Floats, Records
 
 MAX_STEP, MAX_HORIZON = 1e8, 1 << 16  # so that every time fits 64 bits as microseconds
+KEPT = -1  # in place of a partition, for a forecast from the topic of latest ones
 
 FACTS = np.dtype(
     [

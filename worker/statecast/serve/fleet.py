@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from statecast.config import Config
-from statecast.serve.columns import Columns
+from statecast.serve.columns import KEPT, Columns
 from statecast.serve.history import History
 from statecast.serve.watching import Watching
 from statecast_models.core.arrays import Flags, Ints, Records
@@ -30,7 +30,7 @@ class Fleet:
         self.fields: dict[str, dict[str, int]] = {}  # each sensor's rows
         self.latest = np.zeros(0, _LATEST)
         self.history = History(config.serve.history, config.serve.history_bytes)
-        self.watches = [Watching(watch) for watch in config.watches]
+        self.watches = [Watching(watch, config.output.every) for watch in config.watches]
         self.forecasts, self.passed_over = 0, Counter[str]()
         self.changes = 0  # of the set of series
         self._max_series, self._expiry = config.serve.max_series, config.limits.series_expiry.total_seconds()
@@ -112,7 +112,7 @@ def _advance(latest: Records, rows: Ints, facts: Records, is_taken: Flags) -> No
         own, fact = latest[row], facts[k]
         origin, step, published = fact["origin"], fact["step"], fact["published"]
         # Where the topic has grown, a sensor's earlier forecasts lie on another partition, and may be read later.
-        is_moved = own["partition"] != fact["partition"] and min(own["partition"], fact["partition"]) >= 0
+        is_moved = own["partition"] != fact["partition"] and KEPT not in (own["partition"], fact["partition"])
         if own["is_used"] and is_moved and published < own["published"]:
             is_taken[k] = False
             continue

@@ -1,6 +1,7 @@
 """Filling the fleet from Kafka: each series' latest forecast, then a tail of the output topic, then what comes."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -24,7 +25,7 @@ from statecast.kafka.client import (
 )
 from statecast.logs import Throttle
 from statecast.recovery import latest
-from statecast.serve.columns import Columns
+from statecast.serve.columns import KEPT, Columns
 from statecast.serve.fleet import Fleet
 from statecast.serve.parsing import Parser
 
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 _POLL_MESSAGES = 4_000
 _PAUSE_SECONDS = 0.2  # once it has caught up, since a few large polls cost less than many small ones
 _LOOK_SECONDS = 3.0
+_FRESH_SECONDS = 1.0  # how far behind it may be when it becomes ready
 _TAIL, _INFLUX_TAIL = 250_000, 20_000
 _MAX_UNSWEPT = 5_000_000  # offsets. A killed worker's partition may never be swept again
 _CLOCK_SLACK_MS = 2_000
@@ -49,7 +51,8 @@ class Follower:
         self._throttle = Throttle(logger)
         self._topic_id: str | None = None
         self._positions: dict[TopicPartition, int] = {}  # in the output topic, once it has been found
-        self._lags: dict[TopicPartition, int] = {}
+        self._last_pass = math.inf  # seconds that it took to reach the topic's end, while it loads
+        self._loaded = fleet.latest, list[bytes]()  # by row: the fleet's facts and messages before the tail
 
     @property
     def delay(self) -> str:
@@ -57,7 +60,7 @@ class Follower:
         return self.problem or f"loading the forecasts, {self.progress:.0%} done"
 
     def run(self) -> None:
-        self._fleet.add(self._parsed([], [], [], -1))  # which compiles the kernels before it is ready
+        self._fleet.add(self._parsed([], [], [], KEPT))  # which compiles the kernels before it is ready
         while not self._stop.is_set():
             self.beat = time.monotonic()
             try:
@@ -78,6 +81,8 @@ class Follower:
         self.has_topic = True
         if self._topic_id is None:
             unswept = self._load_latest(cluster)
+            if not self.is_ready:  # and so no row is free
+                self._loaded = self._fleet.latest.copy(), list(map(self._fleet.history.latest, range(len(self._fleet))))
             usual = _INFLUX_TAIL if self._config.output.format == "influx" else _TAIL
             self._positions = _tail(cluster, topic, usual if tail is None else tail, unswept)
         elif topic.id and self._topic_id and topic.id != self._topic_id:
@@ -87,16 +92,15 @@ class Follower:
         self._positions = {source: self._positions.get(source, log.low) for source, log in logs.items()}
         ends = {source: log.high for source, log in logs.items()}
 
-        look = 0.0
+        began, lags = time.monotonic(), dict[TopicPartition, int]()
+        look = began + _LOOK_SECONDS
         for batches, done in self._read(cluster, self._positions, ends):
             self._add(batches)
             self._positions.update({batch.source: batch.position for batch in batches})
-            self._lags.update({batch.source: batch.lag for batch in batches})
-            self.lag, self.progress = sum(self._lags.values()), max(self.progress, (1 + done) / 2)
-            if done == 1 and not self.is_ready:
-                self._fleet.expire(time.time())
-                self.is_ready = True
-                logger.info("ready, with %d series", len(self._fleet))
+            lags.update({batch.source: batch.lag for batch in batches})
+            self.lag, self.progress = sum(lags.values()), max(self.progress, (1 + done) / 2)
+            if done == 1 and not self.is_ready and not self._become_ready(time.monotonic() - began):
+                return
             # A reader is silent in an outage, and knows nothing of new partitions.
             if time.monotonic() >= look:
                 found = cluster.topic(name)
@@ -107,6 +111,27 @@ class Follower:
                     self._fleet.expire(time.time())
             if done == 1 and not any(batch.lag and not batch.blocked for batch in batches):
                 self._stop.wait(_PAUSE_SECONDS)
+
+    def _become_ready(self, took: float) -> bool:
+        """Unless another pass gains on the topic's end: what came meanwhile is unread, and would look like silence."""
+        if _FRESH_SECONDS < took < 0.75 * self._last_pass:
+            self._last_pass = took
+            return False
+        self._restore_displaced()
+        self._fleet.expire(time.time())
+        self.is_ready, self.problem = True, None
+        logger.info("ready, with %d series", len(self._fleet))
+        return True
+
+    def _restore_displaced(self) -> None:
+        """Where the topic has grown, the tail may hold a sensor's forecasts from before that, and none from after."""
+        facts, messages = self._loaded
+        now = self._fleet.latest[: len(facts)]
+        rows = np.flatnonzero((facts["origin"] > now["origin"]) & (facts["published"] > now["published"]))
+        columns = self._parser.again([messages[row] for row in rows])
+        columns.facts["published"], columns.facts["partition"] = facts["published"][rows], KEPT
+        self._fleet.add(columns)
+        self._loaded = facts[:0].copy(), []
 
     def _load_latest(self, cluster: Cluster) -> int | None:
         """Returns the time in milliseconds from which that topic may lack forecasts, if there is one."""
@@ -132,7 +157,7 @@ class Follower:
                 (key, value) for key, value in records if key and key.startswith((latest.HELD, latest.UNSWEPT))
             )
             self._fleet.add(self._kept(records, latest.FORECAST))
-            self.progress = done / 2
+            self.progress, self.problem = done / 2, None
             if done == 1:
                 break
         held = self._kept(aside.items(), latest.HELD)
@@ -145,7 +170,7 @@ class Follower:
         found = [(key, *latest.decode(value)) for key, value in records if key and value and key.startswith(kind)]
         is_influx = self._config.output.format == "influx"  # whose points may not have the sensor's exact name
         keys = [latest.sensor_of(key) if is_influx else None for key, _, _ in found]
-        return self._parsed(keys, [message for _, _, message in found], [stamp for _, stamp, _ in found], -1)
+        return self._parsed(keys, [message for _, _, message in found], [stamp for _, stamp, _ in found], KEPT)
 
     def _add(self, batches: list[Batch]) -> None:
         if batches := [batch for batch in batches if batch.offsets]:
@@ -154,6 +179,7 @@ class Follower:
             stamps = np.concatenate([batch.timestamps for batch in batches])
             partitions = np.repeat([one.source.partition for one in batches], [len(one.offsets) for one in batches])
             self._fleet.add(self._parsed(keys, values, stamps, partitions))
+            self.problem = None
 
     def _parsed(self, keys: Sequence[bytes | None], values: list[bytes], stamps: object, partitions: object) -> Columns:
         columns, now = self._parser.parse(keys, values), time.time()

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from statecast.config.watches import Watch
-from statecast.serve.columns import Columns
+from statecast.serve.columns import KEPT, Columns
 from statecast_models.core.arrays import Flags, Floats, Ints, Records
 from statecast_models.core.kernels import bare_kernel, part
 
-# A watch clears after so many forecasts in a row that are well clear, or so many steps with none that crosses.
-CALM_FORECASTS, QUIET_STEPS = 3, 24
+# A watch clears after so many forecasts in a row that are well clear, or the time of so many with none that crosses.
+_CALM_FORECASTS, _QUIET_FORECASTS = 3, 24
 _MARGIN = 0.02  # of the limit: how far is well clear, for a forecast without a band
 _CALM_SCORE = 0.75  # of the threshold
 
@@ -21,6 +21,7 @@ _STATE = np.dtype(
         ("calm", "i1"),  # forecasts in a row that were well clear
         ("since", "f8"),  # the origin at which it began to fire
         ("crossed", "f8"),  # that of the last forecast that crossed
+        ("judged", "f8"),  # that of the last forecast
         ("lead", "f8"),  # seconds from the latest origin to the limit. NaN if that forecast does not cross
         ("value", "f8"),
     ]
@@ -30,8 +31,9 @@ _STATE = np.dtype(
 class Watching:
     """One watch, and where each series stands with it. `latest` is the fleet's table, by row."""
 
-    def __init__(self, watch: Watch) -> None:
-        self.watch, self.kind, self.limit = watch, watch.kind, watch.limit
+    def __init__(self, watch: Watch, every: int) -> None:
+        """A forecast is published once in `every` steps."""
+        self.watch, self.kind, self.limit, self._every = watch, watch.kind, watch.limit, every
         self.states = np.zeros(0, _STATE)
 
     def grow(self, rows: int) -> None:
@@ -45,11 +47,12 @@ class Watching:
 
     def add(self, rows: Ints, columns: Columns) -> None:
         if self.kind == "anomaly":
-            _judge_scores(self.states, rows, columns.facts, self.limit)
+            _judge_scores(self.states, rows, columns.facts, self._every, self.limit)
         elif self.kind != "silent":
             sign, level = 1.0 if self.kind == "above" else -1.0, self.watch.quantile or 0.5
             within = self.watch.within.total_seconds() if self.watch.within else math.inf
-            _judge_limit(self.states, rows, columns.facts, columns.numbers, sign, sign * self.limit, level, within)
+            terms = sign, sign * self.limit, level, within
+            _judge_limit(self.states, rows, columns.facts, self._every, columns.numbers, terms)
 
     def firing(self, latest: Records, now: float, rows: int | slice = slice(None)) -> Flags:
         states = self.states[rows]
@@ -65,18 +68,19 @@ class Watching:
 
 
 @bare_kernel
-def _judge_scores(states: Records, rows: Ints, facts: Records, limit: float) -> None:
+def _judge_scores(states: Records, rows: Ints, facts: Records, every: int, limit: float) -> None:
     for k, row in enumerate(rows):
         if states[row]["is_covered"]:
             states[row]["value"] = score = facts[k]["anomaly"]
-            _settle(states[row], facts[k], score > limit, not score > _CALM_SCORE * limit)
+            _settle(states[row], facts[k], every, score > limit, not score > _CALM_SCORE * limit)
 
 
 @bare_kernel
 def _judge_limit(
-    states: Records, rows: Ints, facts: Records, numbers: Floats, sign: float, limit: float, level: float, within: float
+    states: Records, rows: Ints, facts: Records, every: int, numbers: Floats, terms: tuple[float, float, float, float]
 ) -> None:
     """`limit` and the values are multiplied by `sign`, which makes a lower limit an upper one."""
+    sign, limit, level, within = terms
     for k, row in enumerate(rows):
         state, fact = states[row], facts[k]
         if not state["is_covered"]:
@@ -96,7 +100,7 @@ def _judge_limit(
         half_band = (numbers[highest + worst_at] - numbers[lowest + worst_at]) / 2
         margin = half_band if highest != lowest else _MARGIN * abs(limit)
         state["value"], state["lead"] = sign * worst, first * fact["step"] if first >= 0 else math.nan
-        _settle(state, fact, first >= 0, worst <= limit - margin)
+        _settle(state, fact, every, first >= 0, worst <= limit - margin)
 
 
 @part
@@ -115,14 +119,17 @@ def _curves_around(fact: np.void, numbers: Floats, level: float) -> tuple[int, i
 
 
 @part
-def _settle(state: np.void, fact: np.void, crosses: bool, is_calm: bool) -> None:
-    origin = fact["origin"]
-    if origin < state["since"]:  # the series has begun again from an earlier time
-        state["is_firing"] = False
+def _settle(state: np.void, fact: np.void, every: int, crosses: bool, is_calm: bool) -> None:
+    origin, interval = fact["origin"], every * fact["step"]
+    if origin <= state["judged"]:  # the series has begun again from there, as it does where the tail begins
+        state["is_firing"], state["calm"] = state["is_firing"] and origin > state["since"], 0
+    # Kept forecasts lie a checkpoint apart. Each stands for those before it that were not kept.
+    count = min((origin - state["judged"]) / interval + 0.5, _CALM_FORECASTS) if fact["partition"] == KEPT else 1
+    state["judged"] = origin
     if crosses:
         state["since"] = state["since"] if state["is_firing"] else origin
         state["is_firing"], state["crossed"], state["calm"] = True, origin, 0
     elif state["is_firing"]:
-        state["calm"] = state["calm"] + 1 if is_calm else 0
-        is_quiet = origin - state["crossed"] > (QUIET_STEPS - 0.5) * fact["step"]
-        state["is_firing"] = state["calm"] < CALM_FORECASTS and not is_quiet
+        state["calm"] = state["calm"] + int(max(count, 1)) if is_calm else 0
+        is_quiet = origin - state["crossed"] > (_QUIET_FORECASTS - 0.5) * interval
+        state["is_firing"] = state["calm"] < _CALM_FORECASTS and not is_quiet

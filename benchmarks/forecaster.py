@@ -1,6 +1,12 @@
 """CPU per reading of the forecaster, by how many series share a batch: `python -m benchmarks.forecaster`."""
 
+import argparse
+import os
+import re
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -52,7 +58,19 @@ def cpu_per_reading(advance):
     return (time.process_time() - began) / readings
 
 
+def alone_in(checkout):
+    """CPU µs for a batch of one with 64 units, as that checkout's own benchmark has it."""
+    environment = os.environ | {"PYTHONPATH": f"{checkout / 'models'}:{checkout / 'worker'}"}
+    command = [sys.executable, "-m", "benchmarks.forecaster"]
+    table = subprocess.check_output(command, cwd=checkout, env=environment, text=True)
+    return float(re.search(r"^ +1 +([\d.]+)", table, re.MULTILINE)[1])
+
+
 def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.forecaster", description=__doc__)
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another version, to compare a batch of one")
+    options = parser.parse_args()
+    other = options.against and alone_in(options.against.resolve())
     backend, feeders = open_backend(), []
     for model in (untrained_model(), shipped.pretrained()):
         forecaster = Forecaster(model, backend, sum(map(len, BATCHES.values())))
@@ -64,6 +82,8 @@ def main():
     print(f"{'series a batch':>22} {'64 units':>9} {'against one':>12} {'pretrained':>11} {'ratio':>6}")
     for name, (small, large) in zip(BATCHES, costs.T, strict=True):
         print(f"{name:>22} {small:9.1f} {f'1/{costs[0, 0] / small:.0f}':>12} {large:11.1f} {large / small:6.1f}")
+    if other:
+        print(f"A batch of one costs {costs[0, 0] / other:.2f} of the other version's {other:.0f} µs.")
 
 
 if __name__ == "__main__":

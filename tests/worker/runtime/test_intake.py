@@ -45,3 +45,10 @@ def test_only_a_steady_stream_waits_a_little_for_a_late_fetch(monkeypatch, first
     subject.keep([])
     ((_, batch),) = subject.take(0.2, 0)
     assert (len(batch.offsets), script.now) == (taken, pytest.approx(ended))
+
+
+@pytest.mark.parametrize(
+    ("interval", "last_turn", "expected"), [(0.1, 0, 0.1), (0.1, 0.03, 0.07), (0.1, 0.4, 0.05), (5, 0.03, 4.97)]
+)
+def test_a_busy_worker_gathers_for_less_of_the_interval_but_for_half_of_it_at_least(interval, last_turn, expected):
+    assert intake.gathering_seconds(interval, last_turn) == pytest.approx(expected)

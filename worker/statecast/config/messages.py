@@ -167,7 +167,10 @@ class OutputConfig(Section):
     )
     # A rebalance or a stop may have to wait this long.
     commit_interval: Duration = Field(
-        default=timedelta(milliseconds=100), le=timedelta(seconds=5), description="Time between commits."
+        default=timedelta(milliseconds=100),
+        le=timedelta(seconds=5),
+        description="Time between commits. A busy worker shortens it by the time that its last turn took, by half at"
+        " most, so that a reading waits about this long for its commit.",
     )
 
 

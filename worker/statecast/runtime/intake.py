@@ -17,6 +17,14 @@ _STEADY = 256  # messages in one take, after which about as many are expected
 _GRACE_SECONDS = 0.05  # for those. Without them, they would all wait for another commit interval
 
 
+def gathering_seconds(interval: float, last_turn: float) -> float:
+    """From one take to the next. Its oldest reading is then committed about `interval` after it arrived.
+
+    A smaller batch is also quicker to compute and commit. The floor spares a slow cluster, whatever a turn costs.
+    """
+    return max(interval - last_turn, interval / 2)
+
+
 class Intake:
     def __init__(self, reader: Reader, topics: Topics, metrics: Metrics) -> None:
         self._reader, self._topics, self._metrics = reader, topics, metrics

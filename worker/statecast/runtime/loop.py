@@ -20,7 +20,7 @@ from statecast.recovery.topics import Topics
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import Budget
 from statecast.runtime.expiry import Expiry
-from statecast.runtime.intake import Intake
+from statecast.runtime.intake import Intake, gathering_seconds
 from statecast.runtime.memory import keep_freed_buffers, without_collections
 from statecast.runtime.ownership import Ownership
 from statecast.runtime.partition import Live, Partitions
@@ -164,7 +164,8 @@ class Worker:
             is_idle, self._next_commit = False, 0 if stage.is_busy else self._next_commit
         self._intake.follow(live)
         work = self._intake.take(self._next_commit, time.monotonic() + _IDLE_SECONDS if is_idle else 0)
-        self._next_commit = time.monotonic() + self._config.output.commit_interval.total_seconds()
+        interval = self._config.output.commit_interval.total_seconds()
+        self._next_commit = time.monotonic() + gathering_seconds(interval, self._live_seconds)
         return work
 
     @without_collections()

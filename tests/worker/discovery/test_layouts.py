@@ -156,6 +156,26 @@ SHAPES = {
             **dict(pairs(r)),
         }
     ),
+    "a value's quality": shape(
+        lambda r: {"values": [{"id": r.sensor, "v": r.temp, "q": r.n != 7, "statusCode": r.n % 3, "t": r.ms}]},
+        {"v": "temp"},
+    ),
+    "sensors named like quantities": shape(
+        lambda r: {"entity_id": f"{r.sensor}_temp", "state": str(r.temp), "unit_of_measurement": "C", "ts": r.s},
+        {"state": "temp"},
+        lambda r: f"{r.sensor}_temp",
+    ),
+    "a name that moves between sensors": shape(
+        lambda r: {"lkw": r.sensor, "fahrer": f"u{(r.number + r.n // 15) % 6}", "ts": r.s, **dict(pairs(r))}
+    ),
+    "wrapped in their types": shape(
+        lambda r: {"id": {"string": r.sensor}, "ts": {"long": r.ms}, "temp": {"double": r.temp}},
+        {"temp.double": "temp"},
+    ),
+    "times as keys": shape(lambda r: {"id": r.sensor, "dps": {str(r.s): r.temp}}, {"value": "temp"}),
+    "a date in parts": shape(
+        lambda r: {"id": r.sensor, "time": json.loads(r.written("[%Y, %-m, %-d, %-H, %-M]")), **dict(pairs(r))}
+    ),
     "odd keys": shape(
         lambda r: {"device id": r.sensor, "@timestamp": r.written(), "pm2.5": r.temp, "on: #x": r.rpm},
         {"pm2.5": "temp", "on: #x": "rpm"},
@@ -165,6 +185,7 @@ SHAPES = {
     for pattern in (
         *("%d/%m/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%Y/%m/%d %H:%M:%S.%f", "%a, %d %b %Y %H:%M:%S GMT"),
         *("%d-%b-%y %H:%M:%S %z", "%Y%m%d%H%M%S", "%a %b %d %H:%M:%S UTC %Y", "%Y-%m-%d %H:%M:%S"),
+        *("%d/%b/%Y:%H:%M:%S %z", "%b %d, %Y, %I:%M:%S %p", "%a %b %d %H:%M:%S %z %Y"),
     )
 }
 
@@ -244,6 +265,28 @@ def test_a_lone_sensor_is_named_after_the_topic(look):
     assert "give --sensor PATH" in found.said
 
 
+def test_one_sensor_that_is_named_like_a_quantity_is_no_field(look):
+    found = look(Record({"sensor": "flow", "time": r.s, "value": r.temp}, "flow") for r in plant({"flow": 60}, 2400))
+    assert found.config.input.is_plain_json
+
+
+def test_numbers_that_are_not_read_are_named_and_places_of_a_long_array_can_be_chosen(look):
+    records = [
+        Record({"slave": r.number, "ts": r.s, "rpm": r.rpm, "temp": f"{r.temp} °C", "regs": [0] * 11 + [r.temp]})
+        for r in TOGETHER
+    ]
+    assert all(words in look(records).said for words in ("temp holds text such as", "--values regs.0,regs.1"))
+    chosen = look(records, values=("regs.11",))
+    assert chosen.readings() == (truth(TOGETHER, {"regs.11": "temp"}, lambda r: str(r.number)), 0)
+
+
+def test_sensors_whose_times_are_decades_old_are_named(look):
+    unset = look(Record({"id": r.sensor, "ts": r.s - T0 * (r.number == 2), "v": r.temp}) for r in TOGETHER)
+    assert "The readings of pump-2 are dated about 1970" in unset.said
+    ticks = look(Record({"id": r.sensor, "ts": (r.s + 62_135_596_800) * 10**7, "v": r.temp}) for r in TOGETHER)
+    assert "pump-4 are dated about 1990" in ticks.said
+
+
 def test_words_for_a_state_are_numbers(look):
     messages = [{"id": "v", "ts": T0 + 60 * n, "open": n % 7 > 2, "fan": ["ON", "OFF"][n % 5 > 1]} for n in range(40)]
     readings, letters = look(map(Record, messages)).readings()
@@ -296,7 +339,16 @@ NOTHING = {
     "tombstones": ([None] * 3, {}, "are all empty", "--topic"),
     "text": ([{"id": "a", "note": "fine"}], {}, "they hold id and note", "--values"),
     "labels": ([{"sensor": "a", "fw": 3}], {}, "fw, a version", "--values"),
+    "commas": (
+        [{"sensor": "a", "value": f"{n},5"} for n in range(9)],
+        {},
+        "value holds text such as '0,5'",
+        "--values",
+    ),
+    "waveform": ([{"sensor": "a", "dt": 1, "g": [0.5] * 99}] * 9, {}, "g is a long array", "--values g.0"),
+    "no keys": ([["a", T0, 4]], {}, "they hold ['a', ", "--values"),
     "loaded at once": ([{"sensor": "a", "value": n} for n in range(9)], {}, "have no time", "--time PATH"),
+    "odd times": ([{"sensor": "a", "ts": f"day {n}", "value": n} for n in range(9)], {}, "ts is no date", "--time ts"),
     "CSV": (["a,2026-03-01,4"], {}, "such as CSV, as in b'a,2026", "--format"),
     "Protobuf": ([b"\x08\x96\x01\x12"], {}, "binary", "--format"),
     "Avro": ([b"\0\0\0\0\1\2\3"], {}, "a registry", "--schema-registry"),

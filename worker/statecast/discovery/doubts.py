@@ -7,10 +7,11 @@ import numpy as np
 
 from statecast.config.messages import TIMESTAMP
 from statecast.discovery.cadence import HOUR, MINUTE, Cadence
-from statecast.discovery.choices import Choices, Remarks, flag, listing
+from statecast.discovery.choices import Choices, Remarks, flag, listing, short
 from statecast.discovery.documents import WITH_PATHS
 from statecast.discovery.layout import Layout
 from statecast.discovery.sample import Sampler
+from statecast.discovery.times import NO_DATE
 from statecast.discovery.tracks import Tally, Track
 from statecast_models.core.clock import DAY, SECOND, format_time
 from statecast_models.core.durations import format_duration
@@ -19,6 +20,7 @@ from statecast_models.core.readings import Series
 
 _AT_ONCE = 10_000  # microseconds between messages that were loaded, not measured
 _LONG_BACKLOG, _MANY_SERIES = 5_000_000, 10_000
+_EARLIEST = 30 * 365 * DAY  # .NET's ticks, read as nanoseconds, fall in 1990
 _TRIED = 2_000  # series
 
 
@@ -30,8 +32,14 @@ def check_times(tracks: list[Track], layout: Layout, are_local: bool, choices: C
     is_stamped = layout.is_stamped if has_paths else bool((times == stamps).all() and not (times % SECOND == 0).all())
     if is_stamped and len(gaps) >= 4 and np.median(gaps) < _AT_ONCE:
         mend = f"give --time PATH, or {flag('time', TIMESTAMP)} to use them all the same"
+        lack = "no time"
+        if path := next((path for path, why in remarks.left_out.items() if why == NO_DATE), None):
+            lack = f"no time that can be read ({short(path)} is no date in a known spelling)"
+            mend = (
+                f"give {flag('time', path)} with --time-format or --time-unit, or {flag('time', TIMESTAMP)} to use them"
+            )
         fact = (
-            f"the messages of {choices.topic} have no time, and Kafka's timestamps of one sensor are"
+            f"the messages of {choices.topic} have {lack}, and Kafka's timestamps of one sensor are"
             f" {np.median(gaps) / 1000:g} ms apart, as if they were loaded at once"
         )
         if has_paths:
@@ -43,9 +51,12 @@ def check_times(tracks: list[Track], layout: Layout, are_local: bool, choices: C
             if has_paths
             else ""
         )
+        mend += (
+            " If a sensor reports faster than its times can show, give it a `step` and an `aggregate` in the config."
+        )
         remarks.warnings.append(
             f"{same:.0%} of the readings have the time of another in their series but another value, and are"
-            f" skipped. {mend}".strip()
+            f" skipped. {mend.strip()}"
         )
     remarks.facts.setdefault(
         "Time", "Kafka's timestamp, since the messages have no time" if is_stamped else "in the message"
@@ -62,9 +73,12 @@ def check_times(tracks: list[Track], layout: Layout, are_local: bool, choices: C
             f"The times have no offset, and were read as UTC.{hint} If they are local, give the time zone, as in"
             " --timezone Europe/Berlin."
         )
-    if not 20 * 365 * DAY < (middle := int(np.median(times))) < time.time() * SECOND + DAY:
+    middles = {track.series.sensor: int(np.median(track.time)) for track in tracks}
+    if odd := {name: at for name, at in middles.items() if not _EARLIEST < at < time.time() * SECOND + DAY}:
+        mend = f", or {flag('time', TIMESTAMP)} for Kafka's timestamp" * has_paths
         remarks.warnings.append(
-            f"The readings are dated about {format_time(middle)}: if that is wrong, give --time-unit."
+            f"The readings of {listing(odd, 3)} are dated about {format_time(next(iter(odd.values())))[:10]}."
+            f" If that is wrong, set the sender's clock, or give --time-unit{mend}."
         )
 
 
@@ -90,7 +104,12 @@ def remark_on_sample(
         remarks.warnings.append(
             f"A producer has a transaction open on {min(sampler.blocked)}. What follows it was not read."
         )
-    held = dict.fromkeys(series.sensor for series, cadence in cadences.items() if cadence.hold)
+    clocked = {series.sensor for series, cadence in cadences.items() if not cadence.hold}
+    held = dict.fromkeys(
+        f"{field} of {sensor}" if sensor in clocked else sensor
+        for (sensor, field), cadence in cadences.items()
+        if cadence.hold
+    )
     if held and choices.on_change is None:
         remarks.notes.append(
             f"{listing(held, 3)}: no regular step was seen, so the last value is taken to stand until the next"

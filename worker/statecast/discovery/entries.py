@@ -81,14 +81,13 @@ def plan_models(
         ][:3]
         step = min(cadences[series].step for series in fast)
         remarks.notes.append(
-            f"{_sensors(fast)} report every {duration(step)}, so 24 steps look only {duration(24 * step)} ahead. A"
+            f"{_sensors(fast)}: at a step of {duration(step)}, 24 steps look only {duration(24 * step)} ahead. A"
             " coarser step with an aggregate sees further for less: the config has"
             " `step: 1min, aggregate: mean`, in a comment."
         )
     if slow := [series for series in usual if series in cadences and cadences[series].step > 1.5 * LONGEST]:
         remarks.warnings.append(
-            f"{_sensors(slow)} report less than weekly, which the pretrained network does not serve:"
-            " use `statecast train`."
+            f"{_sensors(slow)}: the pretrained network serves no step longer than a week, so use `statecast train`."
         )
     return Models(sorted({series.field for series in usual if series in counters}), entries)
 

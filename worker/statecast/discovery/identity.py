@@ -89,6 +89,8 @@ class Identities:
             are_parts = all(says(leaf(one.path), PART) for one in others)
             if others and not are_parts and not self._helps(column, others):
                 chosen = others
+        if len(chosen) == 1 and self._ranks[chosen[0].path] > Rank.KEY:
+            chosen = [self._smoothest(chosen[0], [one for one in self.candidates if one not in fleeting])]
         if chosen and self._ranks[chosen[0].path] <= Rank.KEY:
             return chosen
         # A fleet so large, or a topic so new, that the sample has each sensor once.
@@ -114,6 +116,18 @@ class Identities:
             and one not in chosen
             and len(one.distinct) == streams.max() + 1 == self._combined(streams, [one]).max() + 1
         ]
+
+    def _smoothest(self, best: Column, candidates: list[Column]) -> Column:
+        """Or a column with fewer values that does as well, as a lorry does beside its changing drivers."""
+        rows = np.flatnonzero(self._shape)
+        sense = self._sense(self._streams([best]), rows)
+        for column in candidates:
+            if self._ranks[column.path] <= Rank.TEXT and len(column.distinct) < len(best.distinct):
+                own = self._sense(self._streams([column]), rows)
+                is_as_regular = own.collisions <= sense.collisions and own.regularity >= sense.regularity
+                if is_as_regular and own.roughness <= 1.05 * sense.roughness:
+                    best, sense = column, own
+        return best
 
     def _is_fleeting(self, column: Column) -> bool:
         """Whether its values hardly ever come again, as a message's id does not."""

@@ -1,5 +1,6 @@
 """The paths to the sensor, the time and the values in a topic's documents."""
 
+import re
 from dataclasses import dataclass, field, replace
 from glob import escape
 from typing import Any
@@ -7,18 +8,20 @@ from typing import Any
 import numpy as np
 
 from statecast.config.messages import EVERY, KEY, TIMESTAMP, path_keys
-from statecast.discovery.choices import Choices, Remarks, flag, listing
-from statecast.discovery.documents import Document
-from statecast.discovery.identity import Identities
+from statecast.discovery.choices import Choices, Remarks, flag, listing, short
+from statecast.discovery.documents import Document, spaced
+from statecast.discovery.identity import Identities, rank
 from statecast.discovery.naming import sensor_and_field
 from statecast.discovery.table import Column, Table, candidates_for_readings
 from statecast.discovery.times import choose_time, times_of
-from statecast.discovery.words import QUANTITY, VALUE, leaf, says, words
+from statecast.discovery.words import QUALITY, QUANTITY, VALUE, WRAPPER, Rank, leaf, says, words
+from statecast.formats.input.decoded import shown
 from statecast.formats.input.paths import OR
 from statecast.formats.input.values import matcher
 from statecast_models.core.errors import InputError
 
 _ABOUT_THE_CHANGE = "before.", "source.", "transaction.", "ts_"  # in Debezium's envelope
+_DRESSED = re.compile(r"[-+]?\d+(,\d+|([.,]\d+)? ?(?=[^\d\s.,:/_-])[^\s\d]{1,6}\d?)")  # `21,5` and `21.5 °C`
 
 
 @dataclass(frozen=True)
@@ -60,20 +63,26 @@ class Layout:
 
 def find_layout(documents: list[Document], format: str, choices: Choices, remarks: Remarks) -> Layout:
     readings, *rivals = candidates_for_readings(documents) if choices.readings is None else [choices.readings or None]
-    table = Table(documents, readings)
+    table = Table(documents, readings, choices.values or ())
     if readings and not table.rows:
         raise InputError(f"the messages of {choices.topic} have no array at {readings}: correct --readings")
     if readings:
         remarks.facts["Readings"] = f"several in a message, at {readings}"
     clock = choose_time(table, choices, remarks)
     numbers = _numbers(table, {*(clock.parts if clock else ()), *remarks.left_out}, choices)
+    unread = (
+        {} if choices.values else _unread_numbers(table, {*(clock.parts if clock else ()), *(choices.sensor or ())})
+    )
+    if unread and not any(rank(one) > Rank.PLACE and (len(one.distinct) > 1 or table.rows < 4) for one in numbers):
+        raise InputError(f"the messages of {choices.topic} have no number to forecast: {next(iter(unread.values()))}")
     if not numbers:
         held = [
             *(path for path in table.columns if path != KEY),
             *(f"{at} ({why})" for at, why in table.unreachable.items()),
         ]
         raise InputError(
-            f"the messages of {choices.topic} have no number to forecast (they hold {listing(held, 12) or 'no keys'}):"
+            f"the messages of {choices.topic} have no number to forecast (they hold"
+            f" {listing(held, 12) or shown(documents[-1].content)}):"
             " name one with --values PATH, or an array of readings with --readings PATH"
         )
     unavailable = {*(clock.parts if clock else ()), *remarks.left_out, *(choices.values or ())}
@@ -83,13 +92,14 @@ def find_layout(documents: list[Document], format: str, choices: Choices, remark
     names = {*OR.join(sensor).split(OR), *sensor, name}
     values = _values(table, [one for one in numbers if one.path not in names], sensor, name, choices, remarks)
     _remark_on_the_rest(table, readings, rivals, names | unavailable, remarks)
+    remarks.warnings += [f"{why}." for path, why in unread.items() if path not in names][:3]
 
     paths: dict[str, Any] = {"readings": readings}
     if sensor != ["sensor"]:
         paths["sensor"] = sensor
     if clock and clock.paths != ("time",):
         paths |= {"date": clock.paths[0] if len(clock.paths) > 1 else None, "time": clock.paths[-1]}
-    elif not clock and any(path_keys(path)[0] == "time" for path in table.columns):
+    elif not clock and any(path_keys(path)[0] == "time" for path in (*table.columns, *table.unreachable)):
         paths["time"] = TIMESTAMP
     paths["field"] = name
     paths["values"], excluded = (list(choices.values), []) if choices.values else _shortest(table, values, name)
@@ -129,6 +139,24 @@ def _numbers(table: Table, taken: set[str], choices: Choices) -> list[Column]:
     return numbers
 
 
+def _unread_numbers(table: Table, taken: set[str]) -> dict[str, str]:
+    """What to say of each path that seems to hold measurements, in a form that is not read."""
+    found = {}
+    for path, column in table.columns.items():
+        is_possible = column.is_own and path not in taken and len(column.texts) > 3
+        if is_possible and all(map(_DRESSED.fullmatch, spaced(list(column.texts), 50))):
+            found[path] = (
+                f"{short(path)} holds text such as {shown(next(iter(column.texts)))}, which is not read. Have"
+                " the sender write the number alone, with a decimal point, or choose other paths with --values"
+            )
+    for path in sorted(table.waveforms):
+        found[path] = (
+            f"{short(path)} is a long array of numbers with no array of times, which is not read. To forecast some of"
+            f" its places, give {flag('values', f'{path}.0', f'{path}.1')}"
+        )
+    return found
+
+
 def _values(
     table: Table, numbers: list[Column], sensor: list[str], name: str | None, choices: Choices, remarks: Remarks
 ) -> list[Column]:
@@ -138,9 +166,12 @@ def _values(
     named = np.zeros(table.rows, bool)  # other rows are of some other kind of message
     named[table.columns[sensor[0]].rows if sensor[0] in table.columns else slice(None)] = True
     values = []
+    lone = {_parent(one.path) for one in numbers if leaf(one.path).lower() in VALUE}
     for column in numbers:
-        if column.label and not (is_kept(_name(column.path)) or is_kept(leaf(column.path))):
-            remarks.left_out[column.path] = column.label
+        is_flag = _parent(column.path) in lone and QUALITY.issuperset(words(leaf(column.path)))
+        label = column.label or ("a value's quality" if is_flag and len(column.distinct) <= 8 else None)
+        if label and not (is_kept(_name(column.path)) or is_kept(leaf(column.path))):
+            remarks.left_out[column.path] = label
         elif named[column.rows].any():
             values.append(column)
     if not values:
@@ -168,7 +199,8 @@ def _shortest(table: Table, values: list[Column], name: str | None) -> tuple[lis
         return [], []
     if len(parents) != 1 or not (parent := parents.pop()) or name or leaf(paths[0]).isdecimal():
         return paths, []
-    if len(paths) == 1 and says(leaf(parent), QUANTITY - VALUE) and says(leaf(paths[0]), VALUE):
+    is_bare = says(leaf(parent), QUANTITY - VALUE) and says(leaf(paths[0]), VALUE)
+    if len(paths) == 1 and (is_bare or WRAPPER.issuperset(words(leaf(paths[0])))):
         return paths, []  # `temp.value` says more than `value`
     inside = [path for path in (*table.columns, *table.unreachable) if path.startswith(f"{parent}.")]
     if any(_parent(path) != parent or path in table.unreachable for path in inside):

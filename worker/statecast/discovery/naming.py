@@ -23,6 +23,8 @@ def sensor_and_field(
     name = choices.field or None
     if choices.field is None and (len(others) == 1 or any(words(leaf(one.path))[0] in VALUE for one in others)):
         free = [one for one in identities.candidates if one.path not in (choices.sensor or ())]
+        if not choices.sensor and len(chosen) < 2:  # `boiler-temp` in a `sensor` is no field of its site or its unit
+            free = [one for one in free if one not in chosen or rank(one) > Rank.DEVICE]
         found = _field(chosen, free, has_sensor=bool(choices.sensor or identities.constant(chosen)))
         if found and (len(others) > 1 or words(others[0].path)[-1] in VALUE or _names_quantities(found)):
             name, chosen = found.path, [column for column in chosen if column is not found]
@@ -40,6 +42,7 @@ def sensor_and_field(
         return sensor, name
     if not chosen:
         could = [one.path for one in identities.candidates if rank(one) < Rank.NUMBER and one.path != name]
+        could += [path for path, one in table.columns.items() if path not in (*could, name, KEY) and _recurs(one)]
         remarks.warnings.append(
             "Nothing in the messages or their keys names a sensor, so all count as one, named after the topic. If they"
             f" are of several, give --sensor PATH{f', such as {listing(could)}' if could else ''}."
@@ -50,6 +53,10 @@ def sensor_and_field(
             f" otherwise give {flag('sensor', alike[0])}."
         )
     return sensor, name
+
+
+def _recurs(column: Column) -> bool:
+    return 1 < len(column.texts) < len(column.rows) / 20 and not column.states
 
 
 def _field(chosen: list[Column], candidates: list[Column], has_sensor: bool) -> Column | None:

@@ -1,5 +1,6 @@
 """Documents as a table: a row for each reading, and a column for each path that a config could name."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -22,6 +23,7 @@ Leaves = list[tuple[str, Any]]  # paths and values
 _MAX_COLUMNS, _MAX_CELLS, _MAX_AROUND = 5_000, 2_000_000, 100
 _MAX_ITEMS = 8  # numbers in an array that are fields, such as three axes. A longer one is a waveform
 _TRIED, _MAX_CANDIDATES, _MAX_SHAPES = 200, 20, 4
+_TIME_AS_KEY = re.compile(r"1\d{9}(\d{3})*|20\d\d-\d\d-\d\d([T ]\d\d:.*)?")
 
 
 @dataclass(eq=False)
@@ -74,7 +76,11 @@ class Column:
 
 
 class Table:
-    def __init__(self, documents: list[Document], readings: str | None) -> None:
+    """`wanted` are paths that get a column even if they lead into a long array."""
+
+    def __init__(self, documents: list[Document], readings: str | None, wanted: Collection[str] = ()) -> None:
+        self._wanted = [path.rpartition(".") for path in wanted]
+        self.waveforms: set[str] = set()  # long arrays of numbers
         self.columns: dict[str, Column] = {}
         self.unreachable: dict[str, str] = {}  # why, by name
         stamps: list[int] = []
@@ -134,8 +140,15 @@ class Table:
         if len(abreast := [(path, array) for path, array in arrays if length and len(array) == length]) > 1:
             return [[*leaves, *((path, array[at]) for path, array in abreast)] for at in range(length)]
         for path, array in arrays:
-            if len(array) > _MAX_ITEMS or _holds_readings(array):
+            places = [int(at) for parent, _, at in self._wanted if parent == path and at.isdecimal()]
+            if places and not _holds_readings(array):
+                leaves += [(f"{path}.{at}", array[at]) for at in places if at < len(array)]
+            elif len(array) > 2 and says(leaf(path), TIME) and type(array[0]) is int and 1990 <= array[0] <= 2100:
+                self._cannot_reach(path, "a date in parts, which is not read")
+            elif len(array) > _MAX_ITEMS or _holds_readings(array):
                 self._cannot_reach(path, "an array")
+                if type(array[0]) in (int, float) and path in self.unreachable:
+                    self.waveforms.add(path)
             else:
                 leaves += [(f"{path}.{at}", one) for at, one in enumerate(array) if type(one) not in (dict, list)]
         return [leaves]
@@ -220,7 +233,7 @@ def _collections(part: Any, path: str) -> Iterator[str]:
         shapes: defaultdict[object, int] = defaultdict(int)
         for member in part.values():
             shapes[frozenset(member) if type(member) is dict else _holds_readings(member)] += 1
-        if len(shapes) == 1 and next(iter(shapes)) and len(part) > 1:
+        if (len(shapes) == 1 and next(iter(shapes)) and len(part) > 1) or all(map(_TIME_AS_KEY.fullmatch, part)):
             yield f"{path}.{EVERY}".lstrip(".")
         for key, member in part.items():
             if type(embedded(member)) in (dict, list) and (deeper := _joined(path, key)):

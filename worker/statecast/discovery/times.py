@@ -21,6 +21,8 @@ from statecast_models.core.clock import DAY, format_time, nanoseconds_per_unit
 from statecast_models.core.durations import MICROSECOND
 from statecast_models.core.errors import InputError
 
+NO_DATE = "no date"  # why a path that is named like a time is left out
+
 _TRIED = 300
 _YEAR = timedelta(days=365.25) // MICROSECOND
 _PLAUSIBLE = range(20 * _YEAR, 130 * _YEAR)  # 1990 to 2100
@@ -31,7 +33,10 @@ _DATES = [
     *("d b Y", "d B Y", "b d Y", "b d, Y", "B d, Y", "a, d b Y", "a b d Y", "Ymd"),
 ]
 _CLOCKS = "H:M:S", "H:M:S.f", "H:M:S,f", "H:M", "I:M:S p", "I:M p", "H-M-S", "H.M.S", "HMS"
-_OTHERS = "%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y"
+_OTHERS = (
+    *("%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%d", "%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y"),
+    *("%a %b %d %H:%M:%S %z %Y", "%d/%b/%Y:%H:%M:%S %z", "%b %d, %Y, %I:%M:%S %p"),
+)
 
 
 class Clock(NamedTuple):
@@ -227,7 +232,7 @@ def _explain_none(table: Table, remarks: Remarks) -> None:
     remarks.facts["Time"] = "Kafka's timestamp, since the messages have no time"
     for path, column in table.columns.items():
         if says(leaf(path), TIME - {"t", "at"}) and not says(leaf(path), STANDING) and leaf(path).count("_") == 0:
-            remarks.left_out[path] = "no date"
+            remarks.left_out[path] = NO_DATE
             mend = "--time-unit if it counts from 1970" if column.numeric else "--time-format"
             remarks.warnings.append(
                 f"{path} holds {shown(column.values[-1])}, which is no date, so Kafka's timestamp is used. To use it"

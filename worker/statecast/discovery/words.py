@@ -20,13 +20,16 @@ HANDLED = _set(
 STANDING = _set("boot installed install commissioned calibrated calibration expires expiry next since manufactured")
 VALUE = _set("value values val v reading result data measurement payload state")
 FIELD = _set("field variable metric parameter param measurement measure quantity property attribute signal")
+WRAPPER = _set("double float int long decimal number")  # keys that give a value's type, as in Avro's or MongoDB's JSON
+QUALITY = _set("q quality qc qos status code statuscode good valid")  # beside a value
 UNIT = _set("unit units uom")
 PART = _set("channel ch chan port phase index idx register slot cell axis string")
 RADIO = _set("rx tx gateway gateways gws hotspots headers errors alarms logs")  # arrays about a message
 SWITCH = _set("valve door window switch relay contact state open position setpoint mode lock gate damper")
 COUNTER = _set(
     "total totals count counts counter cumulative cum accumulated energy wh kwh mwh kvarh m3 odometer odo mileage"
-    " pulses cycles runtime hours bytes packets reads writes requests consumption meter totalizer totaliser produced"
+    " pulses cycles runtime hours bytes octets packets reads writes requests consumption meter totalizer totaliser"
+    " produced"
 )
 # These go up and down, even if a sample shows them only rising.
 GAUGE = _set(
@@ -39,7 +42,7 @@ QUANTITY = GAUGE | COUNTER | SWITCH | _set("value alarm alarms error errors faul
 
 _DEVICE = _set(
     "sensor device dev deveui meter station asset machine equipment host hostname node probe logger thing entity"
-    " series serial sn mac imei eui tag writer instrument"
+    " series serial sn mac imei eui tag writer instrument vehicle vin slave"
 )
 _ID = _set("id ids uid uuid guid name no nr num number key ref identifier address addr")
 _PLACE = _set("site location room building floor zone area plant line source topic path instance type kind") | PART
@@ -54,9 +57,10 @@ _LABELS = {
     "a sequence number": _set("seq seqno seqnum sequence fcnt msgid offset lsn"),
     "a position": _set("latitude longitude lon lng"),
     "a clock": _set("uptime"),
+    "a code": _set("code"),
 }
 _CALENDAR = _set("year month day weekday hour minute second nanos nanosec nsec")
-_STEADY = _set("rev revision build model hw sw quality q qos code type kind lat long alt altitude interval retain")
+_STEADY = _set("rev revision build model hw sw quality q qos type kind lat long alt altitude interval retain")
 
 
 class Rank(IntEnum):
@@ -112,7 +116,7 @@ def label_of(name: str, is_whole: bool) -> str | None:
     if found[-2:] == ("f", "cnt") or (len(found) > 1 and found[0] in ("msg", "message", "frame") and last in _ID):
         last = "seq"
     label = next((label for label, names in _LABELS.items() if last in names), None)
-    return label if is_whole or label not in ("an id", "a sequence number") else None
+    return label if is_whole or label not in ("an id", "a sequence number", "a code") else None
 
 
 def is_steady(name: str) -> bool:

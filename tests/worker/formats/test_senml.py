@@ -85,6 +85,6 @@ def test_a_record_that_breaks_the_rules_is_rejected(record, reason):
 
 def test_a_long_base_unit_is_not_copied_into_every_record():
     pack = [{"bn": "a", "u": "x", "v": 1}, {"bu": "u" * 50_000}, *[{"v": 1}] * 500]
-    points = senml_parser(16)(Message(json.dumps(pack).encode(), None, 0, None))
+    points = senml_parser(16)(Message(json.dumps(pack).encode(), None, 0, None, ""))
     assert max(len(field) for *_, fields in points for field in fields) < 2_000
     assert [one.reason for one in decoder("senml").decode(batch(pack), 10).rejections] == ["bad_value"]

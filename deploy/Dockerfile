@@ -47,7 +47,7 @@ ENV PATH=/opt/statecast/bin:$PATH HOME=/tmp PYTHONUNBUFFERED=1
 # A new named volume at /data takes this owner, so `train` can write to it.
 RUN install -d -o 65532 -g 65532 /data
 WORKDIR /data
-EXPOSE 9464
+EXPOSE 9464 9465
 ENTRYPOINT ["statecast"]
 CMD ["run", "--config", "/etc/statecast/statecast.yaml"]
 

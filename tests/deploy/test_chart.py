@@ -127,6 +127,30 @@ def test_a_new_watch_restarts_serve_and_no_worker():
     assert first["serve Deployment"] != second["serve Deployment"]
 
 
+def test_adding_serve_restarts_no_worker_unless_they_must_write_to_another_topic():
+    serve = {"enabled": True, "ingress": {"host": "plant.example"}}
+    plain, served, moved = (
+        render(values)["StatefulSet"]
+        for values in (
+            {},
+            {"serve": serve, "config": {"serve": {"history": 10}}},
+            {"serve": serve, "config": {"serve": {"latest_topic": "kept"}}},
+        )
+    )
+    assert plain == served != moved
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_a_serve_with_no_pod_to_scrape_is_down_only_where_it_is_wanted(enabled, tmp_path):
+    spec = render({"serve": {"enabled": enabled}, "prometheusRule": {"enabled": True}})["PrometheusRule"]["spec"]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(spec))
+    query = 'count(ALERTS{alertname="StatecastServeDown", alertstate="firing"}) or vector(0)'
+    case = {"promql_expr_test": [{"expr": query, "eval_time": "11m", "exp_samples": [{"value": int(enabled)}]}]}
+    suite = {"rule_files": ["rules.yaml"], "tests": [case | {"interval": "1m"}]}
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump(suite))
+    assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "tests.yaml")
+
+
 def test_without_serve_the_config_has_no_key_that_the_first_release_would_refuse():
     objects = render({})
     assert "serve" not in yaml.safe_load(objects["ConfigMap"]["data"]["statecast.yaml"])

@@ -30,6 +30,16 @@
 {{- toYaml $config -}}
 {{- end }}
 
+{{/* The part of it that a worker acts on. */}}
+{{- define "statecast.workerConfig" -}}
+{{- $config := include "statecast.config" . | fromYaml -}}
+{{- $own := omit $config "serve" "watches" -}}
+{{- with ($config.serve | default dict).latest_topic -}}
+  {{- $_ := set $own "serve" (dict "latest_topic" .) -}}
+{{- end -}}
+{{- toYaml $own -}}
+{{- end }}
+
 {{/* Empty if not. Values that `helm upgrade --reuse-values` kept may lack the section. */}}
 {{- define "statecast.serves" -}}
 {{- if (.Values.serve | default dict).enabled }}yes{{ end -}}

@@ -10,6 +10,10 @@
     {{- $unknown = without $unknown $rule.alert -}}
     {{- if not (has $rule.alert $.Values.prometheusRule.without) -}}
       {{- $_ := set $rule.annotations "runbook_url" (replace "docs/runbook.md" $.Values.prometheusRule.runbookUrl $rule.annotations.runbook_url) -}}
+      {{- /* A pod that is not running is no target at all. Only the chart knows that there should be one. */ -}}
+      {{- if and (eq $rule.alert "StatecastServeDown") (include "statecast.serves" $) -}}
+        {{- $_ := set $rule "expr" (printf "%sor absent(up{%s})\n" $rule.expr $servers) -}}
+      {{- end -}}
       {{- $kept = append $kept $rule -}}
     {{- end -}}
   {{- end -}}

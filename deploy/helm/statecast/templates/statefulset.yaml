@@ -23,8 +23,7 @@ spec:
     metadata:
       labels: {{- merge (include "statecast.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- /* A watch is nothing to a worker. */}}
-        checksum/config: {{ omit (include "statecast.config" . | fromYaml) "watches" | toYaml | sha256sum | quote }}
+        checksum/config: {{ include "statecast.workerConfig" . | sha256sum | quote }}
         statecast/model-revision: {{ .Values.model.revision | toString | quote }}
         {{- with .Values.podAnnotations }}
         {{- toYaml . | nindent 8 }}

@@ -94,7 +94,8 @@ def stack(kafka, tmp_path_factory):
         worker = start("worker")
         start("serve")
         server = running.enter_context(serving(prometheus.command, directory / "prometheus.log"))
-        sensors = start("sensors", "--hours-per-second=24")
+        # Not whole days, or each scrape would see the same hour, at which the tank may never be about to run low.
+        sensors = start("sensors", "--hours-per-second=29")
         worker.wait_until(endpoints.is_ready)
         server.wait_until(lambda: prometheus.query("increase(statecast_scored_readings_total[1h]) > 400"))
         server.wait_until(lambda: prometheus.query("count_over_time(statecast_watch_seconds_to_limit[1h]) > 1"))

@@ -13,8 +13,8 @@ _HALVES = re.compile(
     r"|(?<=\d)[T\s_](\d{6}Z?|\d\d(?:[-.]\d\d){1,2})|(?<=\d)T(\d\d))?"
 )
 _DATE_AND_HOUR = re.compile(
-    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d{8})"
-    r"(?:[ T_:]+(?:HE? ?)?(\d\d?|\d{4})[hZ]?|(\d\d:\d\d))"
+    r"(\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./](?:\d\d?|[A-Za-z]{3})[-./]\d\d(?:\d\d)?|\d{8}|\d{4}年\d\d?月\d\d?日)"
+    r"(?:(?:[ T_:/-]+|(?<=日))(?:HE? ?)?(\d\d?(?:h\d\d)?|\d{4})(?:[hABXx*時时시]|(Z))?|(?<=\d{8})(\d\d(?::\d\d|\d\dZ)))"
 )
 # What parts the two ends of an interval. A bare hyphen may begin an offset, so the whole column decides on that.
 _UNTIL = re.compile(r"\s(?:-|to|bis)\s|[\u2013\u2014~]|/(?=\d{4}-\d\d-|P)")
@@ -25,7 +25,7 @@ _NUMERIC = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/](\d\d)|(\d\d)(\d\d)|年(\d\d?)月(\d\d?)日)")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* ")
 _CLOCK = re.compile(
-    r"(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,:](\d+))?)?)? ?(?:([ap])\.?m\.?)? ?"
+    r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d)(?:[.,:](\d+))?)?)? ?(?:([ap])\.?m\.?|uhr|hrs?|h)? ?"
     r"(z|utc|gmt)? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: utc|\[\S+\])?"
 )
 
@@ -41,9 +41,9 @@ def interval_start(text: str) -> str:
 
 
 def split_halves(text: str) -> tuple[str, str]:
-    text = interval_start(text.strip()[:100])
-    if len(text) < 18 and (match := _DATE_AND_HOUR.fullmatch(text)):
-        return match[1], match[2] or match[3]
+    text = interval_start(text.strip().strip("'")[:100])
+    if len(text) < 19 and (match := _DATE_AND_HOUR.fullmatch(text)):
+        return match[1], match[4] or match[2] + (match[3] or "")
     match = _HALVES.fullmatch(text)
     return (match[1], match[2] or (match[3] or match[4] or "").replace("-", ":")) if match else (text, "")
 
@@ -78,11 +78,11 @@ def parse_date(text: str, order: DateOrder) -> int | None:
 
 def parse_clock(text: str) -> tuple[int, bool] | None:
     """Microseconds from the day's start, less the offset from UTC, and whether an offset was given."""
-    match = _CLOCK.fullmatch(" ".join(text.lower().split()) or "0")
+    match = _CLOCK.fullmatch(" ".join(text.lower().split()).strip("'") or "0")
     if not match:
         return None
     hour, minute, second, hours, minutes = (int(part or 0) for part in match.group(1, 2, 3, 8, 9))
-    if (hour, minute, second) > (24, 0, 0) or minute > 59 or second > 60 or hours > 23 or minutes > 59:
+    if (hour, minute, second) > (25, 0, 0) or minute > 59 or second > 60 or hours > 23 or minutes > 59:
         return None
     if match[5]:
         if hour > 12:

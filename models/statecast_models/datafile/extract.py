@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, islice
+from itertools import compress, islice, pairwise
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from statecast_models.core import clock
 from statecast_models.core.arrays import Ints
 from statecast_models.core.durations import MICROSECOND, format_duration
 from statecast_models.core.errors import InputError
-from statecast_models.core.readings import Readings
+from statecast_models.core.readings import Readings, Series
 from statecast_models.datafile import names
 from statecast_models.datafile.downloads import file_labels
 from statecast_models.datafile.fields import (
@@ -30,7 +30,7 @@ from statecast_models.datafile.numbers import Numbers, holds_flags
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.periods import unfold
 from statecast_models.datafile.report import Report, listing, quote
-from statecast_models.datafile.rows import count_blanks, example_in, flatten, usable_rows
+from statecast_models.datafile.rows import count_blanks, example_in, flatten, series_of, usable_rows
 from statecast_models.datafile.table import NotATable, Table
 from statecast_models.datafile.timecolumns import find_time_columns, holds_days
 from statecast_models.datafile.times import TimeReader
@@ -45,6 +45,7 @@ class Extract:
     readings: Readings  # in the table's order
     sizes: list[int]  # readings from each source
     offered: list[str]  # the names that --fields may give
+    units: dict[Series, str]  # of those whose cells had one
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class _Layout:
     time: list[str]
     sensor: list[str]
     field: str | None  # in a file of triples
-    unit: str | None
+    units: dict[str, str]  # the column that has a column's units
     flags: list[str]  # which only an input may be
     numbers: dict[str, Numbers]
 
@@ -83,16 +84,19 @@ def extract(table: Table, options: DataOptions, reader: TimeReader, converter: C
     values = {name: layout.numbers[name] for name in chosen}
     rows = usable_rows(table, rows, checks, values, report)
     count_blanks(table, rows, time, values, options.inputs, report)
-    for name, column in values.items():
+    ends: dict[Series, str] = {}
+    for at, (name, column) in enumerate(values.items()):
         units, shown = column.units, [name]
-        if not units and layout.unit and len(values) == 1:
-            units, shown = changing(read_labels(table.frame, [layout.unit]), stream), [name, layout.unit]
+        if not units and (unit := layout.units.get(name)):
+            units, shown = changing(read_labels(table.frame, [unit]), stream), [name, unit]
         if units:
             example = partial(example_in, table, columns=shown)
-            values[name] = replace(column, values=converter.convert(name, column.values, units, stream, rows, example))
+            converted, own = converter.convert(name, column.values, units, stream, rows, example)
+            values[name] = replace(column, values=converted)
+            ends |= {series_of(code + at, sensors.names, fields.names): unit for code, unit in own.items()}
         warn_of_sentinels(name, column.values, report)
     readings, sizes = flatten(table, rows, time, stream, values, sensors.names, fields.names)
-    return Extract(readings, sizes, fields.names if layout.field else [*layout.numbers, *layout.flags])
+    return Extract(readings, sizes, fields.names if layout.field else [*layout.numbers, *layout.flags], ends)
 
 
 def _survey(
@@ -101,31 +105,48 @@ def _survey(
     """What each column is for, and each row's sensor."""
     asked = {*options.wanted, *table.declared}
     numbers, unused = _sort_columns(table, time_columns, other_times, times, asked, options)
-    unit = next((name for name in unused if names.is_named(name, names.UNIT)), None)
+    units = _unit_columns(table, numbers, unused)
 
     files = file_labels(table, times.time, [column.values for column in islice(numbers.values(), 1)], options)
     barred = {*time_columns, *asked}
     spare = [name for name in table.columns if name not in barred and unused.get(name, "text") == "text"]
-    if unit and are_scales(read_labels(table.frame, [unit]).names):  # else it may tell the fields apart
-        spare = [name for name in spare if name != unit]
+    # Units of several kinds may tell the fields apart.
+    scales = {unit for unit in set(units.values()) if are_scales(read_labels(table.frame, [unit]).names)}
+    spare = [name for name in spare if name not in scales]
     is_file_named = bool(options.sensor) or options.known_sensors.issuperset(files.names)
     sensor, field = KeyFinder(table, times.time, files.codes, numbers).find(spare, options, is_file_named=is_file_named)
     numbers = {name: column for name, column in numbers.items() if name not in sensor}
     if not numbers:
         raise NotATable(
-            f"{table.label} has no column of numbers among {listing(table.columns)}: name one with --fields, and any"
-            " word that stands for no reading with --missing"
+            f"{table.label} has no column of numbers among {listing(table.columns)}, as in"
+            f" {listing(table.frame.iloc[0].dropna().tolist())}: name one with --fields, and any word that stands for"
+            " no reading with --missing"
         )
     sensors = read_labels(table.frame, sensor) if sensor else files
     if sensor:
         report.note("Sensor column", *sensor, flag=None if options.sensor_column else "--sensor-column")
     elif not options.sensor:
         report.note("No sensor column, so sensors are named after their source", flag="--sensor or --sensor-column")
+        if joined := sorted({source.sensor for source in table.sources} - set(files.names)):
+            report.note("Taken for further downloads of a sensor (to keep them apart, rename them)", *joined)
     for name, reason in unused.items():
         if name not in [*sensor, field]:
             report.note(f"Left out, {reason}", name, flag="--fields" if reason in (COUNTER, FIRST_ROW) else None)
     flags = [name for name in unused if options.inputs and holds_flags(table.frame[name])]
-    return _Layout(time_columns, sensor, field, unit, flags, numbers), sensors
+    return _Layout(time_columns, sensor, field, units, flags, numbers), sensors
+
+
+def _unit_columns(table: Table, numbers: dict[str, Numbers], unused: dict[str, str]) -> dict[str, str]:
+    """A column of units belongs to the numbers before it, and one called just that also to the value."""
+    texts = [name for name, reason in unused.items() if reason == "text"]
+    called = [name for name in texts if names.is_named(name, names.UNIT)]
+    unnamed = [name for name in texts if names.is_named(name, names.UNNAMED)]
+    readings = [name for name in numbers if not names.is_named(name, *names.KEY)] or list(numbers)
+    values = [name for name in readings if len(readings) == 1 or names.is_named(name, names.VALUE)]
+    found = dict.fromkeys(values, called[0]) if called else {}
+    return found | {
+        name: after for name, after in pairwise(table.columns) if name in readings and after in called + unnamed
+    }
 
 
 def _sort_columns(
@@ -176,7 +197,7 @@ def _times(table: Table, columns: list[str], options: DataOptions, reader: TimeR
             )
         step = format_duration(options.step)
         report.note(f"Times counted from {quote(options.start)} ({options.timezone}) in steps of {step}")
-        return Times(np.arange(size), np.zeros(size, bool))
+        return Times.plain(np.arange(size), local=False)
     times = reader.read(table, columns)
     filled = table.frame[columns[0]].notna().to_numpy()
     bad = filled & (times.time == NO_TIME)

@@ -58,18 +58,22 @@ def describing_the_file(table: Table, numbers: Mapping[str, Numbers], time: Ints
     inner[starts] = False
     found = {}
     for name, column in numbers.items() if inner.any() else ():
-        if names.is_named(name, names.VALUE):
+        is_first = name == table.columns[0]
+        if names.is_named(name, names.VALUE) and not is_first:
             continue
         known = np.isfinite(column.values)
-        if not known[inner].any() and inner.sum() >= 2 * len(starts) and not np.any(column.values[known] % 1):
+        is_whole = not np.any(column.values[known] % 1)
+        if not known[inner].any() and inner.sum() >= (2 if is_whole else 20) * len(starts):
             found[name] = FIRST_ROW
-        elif name == table.columns[0] or names.is_named(name, names.COUNTER):
+        elif is_whole and (is_first or names.is_named(name, names.COUNTER)):
             rows = inner[1:] & known[1:] & known[:-1]
             steps, moves = np.diff(column.values)[rows], (time[1:] != time[:-1])[rows]
             # Numbered sensors rise by one too, but at one time, or over and over.
             is_long = len(steps) > 1 or (len(steps) and column.values[0] == 1 and not names.is_named(name, *names.KEY))
             counts = is_long and max(np.mean((steps == step) & moves) for step in (1, -1)) > 0.75
-            if counts and _mostly_distinct(column.values, table) and not np.any(column.values[known] % 1):
+            # An export may hold every tenth row, or round several rows to one minute.
+            is_even = len(steps) >= 10 and np.all(steps == steps[0]) and moves.sum() > 1 and column.values[0] == 1
+            if (counts or is_even) and _mostly_distinct(column.values, table):
                 found[name] = COUNTER
     return found if len(found) < len(numbers) else {}
 

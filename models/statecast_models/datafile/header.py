@@ -13,6 +13,7 @@ from statecast_models.datafile.numbers import BLANKS, marks_of
 Row = Sequence[str]
 
 _UNIT = re.compile(r"[\[(].*[\])]|\S{0,4}[°%²³]\w?|-+|\w{1,3}/\w{1,3}|deg ?[cf]|[hkm]?pa|[km]?wh?|utc|yyyy.*", re.I)
+_DEFINITION = re.compile(r"[#\s]*\w+ +[:=] ")  # of a column, in prose that may have as many commas as the rows
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def find_header(rows: Sequence[Row]) -> Header:
     body = next((at for at in above if at > best and "number" in map(kind_of, rows[at])), first)
     columns = list(rows[best])
     columns[0] = columns[0].lstrip("# ") or columns[0]
+    columns = _with_first_name_whole(columns, kinds)
     if len(columns) == width - 1 and _lacks_first_name(columns, kinds):
         columns.insert(0, "")
     columns += [""] * (width - len(columns))
@@ -61,6 +63,13 @@ def find_header(rows: Sequence[Row]) -> Header:
         [rows[at] for at in around]
     )
     return Header(names.distinct(columns), body, [_text(rows[at]) for at in around], zone)
+
+
+def _with_first_name_whole(columns: list[str], kinds: Sequence[str]) -> list[str]:
+    """A logger's name heads its row counter, and a comma in it is not quoted."""
+    at = next((at for at, name in enumerate(columns) if names.is_named(name, names.TIME_LIKE)), 0)
+    is_cut = at > 1 and kinds[:2] == ["number", "date"] and len(columns) >= len(kinds) + at - 1
+    return [", ".join(columns[:at]), *columns[at:]] if is_cut and names.fold(columns[at]) == "time" else columns
 
 
 def _zone_beneath(columns: Row, units: Sequence[Row]) -> str | None:
@@ -101,7 +110,7 @@ def _merit(row: Row, kinds: Sequence[str]) -> tuple[bool, bool, bool, int]:
     used = len(kinds) - kinds.count("blank")
     over_dates = [cell for cell, kind in zip(row, kinds, strict=False) if kind == "date" or "date" not in kinds]
     return (
-        2 * _count(row) > used and not any(map(is_date, row[:50])),
+        2 * _count(row) > used and not any(map(is_date, row[:50])) and not _DEFINITION.match(row[0]),
         any(names.is_named(cell, names.TIME, names.TIME_LIKE) for cell in over_dates),
         not any(_UNIT.fullmatch(cell.strip()) for cell in row[:50]),
         min(len({cell for cell in row if cell.strip()}), used),

@@ -1,5 +1,6 @@
 """Typed and untyped cells as instants, in every spelling that needs no knowledge of other files."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,30 +19,53 @@ _ISO = r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d(?::[0-5]\d(?:\.\d{1,6})?)?
 _ISO_LOCAL = _ISO.replace("{}", "") + "?"
 _ISO_OFFSET = _ISO.replace("{}", r"(?:Z|[-+]\d\d:\d\d)")
 _SERIAL_OF_EPOCH = 25_569
+_RUNS = {
+    re.compile(r"^([0-3]?\d)([0-3]\d)(?P<year>(?:19|20)\d\d)((?:[01]\d|2[0-5])(?:[0-5]\d){0,2})?$"): r"\1/\2/\3 \4",
+    re.compile(r"^(?P<year>20\d\d)([01]\d)([0-3]\d)([0-2]\d)([0-5]\d)([0-5]\d)(\d{3})$"): r"\1-\2-\3 \4:\5:\6.\7",
+}
 
 
 @dataclass(frozen=True)
 class Times:
     time: Ints  # microseconds, or NO_TIME
     local: Flags  # read off a local clock, so not yet UTC
-    day: Ints | None = None  # where hours are numbered: the local midnight that each counts from
+    late: Flags  # written as hour 24 or 25 of the day before
+    from_one: bool = False  # whether a day's hours are numbered from 1
+
+    @classmethod
+    def plain(cls, time: Ints, *, local: bool) -> "Times":
+        return cls(time, np.full(len(time), local), np.zeros(len(time), bool))
 
     @classmethod
     def of(cls, moments: "pd.Series") -> "Times":
         local = moments.dt.tz is None
         naive = moments if local else moments.dt.tz_convert(None)
-        return cls(naive.to_numpy("datetime64[us]").astype(np.int64), np.full(len(moments), local))
+        return cls.plain(naive.to_numpy("datetime64[us]").astype(np.int64), local=local)
 
     @classmethod
     def join(cls, parts: Sequence["Times"]) -> "Times":
-        return cls(np.concatenate([part.time for part in parts]), np.concatenate([part.local for part in parts]))
+        return cls(*map(np.concatenate, zip(*((part.time, part.local, part.late) for part in parts), strict=True)))
+
+    def __getitem__(self, where: Ints) -> "Times":
+        return Times(self.time[where], self.local[where], self.late[where])
 
     def put(self, where: Flags | Ints, other: "Times") -> None:
-        self.time[where], self.local[where] = other.time, other.local
+        self.time[where], self.local[where], self.late[where] = other.time, other.local, other.late
+
+    @property
+    def since_midnight(self) -> Ints:
+        """From the start of the day under which each is written."""
+        return self.time % clock.DAY + self.late * clock.DAY
+
+    def plus(self, since: Ints, offset: Flags | bool = False) -> "Times":
+        """`since` may be NO_TIME, and where `offset`, it leads to UTC."""
+        known = (self.time != NO_TIME) & (since != NO_TIME)
+        late = self.late | ((since >= clock.DAY) & np.logical_not(offset))
+        return Times(np.where(known, self.time + since, NO_TIME), self.local & np.logical_not(offset), late & known)
 
 
 def no_times(size: int) -> Times:
-    return Times(np.full(size, NO_TIME), np.zeros(size, bool))
+    return Times.plain(np.full(size, NO_TIME), local=False)
 
 
 def plain_numbers(cells: "pd.Series") -> Floats:
@@ -61,7 +85,7 @@ def from_iso(cells: "pd.Series") -> Times:
         if len(fits):
             moments = pd.to_datetime(texts[fits], format="ISO8601", utc=utc, errors="coerce", cache=False)
             times.put(fits, Times.of(pd.Series(moments)))
-    return Times(times.time[codes], times.local[codes])
+    return times[codes]
 
 
 def from_parts(columns: Sequence["pd.Series"]) -> Times:
@@ -75,18 +99,20 @@ def from_parts(columns: Sequence["pd.Series"]) -> Times:
     codes, days = pd.factorize(digits)
     starts = [dates.parse_date(f"{one:.0f}", "ymd") for one in days]
     time = np.array([NO_TIME if start is None else start for start in [*starts, None]], np.int64)[codes]
-    return add_clock(Times(time, np.ones(len(time), bool)), columns[3:])
+    return add_clock(Times.plain(time, local=True), columns[3:])
 
 
 def from_day_of_year(year: "pd.Series", day: "pd.Series") -> Times:
     start, days = from_parts([year, pd.Series(np.ones(len(year)))]), plain_numbers(day)
     known = (start.time != NO_TIME) & (days >= 1) & (days < 367)
     since = np.rint(np.where(known, days - 1, 0) * 86_400).astype(np.int64) * clock.SECOND
-    return Times(np.where(known, start.time + since, NO_TIME), start.local)
+    return Times.plain(np.where(known, start.time + since, NO_TIME), local=True)
 
 
 def add_clock(times: Times, columns: Sequence["pd.Series"]) -> Times:
     """Add a column of times of day, or columns of hours, minutes and seconds."""
+    if len(columns) > 1 and (plain_numbers(columns[1]) == 60).any() and not (plain_numbers(columns[0]) == 0).any():
+        columns = [pd.Series(plain_numbers(columns[0]) - 1), *columns[1:]]  # minute 60 of hour 1 is 01:00
     for column, unit in zip(columns, [3600, 60, 1], strict=False):
         times = _add(times, column, unit)
     return times
@@ -99,43 +125,63 @@ def _add(times: Times, cells: "pd.Series", unit: int) -> Times:
     numbers = [parse_number(text, (marks_of(text) or ["."])[0]) for text in texts]
     # 930 is half past nine, and 45 among such numbers a quarter to one.
     usual = np.nanpercentile([0, *numbers], 90)
-    digits = 0 if unit < 3600 or usual <= 24 else 4 if usual <= 2400 else 6
+    is_fraction = unit == 3600 and usual < 1 and any(number % 1 > 0 for number in numbers)  # a spreadsheet's, of a day
+    scale = 86_400 if is_fraction else unit
+    digits = 0 if unit < 3600 or usual <= 25 else 4 if usual <= 2400 else 6
 
     def parse(text: str, number: float) -> tuple[int, bool] | None:
         if np.isnan(number) or len(text) == 6 == sum(map(str.isdecimal, text)):
             return dates.parse_clock(text)
         if digits:
             return dates.parse_clock(f"{number:0{digits}.0f}")
-        scale = 86_400 if unit == 3600 and 0 < usual < 1 else unit  # a spreadsheet's fraction of a day
-        fits = 0 <= number <= (24 if unit == 3600 else 60)
+        fits = 0 <= number <= (25 if unit == 3600 else 60)
         return (round(number * scale * 1000) * 1000, False) if fits else None
 
     parsed = [pair or (NO_TIME, False) for pair in [*map(parse, texts, numbers), None]]
     since, offset = np.array(parsed, np.int64)[codes].T
-    known = (times.time != NO_TIME) & (since != NO_TIME)
-    return Times(np.where(known, times.time + since, NO_TIME), times.local & (offset == 0))
+    return times.plus(since, offset != 0)
 
 
 def _from_digits(numbers: Floats) -> tuple[str, Times] | None:
     """Runs of digits from the year on, such as 2026031424, and their layout. The hour 24 ends its day."""
     typical = f"{np.median(numbers):.0f}"
-    for year in "YYYY", "YY":
-        layout = f"{year}MMDDhhmmss"[: len(typical)]
-        begins = typical.startswith(("19", "20") if year == "YYYY" else "2")
-        if not begins or len(layout) != len(typical) or len(layout) < 6 or len(layout) % 2:
+    for date, pattern in ("YYYYMMDD", "%Y%m%d"), ("YYMMDD", "%Y%m%d"), ("YYYYDDD", "%Y%j"):
+        layout = f"{date}hhmmss"[: len(typical)]
+        padding, is_short = len(date) + 6 - len(layout), date == "YYMMDD"
+        begins = typical.startswith("2" if is_short else ("19", "20"))
+        if not begins or len(layout) != len(typical) or len(layout) < 6 or padding % 2 or len(layout) == 13:
             continue
-        padding = len(year) + 10 - len(layout)
         whole = np.where((numbers > 0) & (numbers < 10.0 ** len(layout)) & (numbers % 1 == 0), numbers, 0)
         day, clock_digits = np.divmod(whole.astype(np.int64) * 10**padding, 10**6)
-        codes, days = pd.factorize(day + (padding > 6) + (year == "YY") * 20_000_000)
-        starts = pd.to_datetime(pd.Series(days).astype("str"), format="%Y%m%d", errors="coerce")
-        start = Times.of(starts.where((days > 10**7) & (days < 10**8))).time[codes]
+        codes, days = pd.factorize(day + (padding > 6) + is_short * 20_000_000)
+        texts = pd.Series(days).astype("str")
+        starts = pd.to_datetime(
+            texts.where(texts.str.len() == len(date) + 2 * is_short), format=pattern, errors="coerce"
+        )
+        start = Times.of(starts)[codes]
         hour, minute, second = clock_digits // 10_000, clock_digits // 100 % 100, clock_digits % 100
-        valid = (start != NO_TIME) & (clock_digits <= 240_000) & (minute < 60) & (second < 60)
-        if valid.mean() > (0.8 if year == "YYYY" else 0.95):
-            time = np.where(valid, start + ((hour * 60 + minute) * 60 + second) * clock.SECOND, NO_TIME)
-            return layout, Times(time, np.ones(len(time), bool))
+        valid = (start.time != NO_TIME) & (clock_digits <= 250_000) & (minute < 60) & (second < 60)
+        if valid.mean() > (0.8 if date == "YYYYMMDD" else 0.95):
+            return layout, start.plus(np.where(valid, ((hour * 60 + minute) * 60 + second) * clock.SECOND, NO_TIME))
     return None
+
+
+def spelled_out(cells: "pd.Series") -> "pd.Series | None":
+    """As text, runs of digits that end their date with the year, or go on to milliseconds."""
+    head = cells.head(20_000).dropna().drop_duplicates()
+    numbers = plain_numbers(head.iloc[:: 1 + len(head) // 200])
+    if 2 * (numbers > 1e6).sum() <= len(numbers) or _from_digits(numbers[numbers > 1e6]):
+        return None
+    for pattern, spelling in _RUNS.items():
+        parts = _digits(head).str.extract(pattern)
+        # A few epoch times may fit by chance, but then their would-be years change all the time.
+        if parts["year"].notna().mean() > 0.95 and parts["year"].nunique() <= 1 + len(head) // 8:
+            return _digits(cells).str.replace(pattern, spelling, regex=True).where(cells.notna())
+    return None
+
+
+def _digits(cells: "pd.Series") -> "pd.Series[str]":
+    return cells.astype("str").str.strip().str.removesuffix(".0")
 
 
 def from_numbers(cells: "pd.Series", report: Report) -> Times:
@@ -156,7 +202,7 @@ def from_numbers(cells: "pd.Series", report: Report) -> Times:
         seconds = (numbers[plausible] - _SERIAL_OF_EPOCH) * 86_400
         whole = np.abs(seconds - np.rint(seconds)).max() < 0.45
         micros = np.rint(seconds) * 1e6 if whole else np.rint(seconds * 1e3) * 1e3
-        times.put(np.flatnonzero(known)[plausible], Times(micros.astype(np.int64), np.ones(len(micros), bool)))
+        times.put(np.flatnonzero(known)[plausible], Times.plain(micros.astype(np.int64), local=True))
         return times
     report.note("Times read as numbers since 1970-01-01 UTC")
     unit = clock.nanoseconds_per_unit(numbers) / 1000

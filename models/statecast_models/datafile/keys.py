@@ -115,6 +115,8 @@ class KeyFinder:
             return names.is_named(name, names.SENSOR) or split.names_recur or split.count == self._files.count
         if len(self._numbers) == 1:
             return False
+        if self._numbers[name].units and not self._files.crowded:  # 850 W under `Meter`
+            return split.count == self._files.count
         if names.is_named(name, names.SUFFIXED):
             return split.names_recur or names.is_named(name, names.SENSOR)
         if not self._is_whole(name):

@@ -17,7 +17,7 @@ _HOUR = 3600 * clock.SECOND
 
 def to_utc(times: Times, clocks: Clocks, stream: Ints, files: Iterable[slice], report: Report) -> Ints:
     """Each row's instant. In each file, the rows of one `stream` follow each other forwards or backwards."""
-    if times.day is None and all(own.offset == 0 for own in clocks.each):
+    if not times.from_one and all(own.offset == 0 for own in clocks.each):
         return times.time
     time, again = times.time.copy(), np.zeros_like(times.time)
     folds = np.zeros_like(time)  # of the hour that comes twice, at the time that ends it
@@ -29,10 +29,13 @@ def to_utc(times: Times, clocks: Clocks, stream: Ints, files: Iterable[slice], r
             time[rows], again[rows] = zone.to_utc(times.time[rows])
             hourly = rows[(again[rows] == 0) & (times.time[rows] % _HOUR == 0)]
             folds[hourly] = zone.to_utc(times.time[hourly] - 1)[1]
-        if times.day is not None:
-            counted = _count_from_midnight(time, times.day, times.time, mine, zone)
+        if times.from_one:
+            counted = _count_from_midnight(time, times[mine], mine, zone, report)
             again[counted] = folds[counted] = 0
-        elif own.offset is None:
+            # An hour may be named by an end that the clock skipped, but then the next number is missing.
+            mine = np.setdiff1d(mine, counted)
+            mine = mine[np.isin(times.time[mine] + _HOUR, times.time[mine])]
+        if own.offset is None:
             _warn_of_skipped(times.time[mine], own.name, zone, report)
     for file in files:
         if len(twice := np.flatnonzero(again[file])):
@@ -43,14 +46,20 @@ def to_utc(times: Times, clocks: Clocks, stream: Ints, files: Iterable[slice], r
     return time
 
 
-def _count_from_midnight(time: Ints, day: Ints, local: Ints, rows: Ints, zone: clock.Zone) -> Ints:
+def _count_from_midnight(time: Ints, local: Times, rows: Ints, zone: clock.Zone, report: Report) -> Ints:
     """A day of 23 or 25 hours may number them straight through. Mends `time` there, and returns those rows."""
-    since, start = local[rows] - day[rows], zone.to_utc(day[rows])[0]
-    length = zone.to_utc(day[rows] + clock.DAY)[0] - start
-    last = pd.Series(since).groupby(day[rows]).transform("max").to_numpy()
+    since = local.since_midnight
+    day = local.time - since
+    start = zone.to_utc(day)[0]
+    length = zone.to_utc(day + clock.DAY)[0] - start
+    last = pd.Series(since).groupby(day).transform("max").to_numpy()
     straight = (last == length) & (length != clock.DAY)
     time[rows[straight]] = (start + since)[straight]
-    time[rows[~straight & (since > clock.DAY)]] = NO_TIME
+    if (extra := ~straight & (since > clock.DAY) & (last == clock.DAY + _HOUR)).any():
+        time[rows[extra]] = NO_TIME
+        report.note(
+            "Days of 25 hours that this time zone lacks", clock.format_time(day[extra][0])[:10], flag="--timezone"
+        )
     return rows[np.flatnonzero(straight)]
 
 

@@ -11,9 +11,11 @@ from statecast_models.datafile.report import listing, quote
 _ID = r"( ?(id|name|no|nr|num|number|code|key|serial))?"
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
-TIME = re.compile(r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit)( (utc|[mun]?s))?")
+TIME = re.compile(
+    r"(time ?stamp|date ?time|time|date|ts|t|ds|dt|epoch|unix( ?time)?|datum|zeit|yymmddhh(mm)?)( (utc|[mun]?s))?"
+)
 ZONE = re.compile(r"time ?zone( name)?|tz( cd)?|(utc|gmt|tz) offset( \w+)?")
-TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|yyyy ?mm ?dd|\bts\b| at$).*")
+TIME_LIKE = re.compile(r".*(time|date|epoch|unix|zeit|datum|fecha|yyyy ?mm ?dd|\bymd\b|\bts\b| at$).*")
 SENSOR = re.compile(rf"sensor{_ID}")
 DEVICE = re.compile(rf"(device|station|meter|series|host|node|machine|asset|logger|probe){_ID}|(unique|item) id")
 ENTITY = re.compile(r"(entity|statistic|stations) id|stn")
@@ -22,27 +24,29 @@ PLACE = re.compile(rf"(site|location|room|building|entity|tag|source){_ID}|id|na
 FIELD = re.compile(r"(field|variable|metric|parameter|param|measurement|measure|quantity)( name)?")
 VALUE = re.compile(r"value|val|reading")
 IDENTIFIER = re.compile(r"(.* )?(id|uuid|serial( ?(no|nr|num|number))?)|s n|seriennummer")
-UNIT = re.compile(r"units?( of measure(ment)?)?|uom|einheit")
+UNIT = re.compile(r"(.* )?(units?( of measure(ment)?)?|uom|einheit)( column \d+)?")
+UNNAMED = re.compile(r"column \d+")
 TOTAL = re.compile(r"(.* )?(total|sum|summe|mean|average|avg|min|max|minimum|maximum)( .*)?")
 COUNTER = re.compile(
-    r"|no|nr|n|index|idx|row( \w+)?|(record|rec|scan|line)( ?(no|nr|nbr|num|number))?|seq|sequence|sample"
+    r"|no|nr|n|index|idx|row( \w+)?|(record|rec|scan|line|sample|lfd)( ?(no|nr|nbr|num|number))?|seq|sequence"
     r"|unnamed \d+|column 1"
 )
 POSITION = re.compile(r"lat|latitude|lon|lng|long|longitude")
 CALENDAR = re.compile(r"year|month|week|day|hour|week ?day|dow|day ?(name|of ?(week|year))")
 DAY_OF_YEAR = re.compile(r"doy|day ?of ?(the )?year|jday|julian day|yday")
 PERIOD = re.compile(r"(.* )?(periodo?|interval)( (no|nr|number|id))?")
-NUMBERED = re.compile(rf"h|he|(.* )?(hours?|hr)( .*)?|{PERIOD.pattern}")
+NUMBERED = re.compile(rf"h|(.* )?(hours?|hr|he|hourending)( .*)?|{PERIOD.pattern}")
 SUBSECOND = re.compile(r"[mun]s|(milli|micro)(s|seconds?)")
 SUFFIXED = re.compile(r".+(id|name|no|nr|num|number|code|key|serial)")
 KEY = SENSOR, DEVICE, ENTITY, PLACE, IDENTIFIER
 NO_KEY = VALUE, POSITION, CALENDAR, SUBSECOND
 TIME_PARTS = {
-    "year": re.compile(r"year|yr|yyyy|yy"),
-    "month": re.compile(r"month|mon|mo|mm"),
-    "day": re.compile(r"day|dy|dd"),
+    "year": re.compile(r"year|yr|yyyy|yy|jahr|a[nñ]n?o|an|année|jaar|年|년"),
+    "month": re.compile(r"month|mon|mo|mm|monat|mese?|mois|maand|月|월"),
+    "day": re.compile(r"day|dy|dd|[td]ag|d[ií]a|jour|giorno|日|일"),
     "hour": re.compile(
-        r"(hour|hr|hh)( ?(ending|end|beginning))?( (utc|gmt|lst|[a-z]{1,2}[sp]t|cet))?|hora|heure|ora|stunde|uur"
+        r"(hour|hr|hh)( ?(ending|end|beginning))?( (utc|gmt|lst|[a-z]{1,2}[sp]t|cet))?"
+        r"|hora|heure|ora|stunde|uur|godzina|hodina|saat|tunti|timme|час|[時时시]"
     ),
     "minute": re.compile(r"minute|min|mn|mm"),
     "second": re.compile(r"second|sec|ss"),

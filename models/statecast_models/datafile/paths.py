@@ -15,7 +15,8 @@ JSON = {".json", ".jsonl", ".ndjson"}
 _DATA = {".csv", ".tsv", ".tab", ".txt", ".dat"} | JSON | PARQUET | WORKBOOK
 _PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog)(?![a-z]).*|~\$.*", re.IGNORECASE)
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
-_NAMED_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_SHORT_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_NAMED_MONTH = rf"{_SHORT_MONTH}(r?uary?|ch|il|[eiy]|ust|t?ember|t|ober)?"
 _WEEKDAY = r"((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[-_, ]+)?"
 _HOUR, _SIXTY, _MARK = r"([01]?\d|2[0-4])", r"[0-5]\d", r"[-_:.\uf03a]"
 _ZONE = (
@@ -27,21 +28,39 @@ _CLOCK = (
     rf"(\.\d{{3}}(\d{{3}})?)?([_\s]?[AaPp][Mm])?{_ZONE}?"
 )
 _DAYS = (
-    rf"{_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}|{_YEAR}[-_.]\d\d?[-_.]\d\d?|[0-3]?\d[-_.][0-3]?\d[-_.]{_YEAR}"
+    rf"{_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}|{_YEAR}[-_.]\d\d?[-_.]\d\d?|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
+    rf"|[0-3]?\d[-_.][0-3]?\d[-_.]{_YEAR}(?![-_.]{_MONTH}[-_.]{_DAY}(?!\d|[-_.]\d\d(?!\d)))"
     rf"|[0-3]?\d[-_. ]?{_NAMED_MONTH}[-_. ]?{_YEAR}"
     rf"|(?<![A-Za-z]){_WEEKDAY}{_NAMED_MONTH}[-_. ]?[0-3]?\d[-_., ]+{_YEAR}"
     rf"|{_YEAR}[-_. ]{_NAMED_MONTH}[-_. ][0-3]?\d"
 )
 _MOMENT = rf"(?<!\d)(({_DAYS})({_CLOCK})?|{_YEAR}[-_.]{_MONTH})(?!\d)"
 _DATE = re.compile(rf"[-_. ]*{_MOMENT}([-_ ](to|bis)[-_ ]{_MOMENT})?")
-# These may mark a download, or be a sensor's number: a time in four digits, a short date, an epoch time, a copy.
-_DOWNLOAD = re.compile(
-    rf"(?<!\d)({_DAYS})[-_ ]{_HOUR}{_SIXTY}(?!\d)|(?<!\d)1\d{{9}}(\d{{3}})?(?!\d)"
-    rf"|(?<!\d)(\d\d[-_.]?{_DAY}[-_.]?\d\d|{_DAY}{_DAY}{_YEAR})({_CLOCK}|[-_ ]{_HOUR}{_SIXTY})(?!\d)"
-    rf"|(?<!\d)({_DAY}{_DAY}{_YEAR}|\d\d[-_.]{_DAY}[-_.]\d\d)(?!\d)|(?<![A-Za-z]){_NAMED_MONTH}[-_ ]?{_YEAR}(?!\d)"
-    rf"|(?<!\d)(2\d{_MONTH}{_DAY}|{_DAY}{_DAY}2\d)(?!\d)"
-    r"|( ?\(\d{1,3}\)|[-_ ]+(?i:copy|kopie)( \d+)?)+$"
+# What follows may mark a download, or be a sensor's number: a looser date or time, an epoch time, a copy.
+_TIME = (
+    rf"(\d\d?{_SIXTY}|\d\d?)[_\s]?[AaPp][Mm]|\d\dh(?!\d)"
+    rf"|({_HOUR}((%3A|\W|[_hm時时分])[0-5]?\d){{1,2}}|(?=\d{{4}}){_HOUR}({_SIXTY}){{1,2}})"
+    rf"([-_.]?\d{{3}}(\d{{3}})?)?[ms分秒]?([_\s]?[AaPp][Mm])?"
 )
+_THEN = rf"((((?!\d)|(?<!\d))[-_T, ]*((at|um|à|om) )?|(?=\d{{4}}))({_TIME}){_ZONE}?)"
+_LONG_WEEKDAY = r"((Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day, )?"
+_YEAR_FIRST = "|".join(
+    rf"{_YEAR}{first}\d\d?{second}\d\d?日?" for first, second in ("--", "__", (r"\.",) * 2, "  ", "年月")
+)
+_SHORT_DAYS = "|".join(rf"\d\d[{mark}]{_DAY}[{mark}]\d\d" for mark in "-_.")
+_STAMPS = [
+    re.compile(rf"(?<!\d)({stamp})(?!\d)(([-_ ](to|bis))?[-_ ]({stamp})(?!\d))?")
+    for stamp in (
+        rf"(\d\d([-_.]{_SIXTY}){{2}}[-_ ])?({_YEAR_FIRST}){_THEN}?",
+        rf"{_YEAR}({_MONTH}|{_SHORT_MONTH}){_DAY}({_THEN}|{_HOUR})?",
+        rf"{_LONG_WEEKDAY}({_DAYS}|{_DAY}{_DAY}{_YEAR}){_THEN}?",
+        rf"{_WEEKDAY}{_NAMED_MONTH} [0-3]?\d ({_TIME}){_ZONE}? {_YEAR}|(?<![A-Za-z]){_NAMED_MONTH}[-_ ]?{_YEAR}",
+        r"1\d{9}(\.?\d{3}){0,3}",
+        rf"({_SHORT_DAYS}|\d\d{_DAY}\d\d|\d\d?-\d\d?-\d\d(?= )){_THEN}",
+        rf"{_SHORT_DAYS}|2\d{_MONTH}{_DAY}|{_DAY}{_DAY}2\d|{_DAY}-?{_SHORT_MONTH}-?\d\d{_THEN}?",
+    )
+]
+_COPY = re.compile(r" ?(\(\)|\[\])|( ?\(\d{1,3}\)|[-_ ]+(?i:copy|kopie)( \d+)?)+$")
 _DATE_FOLDER = re.compile(rf"(year=)?{_YEAR}|(month=|day=)\d\d?|date=")
 
 
@@ -81,7 +100,7 @@ def _data_files(folder: Path, report: Report) -> list[Path]:
 def sensor_names(files: Sequence[Path], known: Collection[str]) -> list[tuple[str, str | None]]:
     """Each file's sensor, and a shorter name if it may be one of several downloads of one sensor's readings."""
     own = _names([_trail(file) for file in files])
-    short = _names([_trail(file, _DOWNLOAD) for file in files])
+    short = _names([_trail(file, as_download=True) for file in files])
     members = Counter(family for _, family in set(zip(own, short, strict=True)))
     return [
         (name, family if name not in known and (members[family] > 1 or family in known) else None)
@@ -110,11 +129,12 @@ def without_years(sensors: Sequence[str], years: Sequence[int]) -> Sequence[str]
     return sensors
 
 
-def _trail(file: Path, marks: re.Pattern[str] | None = None) -> tuple[str, ...]:
+def _trail(file: Path, *, as_download: bool = False) -> tuple[str, ...]:
     """The folders down to a file and its stem, without the parts that are dates."""
     path = uncompressed(file.parent.resolve() / file.name)
     stem = path.stem if path.suffix.lower() in _DATA else path.name
-    stem = marks.sub("", stem) if marks else stem
+    if as_download:
+        stem = _COPY.sub("", min((stamp.sub("", stem) for stamp in _STAMPS), key=len))
     text = re.sub(rf"/{_YEAR}/{_MONTH}(/{_DAY})?(?=/|$)", "", f"{path.parent.as_posix()}/{stem}")
     *folders, stem = (_DATE.sub("", part).strip("-_. ") for part in text.split("/"))
     parts = [*(folder for folder in folders if not _DATE_FOLDER.fullmatch(folder)), stem]

@@ -10,6 +10,7 @@ import pandas as pd
 from statecast_models.core import clock
 from statecast_models.core.arrays import Floats
 from statecast_models.datafile import dates, names
+from statecast_models.datafile.instants import NO_TIME, Times
 from statecast_models.datafile.numbers import is_numeric
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.report import Report, quote
@@ -17,13 +18,15 @@ from statecast_models.datafile.table import Table
 
 _HOUR = 3600 * clock.SECOND
 _PER_DAY = 24, 48, 96, 144, 288
-# HE 02X and 2* mark the hour that comes twice.
-_NUMBER = r"(?i)^(?:he?|hr|hour|p|period)?[ _]?(\d{1,3})(?:\.0)? ?[xh*]?$"
+# 02X, 2* and 3B mark the hour that comes twice.
+_NUMBER = r"(?i)^(?:he?|hr|hour|p|period)?[ _]?(\d{1,3})(?:\.0)? ?[abxh*]?$"
 _CLOCK = re.compile(
     r"([^\W\d]+[ _]?)?(\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?(?: ?[-\u2013] ?\d\d?(?::\d\d){0,2})?)"
     r"( \D+)?( \(column \d+\))?"
 )
-_SLOT = re.compile(r"(?i)((?:he?|hr|hour|hora|p|period|d|day)?[ _]?)(\d{1,3})h?")
+_SLOT = re.compile(
+    r"(?i)((?:he?|(?:hr|hour)[ _]?(?:end(?:ing)?)?|hora|ora|stunde|p|period|d|day)?[ _]?)(\d{1,3})([hab時时시]?)"
+)
 
 
 def ordinals(cells: "pd.Series") -> Floats:
@@ -42,10 +45,11 @@ def numbered_columns(table: Table, days: Sequence[str]) -> list[str]:
         if name not in days and names.is_named(name, names.NUMBERED, names.TIME_PARTS["hour"]):
             numbers = ordinals(table.frame[name])
             known = np.isfinite(numbers)
-            runs = table.frame[list(days)].assign(**{"": numbers})[known].groupby(list(days))[""]
+            every = max(np.gcd.reduce(np.unique(numbers[known & (numbers < 1000)]).astype(np.int64)), 1)
+            runs = table.frame[list(days)].assign(**{"": numbers // every})[known].groupby(list(days))[""]
             whole = runs.max() - runs.min() + 1 <= runs.nunique() + runs.nunique() // 5
             # Hours of sunshine at many stations may fill a range too, but not up to the day's end.
-            is_wide = runs.ngroups == 1 or runs.max().max() >= 23 or names.is_named(name, names.PERIOD)
+            is_wide = runs.ngroups == 1 or (runs.max().max() + 1) * every >= 24 or names.is_named(name, names.PERIOD)
             if known.mean() > 0.9 and whole.mean() > 0.7 and runs.nunique().max() > 1 and is_wide:
                 found.append(name)
     hours = [name for name in found if not names.is_named(name, names.PERIOD)]
@@ -61,14 +65,47 @@ def _per_day(numbers: Floats) -> int | None:
     return next((count for count in _PER_DAY if most in (count, count + count // 24)), None)
 
 
+def fill_a_day(numbers: Floats) -> bool:
+    """Whether they are all of a day's hours, halves or quarters, and nothing else."""
+    seen, count = np.unique(numbers), _per_day(numbers)
+    is_from_one = count in _PER_DAY[:3] and seen[0] == 1 and len(seen) >= count
+    return is_from_one or np.array_equal(seen, np.arange(24))
+
+
+def settle_late_hours(times: Times, *, from_one: bool) -> Times:
+    """Where hours 24 and 25 belong, which the rows around them show. `from_one` is whether that is known already."""
+    if not (from_one or times.late.any()):
+        return times
+    rows = np.flatnonzero(times.time != NO_TIME)
+    since = times[rows].since_midnight
+    day, late = times.time[rows] - since, times.late[rows]
+    beside = np.minimum(since[1:], since[:-1])[(day[1:] == day[:-1]) & (late[1:] != late[:-1])]
+    if len(beside) and beside.max() <= _HOUR and since.max() < 25 * _HOUR:  # a clock that says 24:15 for 00:15
+        times.time[rows[late]] -= clock.DAY
+        return replace(times, late=np.zeros_like(times.late))
+    from_one = bool(since.all())
+    times.time[rows[(since >= 25 * _HOUR) & ~(from_one & times.local[rows])]] = NO_TIME
+    # In 1, 2, 25, 3, the hour that comes twice stands in its place.
+    starts = np.diff(since, prepend=-1) != 0
+    runs = since[starts]
+    before, after = np.roll(runs, 1), np.roll(runs, -1)
+    amid = (runs == 25 * _HOUR) & (np.maximum(before, after) <= 4 * _HOUR) & from_one
+    run = np.cumsum(starts) - 1
+    moved = amid[run] & times.local[rows]
+    times.time[rows[moved]] = (day + np.minimum(before, after)[run])[moved]
+    times.late[rows[moved]] = False
+    return replace(times, from_one=from_one)
+
+
 def period_ends(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[int, Floats] | None:
     """If the last columns number a day's parts from 1: how many do, and when each row's part ends, in microseconds."""
-    if len(columns) < 2 or not names.is_named(columns[-1], names.NUMBERED, names.TIME_PARTS["hour"]):
+    is_named = names.is_named(columns[-1], names.NUMBERED, names.TIME_PARTS["hour"])
+    if len(columns) < 2 or (not is_named and (len(columns) > 2 or names.is_named(columns[-1], names.DAY_OF_YEAR))):
         return None
     numbers = ordinals(frame[columns[-1]])
-    if np.isfinite(numbers).mean() < 0.5:
+    if np.isfinite(numbers).mean() < 0.5 or not (is_named or fill_a_day(numbers)):
         return None
-    if not names.is_named(columns[-1], names.PERIOD):
+    if is_named and not names.is_named(columns[-1], names.PERIOD):
         return (1, numbers * _HOUR) if np.nanpercentile(numbers, 90) <= 25 else None
     if len(columns) > 2 and names.is_named(columns[-2], names.NUMBERED, names.TIME_PARTS["hour"]):
         hours = ordinals(frame[columns[-2]])
@@ -98,7 +135,11 @@ def unfold(table: Table, days: list[str], options: DataOptions, report: Report) 
     part, value = names.distinct([*long.columns, part, "value"])[-2:]
     cells = frame[list(labels)].to_numpy().ravel()
     long = long.assign(**{part: np.tile(list(labels.values()), len(frame)), value: cells})
-    return replace(table, frame=long, sizes=[size * count for size in table.sizes]), [*days, part]
+    # Only a long day fills the last columns, and a short one leaves one more hour empty.
+    usual = _per_day(np.array([count])) or count
+    kept = pd.notna(cells) | (np.arange(len(cells)) % count < usual - usual // 24)
+    sizes = [int(kept[span.start * count : span.stop * count].sum()) for span in table.spans()]
+    return replace(table, frame=long[kept], sizes=sizes), [*days, part]
 
 
 def _may_name(name: str, options: DataOptions) -> bool:
@@ -117,9 +158,13 @@ def _slots(columns: list[str], *, is_month: bool) -> tuple[str, dict[str, str | 
         if dates.parse_clock(clocks[last]) == (0, False):  # the midnight that ends the day
             clocks[last] = "24:00"
         return "time of day", dict(clocks)
+    digits = [name for name in columns if re.fullmatch(r"[0-2]\d[0-5]\d", name)]
+    if len(digits) in _PER_DAY and {"0100", "2300"} <= set(digits) and not is_month:
+        return "time of day", {name: f"{name[:2]}:{name[2:]}" for name in digits}
     matches = {name: match for name in columns if (match := _SLOT.fullmatch(name))}
     numbers = [int(match[2]) for match in matches.values()]
-    if len({match[1] for match in matches.values()}) != 1 or numbers[0] > 1 or (np.diff(numbers) != 1).any():
+    steps = [match[3].lower() != "b" for match in matches.values()][1:]  # 3B follows 3A
+    if len({match[1] for match in matches.values()}) != 1 or numbers[0] > 1 or (np.diff(numbers) != steps).any():
         return None
     count = _per_day(np.array([len(numbers)]))
     if not (len(numbers) == 31 if is_month else count):

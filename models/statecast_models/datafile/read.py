@@ -21,7 +21,7 @@ from statecast_models.datafile.paths import find_files, sensor_names
 from statecast_models.datafile.report import Report, listing, quote
 from statecast_models.datafile.table import NotATable, Source, Table
 from statecast_models.datafile.times import AmbiguousDates, TimeReader
-from statecast_models.datafile.units import Converter
+from statecast_models.datafile.units import Converter, refuse_unlike_files
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,13 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
     )
     pieces: list[tuple[int, Readings]] = []
     offered: dict[str, None] = {}
+    tables_of: Counter[Series] = Counter()
+    units: dict[Series, dict[str, str]] = defaultdict(dict)
     for sources, part in _extract_all(tables, options, report):
+        tables_of.update(part.readings.series)
+        for series in part.readings.series:
+            units[series].setdefault(part.units.get(series, ""), sources[0].label)
+            refuse_unlike_files(series, units[series])
         offered |= dict.fromkeys(part.offered)
         spans = pairwise(accumulate(part.sizes, initial=0))
         pieces += [(source.rank, part.readings[slice(*span)]) for source, span in zip(sources, spans, strict=True)]
@@ -107,6 +113,8 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
     readings = _merge([piece for _, piece in sorted(pieces, key=lambda pair: pair[0])], options, report)
     if not len(readings):
         raise InputError(f"{label} holds no usable reading. {report.lines()[-1]}")
+    if shared := [at for at, series in enumerate(readings.series) if tables_of[series] > 1]:
+        _warn_of_rivals(readings[np.isin(readings.index, shared)], report)
     report.note("Sensors", *(series.sensor for series in readings.series))
     fields = dict.fromkeys(series.field for series in readings.series)
     if targets := [name for name in fields if name not in options.inputs]:
@@ -116,6 +124,14 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
     first, last = clock.format_times(readings.time[[0, -1]])
     report.note(f"Read {len(readings):,} readings of {len(readings.series):,} series, from {first} to {last}")
     return Dataset(readings, report)
+
+
+def _warn_of_rivals(readings: Readings, report: Report) -> None:
+    """Tables with other columns are judged apart, so nothing has shown whether a series in several of them is one."""
+    rows = pd.DataFrame({"series": readings.index, "time": readings.time, "value": readings.value}).drop_duplicates()
+    rivals = rows.duplicated(["series", "time"]).groupby(rows["series"]).mean()
+    if found := [readings.series[at].sensor for at in rivals.index[rivals > 0.1]]:
+        report.note("Tables give different values for the same times, so these may each be several sensors", *found)
 
 
 def _extract_all(

@@ -56,6 +56,10 @@ def count_blanks(
             report.lose("Cells that are blank or --missing", int(blank.sum()), example, values=0)
 
 
+def series_of(code: int, sensors: Sequence[str], fields: Sequence[str]) -> Series:
+    return Series(sensors[code // len(fields)], fields[code % len(fields)])
+
+
 def flatten(
     table: Table,
     rows: Flags,
@@ -82,5 +86,5 @@ def flatten(
         index[into] = np.array([places.setdefault(code, len(places)) for code in codes.tolist()])[local]
         times[into] = time[block][row]
         value[into] = np.stack([own.values[block] for own in values.values()], axis=1)[row, column]
-    series = [Series(sensors[code // len(fields)], fields[code % len(fields)]) for code in places]
+    series = [series_of(code, sensors, fields) for code in places]
     return Readings(series, index, times, value), [int(present[span].sum()) for span in table.spans()]

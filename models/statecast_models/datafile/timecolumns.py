@@ -18,6 +18,7 @@ from statecast_models.datafile.times import TimeReader
 
 _SAMPLE = 60
 _DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){0,2}")
+_IN_DIGITS = "time", "hhmm", "hhmmss", "hrmn", "uhrzeit", "zeit"
 _HOUR_SPAN = re.compile(r"\d\d?\s*[-\u2013]\s*\d\d?")
 
 
@@ -100,7 +101,7 @@ def _is_whole_days(texts: list[str]) -> bool:
     def whole(text: str) -> bool:
         if marks_of(text):
             return parse_number(text, ".") < 1e8 and parse_number(text, ".").is_integer()
-        return dates.parse_clock(dates.split_halves(text)[1]) == (0, False)
+        return dates.parse_clock(dates.split_halves(text)[1]) in ((0, False), (0, True))
 
     return sum(map(whole, texts)) > 0.9 * len(texts)
 
@@ -116,7 +117,7 @@ def _time_of_day(table: Table, date: str, clocks: list[str], options: DataOption
     if called or cells.is_unique:
         return called[:1]
     beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]
-    digits = [name for name in table.columns if names.fold(name) in ("time", "hhmm", "hhmmss", "hrmn") and name != date]
+    digits = [name for name in table.columns if names.fold(name) in _IN_DIGITS and name != date]
     digits = [name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))]
     parts = _parts(table.columns, ["hour", "minute", "second"])
     found = beside or (parts[1:] and parts) or periods.numbered_columns(table, [date]) or parts or digits
@@ -124,14 +125,13 @@ def _time_of_day(table: Table, date: str, clocks: list[str], options: DataOption
 
 
 def _holds_hours(table: Table, name: str, date: str, options: DataOptions) -> bool:
-    """Written as 00 - 01, or all 24 of them right after the date, under a name in any language."""
+    """Written as 00 - 01, or a whole day's numbers right after the date, under a name in any language."""
     if names.is_named(name, names.NUMBERED):
         return _mostly(_HOUR_SPAN.fullmatch, _texts(table.frame[name].head(_SAMPLE)))
     if table.columns.index(name) != table.columns.index(date) + 1 or names.is_named(name, *names.KEY):
         return False
     is_taken = options.sensor_column or name in options.wanted or "23" in options.known_sensors
-    numbers = set(np.unique(periods.ordinals(table.frame[name])).tolist()) - {25}
-    return not is_taken and numbers in ({*range(24)}, {*range(1, 25)})
+    return not is_taken and periods.fill_a_day(periods.ordinals(table.frame[name]))
 
 
 def holds_days(table: Table, columns: list[str]) -> bool:

@@ -21,6 +21,7 @@ from statecast_models.datafile.instants import (
     from_parts,
     no_times,
     plain_numbers,
+    spelled_out,
 )
 from statecast_models.datafile.numbers import is_numeric
 from statecast_models.datafile.options import DataOptions, DateOrder
@@ -47,14 +48,14 @@ class TimeReader:
         ends = periods.period_ends(table.frame, columns)
         times = self._joined(table, columns[: -ends[0]] if ends else columns)
         if ends:
-            known = (times.time != NO_TIME) & (ends[1] >= 0) & (ends[1] <= clock.DAY * 25 / 24)
-            time = np.where(known, times.time + np.where(known, ends[1], 0).astype(np.int64), NO_TIME)
-            times = Times(time, times.local, times.time if np.nanmin(ends[1]) > 0 else None)
-            if times.day is None:
-                time[ends[1] > clock.DAY] = NO_TIME
-            else:
-                self.report.note("Numbered from 1, and each read at its end", *columns[-ends[0] :])
+            known = (ends[1] >= 0) & (ends[1] <= clock.DAY * 25 / 24)
+            times = times.plus(np.where(known, ends[1], NO_TIME).astype(np.int64))
         times.time[(times.time < clock.EARLIEST) | (times.time > clock.LATEST)] = NO_TIME
+        times = periods.settle_late_hours(times, from_one=bool(ends and np.nanmin(ends[1]) > 0))
+        if times.from_one and ends:
+            self.report.note("Numbered from 1, and each read at its end", *columns[-ends[0] :])
+        elif times.late.any():
+            self.report.note("The hour 24 is read as the end of its day")
         return times
 
     def _joined(self, table: Table, columns: Sequence[str]) -> Times:
@@ -102,6 +103,8 @@ class TimeReader:
     def _column(self, table: Table, cells: "pd.Series", first_row: int) -> Times:
         if cells.dtype.kind == "M":
             return Times.of(cells)
+        if (spelled := spelled_out(cells)) is not None:
+            cells = spelled
         if is_numeric(cells):
             return from_numbers(cells, self.report)
         head = cells.head(20_000).dropna().unique()[:50]
@@ -129,7 +132,7 @@ class TimeReader:
                         f"{table.where(first_row + int(row))}, column {quote(cells.name)}: the order of day "
                         f"and month in {quote(cells.iloc[row])} is unclear: give --date-order dmy, mdy or ymd"
                     ) from None
-            times.put(rest, Times(parsed.time[codes], parsed.local[codes]))
+            times.put(rest, parsed[codes])
         return times
 
     def _from_text(self, texts: "pd.Series[str]") -> Times:
@@ -142,7 +145,7 @@ class TimeReader:
         order = self._order([day for day in days if dates.needs_order(day)])
         starts = [dates.parse_date(day, order) for day in days]
         time = np.array([NO_TIME if start is None else start for start in starts], np.int64)[codes]
-        return add_clock(Times(time, np.ones(len(time), bool)), [self._clocks(halves[1])])
+        return add_clock(Times.plain(time, local=True), [self._clocks(halves[1])])
 
     def _order(self, days: list[str]) -> DateOrder:
         if self.options.date_order or not days:

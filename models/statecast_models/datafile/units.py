@@ -11,13 +11,14 @@ import pandas as pd
 
 from statecast_models.core.arrays import Flags, Floats, Ints
 from statecast_models.core.errors import InputError
+from statecast_models.core.readings import Series
 from statecast_models.datafile.labels import Labels
 from statecast_models.datafile.report import Report, quote
 
 _QUANTITY = re.compile(r"([-+\u2212]?[$€£]?[\d.,][\d.,'\s]{0,40}?(?:[eE][-+]?\d+)?)(\s*)((?:[^\W\d]|[%°℃℉€£$]).{0,15})")
 _PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "P": 1e15} | {f"{p}i": 1024.0**n for n, p in enumerate("KMGTP", 1)}
-_SCALED = frozenset("W Wh Wp VA VAh VAr var varh V A Ah J Hz Pa bar g L m s B b bit bps Bps Ω S N lx Sv".split())  # noqa: SIM905
+_SCALED = frozenset("W Wh Wp VA VAh VAr var varh V A Ah J Hz Pa bar g L m s B b bit bps Bps Ω S N lx lm Sv".split())  # noqa: SIM905
 _OTHERS = {
     "min": (60.0, "s"),
     "h": (3600.0, "s"),
@@ -29,10 +30,13 @@ _OTHERS |= {f"{name}s": size for name, size in _OTHERS.items() if name != "h"}
 _OTHERS |= {"t": (1e6, "g"), "l": (1.0, "L"), "m³": (1e3, "L"), "m3": (1e3, "L"), "℃": (1.0, "°C"), "℉": (1.0, "°F")}
 _OTHERS |= {"kw": (1e3, "W"), "Kw": (1e3, "W"), "kwh": (1e3, "Wh"), "Kwh": (1e3, "Wh"), "KWH": (1e3, "Wh")}
 _OTHERS |= {name: (1.0, name) for name in "% °C °F ° $ € £ ppm ppb rpm psi dB dBm mph kn in inHg lux".split()}  # noqa: SIM905
+_OTHERS |= dict.fromkeys(("%RH", "%rH", "%rh", "%H"), (1.0, "%")) | {"C": (1.0, "°C"), "F": (1.0, "°F")}
+_OTHERS |= {"w": (1.0, "W"), "ml": (1e-3, "L"), "VAR": (1.0, "var"), "kVAR": (1e3, "var"), "MVAR": (1e6, "var")}
 # Dashboards shorten plain numbers too.
-_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "Mil": 1e6, "Bil": 1e9, "Tri": 1e12}
 _BRACKETED = re.compile(r"[(\[] ?([^()\[\]]{1,12}?) ?[)\]]")
 _DRESS = "%", "$", "€", "£", "°", "°C", "°F"  # which a person leaves off some cells
+_UNLIKE = "which cannot be converted: export it in one unit or without formatting, or leave it out with --fields"
 
 
 @lru_cache(1024)
@@ -64,6 +68,8 @@ def split_units(column: "pd.Series", missing: Sequence[str]) -> tuple["pd.Series
     texts, counts = cells.tolist(), np.bincount(codes[codes >= 0]).tolist()
     matches = [None if text in missing else _QUANTITY.fullmatch(str(text).strip()) for text in texts]
     matches = [None if match and re.fullmatch(r"[eE][-+]?\d+", match[3]) else match for match in matches]
+    if _are_codes([match for match in matches if match]):
+        return column, None
     spaced: Counter[str] = Counter()
     known: Counter[str] = Counter()  # by base
     for match, count in zip(matches, counts, strict=True):
@@ -76,7 +82,9 @@ def split_units(column: "pd.Series", missing: Sequence[str]) -> tuple["pd.Series
     def is_unit(space: str, text: str) -> bool:
         """A letter stuck to a few numbers is a flag, as in 0.5s or 12E."""
         if size_of(text):
-            return is_usual or len(text) > 1 or text in "kK%°$€£" or bool(space and text != "M")
+            return is_usual or len(text) > 1 or text in "kK%°$€£" or bool(space and text not in "CFGM")
+        if 2 * known.total() > sum(counts):  # rather refused than dropped
+            return True
         return bool(space) and (text in known or (is_usual and len(spaced) <= 3 and " " not in text))
 
     units = [match[3] if match and is_unit(match[2], match[3]) else None for match in matches]
@@ -87,15 +95,25 @@ def split_units(column: "pd.Series", missing: Sequence[str]) -> tuple["pd.Series
     return pd.Series(np.array([*bare, None], object)[codes], dtype=object), Labels(places[codes], spellings.tolist())
 
 
+def _are_codes(matches: Sequence[re.Match[str]]) -> bool:
+    """Such as the bays 1A and 2B, the floor 3F, or the wards 1 North and 2 South."""
+    endings = {match[3] for match in matches}
+    are_letters = all(re.fullmatch(r"\d+[A-H]", match[0]) for match in matches) and endings != {"A"}
+    are_words = len(endings) > 1 and not any(map(size_of, endings)) and all(match[1].isdecimal() for match in matches)
+    return are_letters or are_words
+
+
 def are_scales(units: Sequence[str]) -> bool:
     """Whether they are all known, and all measure one thing."""
-    return all(map(size_of, units)) and len({_size(unit)[1] for unit in units}) == 1
+    bases = {_size(unit)[1] for unit in units}
+    return all(map(size_of, units)) and (len(bases) == 1 or bases == {"°C", "°F"})
 
 
 def changing(units: Labels, series: Ints) -> Labels | None:
     """Of a column of units, those in the series that have several. Other series stay as they are."""
-    codes = pd.Series(units.codes).where(np.array([*map(bool, map(size_of, units.names)), False])[units.codes])
-    several = codes.groupby(series).transform("nunique").to_numpy() > 1
+    is_known = pd.Series(np.array([*map(bool, map(size_of, units.names)), False])[units.codes])
+    codes = pd.Series(units.codes).where(units.codes >= 0)
+    several = ((codes.groupby(series).transform("nunique") > 1) & is_known.groupby(series).transform("any")).to_numpy()
     return Labels(np.where(several, units.codes, -1), units.names) if several.any() else None
 
 
@@ -112,8 +130,8 @@ class Converter:
 
     def convert(
         self, name: str, values: Floats, units: Labels, series: Ints, rows: Flags, example: Callable[[int], str]
-    ) -> Floats:
-        """`series` tells the rows of one series. Only the given `rows` count."""
+    ) -> tuple[Floats, dict[int, str]]:
+        """The values, and each series' unit unless its header says it. Only the given `rows` count."""
         bases = {_size(unit)[1] for unit in units.names}
         in_header = [unit for unit in _BRACKETED.findall(name) if _size(unit)[1] in bases]
         spellings = [*units.names, in_header[0] if in_header else ""]  # the last is of cells that have none
@@ -139,7 +157,10 @@ class Converter:
             others = [unit for unit in alike if unit != target]
             topic = f"Unit of {quote(name)}: {quote(target) if target else 'none'}"
             self.report.note(topic + (", converted from" if others else ""), *others, flag="--units")
-        return _rounded(values, factors[units.codes])
+        ends = {own: self.chosen.get((name, _size(max(some))[1]), "") for own, some in firsts.items()}
+        return _rounded(values, factors[units.codes]), {
+            own: unit for own, unit in ends.items() if unit not in in_header
+        }
 
 
 def _refuse_unlike(firsts: dict[str, int], example: Callable[[int], str]) -> None:
@@ -150,10 +171,14 @@ def _refuse_unlike(firsts: dict[str, int], example: Callable[[int], str]) -> Non
     for unit, other in others:
         if _size(unit)[1] != _size(first)[1]:
             named = " and ".join(quote(one) if one else "no unit" for one in (first, unit))
-            raise InputError(
-                f"{example(row)} and {example(other)}: one series has {named}, which cannot be converted: export it"
-                " in one unit or without formatting, or leave it out with --fields"
-            )
+            raise InputError(f"{example(row)} and {example(other)}: one series has {named}, {_UNLIKE}")
+
+
+def refuse_unlike_files(series: Series, files: dict[str, str]) -> None:
+    """`files` has one that holds the series, for each unit that it has ended in."""
+    if len(files) > 1 and not (len(files) == 2 and "" in files and max(files) in _DRESS):
+        named = " and ".join(f"{quote(unit) if unit else 'no unit'} in {file}" for unit, file in files.items())
+        raise InputError(f"the field {quote(series.field)} of {quote(series.sensor)} has {named}, {_UNLIKE}")
 
 
 def _rounded(values: Floats, factors: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Noticing series whose readings come much slower or faster than a fixed grid's step. No forecast depends on it."""
+"""Noticing series whose readings come much slower or faster than their step. No forecast depends on it."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -11,7 +11,7 @@ from statecast_models.core.kernels import kernel
 from statecast_models.core.readings import Readings, Series
 from statecast_models.core.spec import AnyGrid
 from statecast_models.series.cadence import WAITING
-from statecast_models.series.pace import SHORTEST, round_step
+from statecast_models.series.pace import LONGEST, SHORTEST, round_step
 
 _SLOW, _FAST = 1.75, 0.6  # intervals, in steps
 _FEWEST = 3  # intervals of a series in a file
@@ -42,11 +42,11 @@ def misfits(readings: Readings, grid: AnyGrid) -> list[Misfit]:
 
 def explain(found: Sequence[Misfit], grid: AnyGrid) -> list[str]:
     """A warning for those that are too slow, and one for those that are too fast."""
-    if not grid.step:
-        return []
-    step, length, warnings = format_duration(grid.step), grid.step // MICROSECOND, []
+    length, warnings = grid.step_us or LONGEST, []
+    step = format_duration(length * MICROSECOND) + ("" if grid.step else ", the longest that is inferred,")
+    own_model = "a model of their own" if grid.step else "a step, such as 30d"
     for slow, harm, mend in (
-        (True, "their forecasts reach few of their readings, and may be far off", "a model of their own"),
+        (True, "their forecasts reach few of their readings, and may be far off", own_model),
         (False, "all but the first reading of each step are skipped", "a shorter step, or set `aggregate` in a recipe"),
     ):
         if own := [(series, interval) for series, interval in found if (interval > length) == slow]:
@@ -98,7 +98,7 @@ class PaceWatch:
 def _limits(grid: AnyGrid) -> tuple[int, int]:
     """The longest interval that is too short, and the shortest that is too long."""
     if not grid.step_us:
-        return 0, 2**62
+        return 0, int(_SLOW * LONGEST)
     return 0 if grid.aggregate else int(_FAST * grid.step_us), int(_SLOW * grid.step_us)
 
 

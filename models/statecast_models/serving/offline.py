@@ -67,10 +67,16 @@ class OfflineRun:
                 yield self._outputs[self.owners[part.index[forecasts.source]], forecasts.target], forecasts
 
     def warnings(self) -> list[str]:
-        """Of series that the model's step does not suit, or that have not shown their own."""
+        """Of series that the model's step does not suit, or that have not shown their own, and of absent counters."""
         taken, on = self._readings[self._lanes[self._readings.index] >= 0], self.forecaster.model.spec.grid
         cut = explain_cut(self.forecaster.model.spec, self._steps)
-        return explain(misfits(taken, on), on) + explain_waiting(list(compress(self.holders, self.waiting))) + cut
+        fields = {series.field for series in self.series}
+        absent = [
+            f"No field is called {name!r}, which is named as a counter." for name in on.counters if name not in fields
+        ]
+        return (
+            absent + explain(misfits(taken, on), on) + explain_waiting(list(compress(self.holders, self.waiting))) + cut
+        )
 
     def place(self, part: Readings) -> grid.Placed:
         """Puts the next readings on the grid, and counts their outcomes."""

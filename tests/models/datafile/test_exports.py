@@ -37,6 +37,16 @@ def download(first, count=6, lift=0):
         "_20240301-202403{d}",
         " Wed Mar {d} 2024 {h}_42_19 GMT+0100",
         "_2403{d}",
+        "_2024-03-{d}T{h}%3A{d}%3A19",
+        " 2024 03 {d} {h} 42 19",
+        "_{d}-Mar-24_{h}-42",
+        "_Mar-{d}-2024_{h}42AM",
+        "_3-{d}-2024_{h}-4-9",
+        "_202403{d}{h}4219123",
+        "_{h}-42-19_2024-03-{d}",
+        " 2024-03-{d} um {h}.42.19",
+        "_2024年03月{d}日{h}時42分",
+        "_Wed Mar {d} {h}_42_19 UTC 2024",
         " ({h})",
     ],
 )
@@ -44,6 +54,19 @@ def test_downloads_that_differ_in_their_date_and_time_are_one_sensor(tmp_path, s
     files = {f"tank 7{stamp.format(d=13 + n, h=10 + n)}.csv": download(4 * n) for n in range(3)}
     dataset = read_folder(tmp_path, files)
     assert (sensors(dataset), sorted(set(values(dataset)))) == (["tank 7"], [n + 0.5 for n in range(14)])
+
+
+@pytest.mark.parametrize("name", ["{day}_{n}", "line-1-{n}-{day}", "line_{n}_{day}_1011", "Marker {n} {day}"])
+def test_a_sensors_number_beside_a_date_is_kept(tmp_path, name):
+    files = {name.format(n=n, day=f"2024-03-1{day}") + ".csv": download(6 * day) for n in (11, 12) for day in (0, 1)}
+    assert len(sensors(read_folder(tmp_path, files))) == 2
+
+
+def test_the_report_tells_of_joined_downloads_and_of_tables_that_disagree(tmp_path):
+    files = {"tank.csv": download(0), "tank (1).csv": download(6)}
+    assert "rename them): 'tank (1)'" in report(read_folder(tmp_path, files))
+    joined = "Fridge " + download(0) + "Fridge time,value,door\n" + download(0, lift=9).removeprefix("time,value\n")
+    assert "may each be several sensors: 'pump'" in report(read(tmp_path, joined))
 
 
 def test_a_browsers_copies_are_one_sensor_and_a_model_knows_a_lone_one(tmp_path):
@@ -67,13 +90,23 @@ def test_numbered_sensors_that_disagree_about_one_time_stay_apart(tmp_path, name
 
 
 @pytest.mark.parametrize("count", [3, 40])
-@pytest.mark.parametrize("logger", ["Cold store", "Sensor 1", "Logger", "Room", "Sensor", "20417", "Timeshed"])
+@pytest.mark.parametrize(
+    "logger", ["Cold store", "Sensor 1", "Logger", "Room", "Sensor", "20417", "Timeshed", "Reading"]
+)
 def test_a_loggers_counter_and_serial_number_are_no_fields(tmp_path, logger, count):
     body = [f"{n + 4},{hour(n)},{n % 3}.5,{60 + n * 7 % 5}{',010032184' * (n == 0)}" for n in range(count)]
     dataset = read(tmp_path, lines(f"{logger},Time,Celsius(°C),Humidity(%rh),Serial Number", *body))
     assert (sensors(dataset), fields(dataset)) == (["pump"], ["Celsius(°C)", "Humidity(%rh)"])
     assert (len(dataset.readings), dataset.report.unusable) == (2 * count, 0)
     assert f"Left out, counts rows: {logger!r} (change with --fields)" in report(dataset)
+
+
+@pytest.mark.parametrize(("logger", "every"), [("Cellar", 6), ("Cellar, north", 1)])
+def test_a_counter_may_skip_rows_or_have_a_comma_in_its_name(tmp_path, logger, every):
+    body = [f"{n * every + 1},{hour(n)},{n % 3}.5" for n in range(12)]
+    assert rows(read(tmp_path, lines(f"{logger},Time,temp", *body)))[:2] == [
+        ("pump", "temp", hour(n), n + 0.5) for n in range(2)
+    ]
 
 
 def test_a_counter_starts_again_in_each_download(tmp_path):

@@ -36,6 +36,17 @@ HOURS = [(day, number) for day in (10, 11) for number in range(1, 25)]
         ("Year,Month,Day,Hour", "2024,3,{d},{h}"),
         ("Year,Month,Day,HE", "2024,3,{d},{h}"),
         ("Year,Month,Day,Hour,Minute", "2024,3,{d},{h},0"),
+        ("Year,Month,Day,Hour,Minute", "2024,3,{d},{h},60"),
+        ("Jahr,Monat,Tag,Stunde", "2024,3,{d},{h}"),
+        ("Datum,Uhrzeit", "2024-03-{d},'{h:02}:00'"),
+        ("Datum,Uhrzeit", "2024-03-{d},{h:02}:00 Uhr"),
+        ("Date,Hour", "2024-03-{d}T00:00:00Z,{h}"),
+        ("time", "03{d}2024{h:02}"),
+        ("time", "202403{d}-{h:02}"),
+        ("time", "202403{d}{h:02}00Z"),
+        ("time", "202403{d}{h:02}0000000"),
+        ("time", "{d}-Mar-2024 {h}"),
+        ("time", "2024年3月{d}日{h}時"),
     ],
 )
 def test_the_hour_24_ends_its_day(tmp_path, header, layout, some):
@@ -46,7 +57,12 @@ def test_the_hour_24_ends_its_day(tmp_path, header, layout, some):
 
 @pytest.mark.parametrize(
     ("header", "layout"),
-    [("Data,Godzina", "2024-03-{d},{h}"), ("Year,DOY,Hour", "2024,{y},{h}00"), ("rig,stamp", "pump,202403{d}{h:02}")],
+    [
+        ("Nap,Ido", "2024-03-{d},{h}"),
+        ("Year,DOY,Hour", "2024,{y},{h}00"),
+        ("rig,stamp", "pump,202403{d}{h:02}"),
+        ("time", "20240{y}{h:02}"),
+    ],
 )
 def test_a_whole_day_of_hours_needs_no_usual_header(tmp_path, header, layout):
     body = [f"{layout.format(d=day, y=day + 60, h=number)},{number}.5" for day, number in HOURS]
@@ -74,9 +90,54 @@ def test_a_short_or_long_day_may_be_numbered_straight_through(tmp_path, name, ea
     assert (steps(dataset), len(dataset.readings)) == ({60 // each}, len(body))
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("header", "layout", "day", "hours"),
+    [
+        ("time", "2026{}{:02}", "1101", range(1, 26)),
+        ("time", "2026{}{:02}", "0308", range(1, 24)),
+        ("Date,Time", "2026{},{:02}:00", "1101", range(1, 26)),
+        ("Date,HE", "2026{},{}", "1101", [1, 2, 25, *range(3, 25)]),
+        ("Date,Hour", "2026{},{}", "1101", [1, "2A", "2B", *range(3, 25)]),
+        ("Date (HE)", "2026{} {}", "1101", [1, 2, "2*", *range(3, 25)]),
+    ],
+)
+def test_other_spellings_of_a_short_or_long_day(tmp_path, header, layout, day, hours, order):
+    labels = [(day, number) for number in hours] + [(f"{int(day) + 1:04}", number) for number in range(1, 25)]
+    body = [f"{layout.format(*label)},{at}.5" for at, label in enumerate(labels)]
+    dataset = read(tmp_path, lines(f"{header},load", *body[::order]), timezone="America/Chicago")
+    assert (steps(dataset), values(dataset)) == ({60}, [at + 0.5 for at in range(len(body))])
+
+
+@pytest.mark.parametrize(("hours", "first"), [(range(1, 25), 1), ([24, *range(1, 24)], 0)])
+def test_a_quarter_past_24_is_where_its_row_stands(tmp_path, hours, first):
+    body = [f"2024-03-{day} {h:02}:{minute},1.5" for day in (10, 11) for h in hours for minute in ("00", "15")]
+    dataset = read(tmp_path, lines("time,load", *body))
+    assert (times(dataset)[::2], steps(dataset)) == ([hour(first + n) for n in range(48)], {15, 45})
+
+
+@pytest.mark.parametrize(("name", "numbers", "minutes"), [("H", range(6, 25, 6), 360), ("SP", range(1, 49), 30)])
+def test_numbers_that_step_through_a_day_are_its_time(tmp_path, name, numbers, minutes):
+    body = [f"2024-03-{day},{number},{number % 5}.5" for day in (10, 11) for number in numbers]
+    dataset = read(tmp_path, lines(f"Date,{name},load", *body))
+    assert (steps(dataset), times(dataset)[-1], fields(dataset)) == ({minutes}, hour(48), ["load"])
+
+
+def test_the_hours_0_and_1_alone_are_no_fractions_of_a_day(tmp_path):
+    text = lines("year,month,day,hour,load", "2024,3,10,0,1.5", "2024,3,10,1,2.5")
+    assert times(read(tmp_path, text)) == [hour(0), hour(1)]
+
+
+def test_a_legend_with_as_many_commas_as_the_rows_is_no_header(tmp_path):
+    legend = "# HH : time (12 is noon, 24 is midnight, 5 ends at five, all in UT)", "# STN,YYYYMMDD,HH,T"
+    dataset = read(tmp_path, lines(*legend, *(f"260,202403{day},{n},{n % 7}" for day, n in HOURS)))
+    assert rows(dataset)[23] == ("260", "T", hour(24), 3)
+
+
 def test_an_hour_25_that_the_zone_lacks_is_counted(tmp_path):
     dataset = read(tmp_path, lines("Date,Hour,price", *(f"2026-10-25,{n},{n}.5" for n in range(1, 26))))
     assert (len(dataset.readings), dataset.report.unusable) == (24, 1)
+    assert "lacks: '2026-10-25' (change with --timezone)" in report(dataset)
 
 
 def test_an_interval_divides_a_numbered_hour(tmp_path):
@@ -124,6 +185,8 @@ def test_an_offset_is_no_interval(tmp_path):
         ([f"{n // 2 % 24}:{n % 2 * 30:02}" for n in range(1, 49)], 30, 30),
         ([f"H{n:02}" for n in range(1, 25)], 60, 60),
         ([str(n) for n in range(24)], 0, 60),
+        ([f"Hour Ending {n}" for n in range(1, 25)], 60, 60),
+        ([f"{n:02}00" for n in range(1, 25)], 60, 60),
         ([str(n) for n in range(1, 97)], 15, 15),
         ([f"{n % 12 or 12} {'AP'[n // 12]}M" for n in range(24)], 0, 60),
     ],
@@ -141,6 +204,12 @@ def test_a_day_along_a_row_is_one_series(tmp_path, labels, first, minutes):
     assert own.value.tolist() == [n + 0.5 for n in range(3 * count)]
     assert ((own.time // 60_000_000 - 19_795 * 1440) == first + minutes * np.arange(3 * count)).all()
     assert "'Total'" in report(dataset)
+
+
+def test_a_row_may_leave_the_hours_empty_that_its_day_lacks(tmp_path):
+    body = [f"2026-03-{day}" + ",1.5" * count + "," * (25 - count) for day, count in [(28, 24), (29, 23), (30, 24)]]
+    dataset = read(tmp_path, lines("Date" + "".join(f",H{n + 1}" for n in range(25)), *body), timezone="Europe/Rome")
+    assert (steps(dataset), len(dataset.readings)) == ({60}, 71)
 
 
 def test_fields_keep_a_rows_columns_apart(tmp_path):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from statecast_models.core.errors import InputError
 from tests.models.datafile.reading import fields, hour, lines, read, read_folder, refusal, report, rows, sensors, values
 
 
@@ -26,6 +27,9 @@ def column(cells, header="Power", separator=",", first=0):
         (["12 µg/m3", "14 µg/m3"], [12, 14]),
         (["3 widgets", "4 widgets"], [3, 4]),
         (["21.5 °C", "22"], [21.5, 22]),
+        (["21.5C", "22C"], [21.5, 22]),
+        (["45%H", "46.5%H"], [45, 46.5]),
+        (["850M", "1.5G"], [8.5e8, 1.5e9]),
     ],
 )
 def test_a_series_ends_in_one_unit(tmp_path, cells, expected):
@@ -40,6 +44,7 @@ def test_a_series_ends_in_one_unit(tmp_path, cells, expected):
         (["21 °C", "70 °F"], "'°C' and '°F'"),
         (["900", "950", "1.2 kW"], "no unit and 'kW'"),
         (["5 W", "6 W", "2 hp"], "'W' and 'hp'"),
+        (["5 W", "6 W", "1.2kWatt"], "'W' and 'kWatt'"),
         (["5 mph", "6 km/h"], "'mph' and 'km/h'"),
     ],
 )
@@ -72,6 +77,37 @@ def test_a_column_of_units_converts_only_a_series_that_has_several(tmp_path):
     assert values(read(tmp_path, text)) == [900, 2, 1200, 3]
     flickering = lines("time,power,unit", *(f"{hour(n)},{'1.25,kW' if n % 2 else '950,W'}" for n in range(60)))
     assert rows(read(tmp_path, flickering))[:2] == [("pump", "power", hour(0), 950), ("pump", "power", hour(1), 1250)]
+
+
+@pytest.mark.parametrize("header", ["power,power unit,volt", "power,Unit,volt", "power,,volt"])
+def test_a_column_of_units_belongs_to_the_numbers_before_it(tmp_path, header):
+    body = [f"{hour(n)},{'1.25,kW' if n % 2 else '950,W'},{n % 3}" for n in range(60)]
+    dataset = read(tmp_path, lines(f"time,{header}", *body))
+    assert (sensors(dataset), values(dataset)[:4]) == (["pump"], [950, 0, 1250, 1])
+
+
+@pytest.mark.parametrize("units", [("C", "F"), ("W", "hp")])
+def test_a_column_of_units_that_do_not_convert_is_refused(tmp_path, units):
+    body = [f"{hour(n)},{n}.5,{units[n // 4]}" for n in range(8)]
+    assert "{!r} and {!r}".format(*units) in refusal(tmp_path, lines("time,value,unit", *body))
+
+
+@pytest.mark.parametrize(("cell", "named"), [("70 °F", "'°F'"), ("70", "no unit")])
+def test_files_with_other_columns_may_not_mix_units(tmp_path, cell, named):
+    files = {"a.csv": column(["2 kW"]), "b.csv": lines("Time,Power,Note", f"{hour(1)},{cell},calm")}
+    with pytest.raises(InputError, match=f"'kW' in .*a.csv' and {named} in .*b.csv'"):
+        read_folder(tmp_path, files, sensor="grid")
+
+
+def test_quantities_under_a_sensors_header_are_readings(tmp_path):
+    body = [f"{hour(n)},{n % 3 + 1}00 W,{n % 3}.5" for n in range(60)]
+    assert fields(read(tmp_path, lines("time,Meter,temp", *body))) == ["Meter", "temp"]
+
+
+@pytest.mark.parametrize("labels", [["1A", "2B"], ["3F", "4F"], ["1 North", "2 South"]])
+def test_labels_that_look_like_quantities_are_text(tmp_path, labels):
+    body = [f"{hour(n)},{labels[n // 2]},{n}.5" for n in range(4)]
+    assert fields(read(tmp_path, lines("time,bay,level", *body))) == ["level"]
 
 
 def test_a_point_before_three_digits_needs_a_choice_with_a_unit_too(tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from statecast_models.core.readings import Readings, Series
-from statecast_models.core.spec import Grid
+from statecast_models.core.spec import Grid, OpenGrid
 from statecast_models.series.suitability import PaceWatch, explain, misfits
 from tests.support.models import START
 
@@ -30,6 +30,14 @@ def test_a_file_and_a_stream_agree_on_what_a_step_of_ten_minutes_does_not_suit(m
         watch.add(row[part], time[part])
         told += watch.take().values()
     assert told == pytest.approx([pace * MINUTE] if pace else [])
+
+
+@pytest.mark.parametrize(("pace", "count"), [("W", 0), ("M", 1)])
+def test_months_are_too_slow_for_any_step_that_is_inferred(pace, count):
+    time = np.arange(600, 624).astype(f"datetime64[{pace}]").astype("datetime64[us]").astype(np.int64)
+    readings = Readings([Series("gas", "use")], np.zeros(24, np.int64), time, np.ones(24))
+    warnings = explain(misfits(readings, OpenGrid()), OpenGrid())
+    assert sum("('gas', 'use') every 31d. Give them a step" in one for one in warnings) == len(warnings) == count
 
 
 def test_a_row_that_is_given_to_another_series_starts_afresh():

@@ -36,6 +36,14 @@ def test_every_command_gives_the_same_report(frame, pipeline, statecast, tmp_pat
         assert fact in reports[0]
 
 
+@pytest.mark.parametrize("command", ["forecast", "backtest"])
+def test_a_misspelt_counter_is_refused(frame, statecast, command):
+    frame.to_csv("a.csv", index=False)
+    status, output, errors = statecast(command, "pretrained", "a.csv", "--counters", "laod")
+    assert (status, output) == (2, "")
+    assert "the counter 'laod' matches no field: choose from 'load', 'temp'" in errors
+
+
 @pytest.mark.parametrize("layout", ["wide", "long", "triples"])
 def test_inputs_are_read_from_any_layout(frame, statecast, layout):
     frame.loc[196:, "load"] = None

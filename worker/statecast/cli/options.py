@@ -16,6 +16,7 @@ from statecast_models.core.durations import parse_duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.spec import Aggregate
 from statecast_models.datafile.options import DataOptions
+from statecast_models.datafile.report import listing, quote
 from statecast_models.device.backends import Device
 
 if TYPE_CHECKING:
@@ -105,7 +106,17 @@ class DataFlags:
         inputs = tuple(dict.fromkeys(model.inputs + (other or model).inputs))
         readings = self.read(paths, model.spec.grid.timezone, model.spec.grid.step, fields, sensors, inputs)
         say_what_is_new(model, readings, inputs)
+        _check_counters([model, other or model], readings)
         return readings
+
+
+def _check_counters(models: list["Model"], readings: "Readings") -> None:
+    """A trained model may know counters that this data lacks, but those of `pretrained` were typed for it."""
+    fields = {series.field for series in readings.series}
+    typed = {name for model in models if not model.trained.series for name in model.spec.grid.counters}
+    learned = {name for model in models if model.trained.series for name in model.spec.grid.counters}
+    if unknown := typed - learned - fields:
+        raise InputError(f"the counter {quote(min(unknown))} matches no field: choose from {listing(sorted(fields))}")
 
 
 def say_what_is_new(model: "Model", readings: "Readings", inputs: tuple[str, ...]) -> None:

@@ -141,6 +141,7 @@ def _unit_columns(table: Table, numbers: dict[str, Numbers], unused: dict[str, s
     texts = [name for name, reason in unused.items() if reason == "text"]
     called = [name for name in texts if names.is_named(name, names.UNIT)]
     unnamed = [name for name in texts if names.is_named(name, names.UNNAMED)]
+    unnamed = [name for name in unnamed if are_scales(read_labels(table.frame, [name]).names)]  # V may mean valid
     readings = [name for name in numbers if not names.is_named(name, *names.KEY)] or list(numbers)
     values = [name for name in readings if len(readings) == 1 or names.is_named(name, names.VALUE)]
     found = dict.fromkeys(values, called[0]) if called else {}

@@ -44,7 +44,8 @@ class Times:
 
     @classmethod
     def join(cls, parts: Sequence["Times"]) -> "Times":
-        return cls(*map(np.concatenate, zip(*((part.time, part.local, part.late) for part in parts), strict=True)))
+        time, local, late = zip(*((part.time, part.local, part.late) for part in parts), strict=True)
+        return cls(np.concatenate(time), np.concatenate(local), np.concatenate(late))
 
     def __getitem__(self, where: Ints) -> "Times":
         return Times(self.time[where], self.local[where], self.late[where])

@@ -98,9 +98,10 @@ def split_units(column: "pd.Series", missing: Sequence[str]) -> tuple["pd.Series
 def _are_codes(matches: Sequence[re.Match[str]]) -> bool:
     """Such as the bays 1A and 2B, the floor 3F, or the wards 1 North and 2 South."""
     endings = {match[3] for match in matches}
-    are_letters = all(re.fullmatch(r"\d+[A-H]", match[0]) for match in matches) and endings != {"A"}
-    are_words = len(endings) > 1 and not any(map(size_of, endings)) and all(match[1].isdecimal() for match in matches)
-    return are_letters or are_words
+    if not all(match[1].isdecimal() for match in matches):
+        return False
+    are_letters = endings <= set("ABCDEFGH") and not any(match[2] for match in matches)
+    return (are_letters and endings == {"F"}) or (len(endings) > 1 and (are_letters or not any(map(size_of, endings))))
 
 
 def are_scales(units: Sequence[str]) -> bool:

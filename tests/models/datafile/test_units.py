@@ -28,6 +28,7 @@ def column(cells, header="Power", separator=",", first=0):
         (["3 widgets", "4 widgets"], [3, 4]),
         (["21.5 °C", "22"], [21.5, 22]),
         (["21.5C", "22C"], [21.5, 22]),
+        (["512B", "800B"], [512, 800]),
         (["45%H", "46.5%H"], [45, 46.5]),
         (["850M", "1.5G"], [8.5e8, 1.5e9]),
     ],
@@ -97,6 +98,10 @@ def test_files_with_other_columns_may_not_mix_units(tmp_path, cell, named):
     files = {"a.csv": column(["2 kW"]), "b.csv": lines("Time,Power,Note", f"{hour(1)},{cell},calm")}
     with pytest.raises(InputError, match=f"'kW' in .*a.csv' and {named} in .*b.csv'"):
         read_folder(tmp_path, files, sensor="grid")
+
+
+def test_flags_in_a_column_with_no_name_are_no_units(tmp_path):
+    assert values(read(tmp_path, lines("time,level,", f"{hour(0)},1.5,V", f"{hour(1)},2.5,N"))) == [1.5, 2.5]
 
 
 def test_quantities_under_a_sensors_header_are_readings(tmp_path):

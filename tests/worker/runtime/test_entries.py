@@ -12,6 +12,7 @@ import pytest
 from statecast.config import Config
 from statecast.formats.input.zones import decoder_for_models
 from statecast.formats.output.json import JsonEncoder, series_prefix
+from statecast.operations.check.swap import check_swap
 from statecast.recovery.codec import Codecs, decode_state
 from statecast.recovery.model import Models
 from statecast.runtime import forecast
@@ -162,6 +163,16 @@ def test_a_series_that_leaves_an_entry_keeps_what_it_soundly_can(settings, kept)
     models = opened([{"sensors": "fan0"} | settings, old])
     ((series, record),) = checkpoint(first).items()
     assert Codecs(models)[0].states([record], [series])[1].tolist() == [kept]
+
+
+def test_another_counter_costs_an_entrys_other_series_no_profile_and_check_names_no_folder():
+    first = bench_for([{"sensors": "fan*", "counters": ["energy"]}])
+    first.absorb(as_records([Message.of("fan0", hour) for hour in range(40)]))
+    models = opened([{"sensors": "fan*", "counters": ["air", "energy"]}])
+    ((series, record),) = checkpoint(first).items()
+    assert Codecs(models)[0].states([record], [series])[1].tolist() == [Kept.STATISTICS]
+    note, warning = (one.text for one in check_swap(models, [(series, Kept.STATISTICS), (series, Kept.PLACE)]))
+    assert ("folder" in note + warning, "to or from a counter" in warning) == (False, True)
 
 
 def test_a_sensor_may_have_two_models_of_several_fields():

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
-from itertools import product
+from itertools import chain, product
 from typing import get_args
 from zoneinfo import available_timezones
 
@@ -72,8 +72,12 @@ def trained_grid(key: str, statistics: Records, new: OpenGrid) -> Grid | None:
 
 @cache
 def open_grid(key: str, new: OpenGrid) -> OpenGrid | None:
-    """As `trained_grid`, but for the step and seasons, which a state names itself."""
-    for aggregate, counters, zone in product((None, *get_args(Aggregate)), {new.counters, ()}, _zones(new)):
+    """As `trained_grid`, but for the step and seasons, which a state names itself. One counter may be new."""
+    before_one = [tuple(one for one in new.counters if one != added) for added in new.counters]
+    for aggregate, counters, zone in chain(
+        product([new.aggregate], before_one, [new.timezone]),
+        product((None, *get_args(Aggregate)), {new.counters, ()}, _zones(new)),
+    ):
         guess = new.model_copy(update={"timezone": zone, "aggregate": aggregate, "counters": counters})
         if guess.fingerprint == key:
             return guess

@@ -44,7 +44,9 @@ def check_entries(
         elif isinstance(entry, ModelEntry):
             yield Finding("warning", f"{name} takes none of those series: {_why_idle(config, entry, places)}")
     if config.models:
-        yield Finding("ok", "the entries share those series so", table=(("entry", "model", "series", "such as"), *rows))
+        yield Finding(
+            "ok", "each of those series has its entry", table=(("entry", "model", "series", "such as"), *rows)
+        )
 
 
 def missing_input(name: str, source: InputRef, sensors: Collection[str], seen: Collection[Series]) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from statecast.recovery.codec import Codecs, Damaged, TooNew
 from statecast.recovery.model import Models
 from statecast_models.core.arrays import groups
 from statecast_models.core.readings import Series
+from statecast_models.kinds.pretrained.spec import PretrainedSpec
 from statecast_models.series.grid import WARM_AFTER
 from statecast_models.serving.model import Model
 from statecast_models.serving.moving import Kept
@@ -44,11 +45,13 @@ def _losses(model: Model, states: list[tuple[Series, Kept]]) -> Iterator[Finding
         profiles = "" if any(kept == Kept.LEVELS for _, kept in states) else " and seasonal profiles"
         text = f"the states of {counted(converted, 'series')} would be converted for this model"
         yield Finding("note", f"{text}: each keeps its levels{profiles}, and is not warm for {WARM_AFTER} readings")
+    has_states = bool(model.trained.series)  # the pretrained network has no folder to take any from
     if same_grid := sum(kept == Kept.STATISTICS for _, kept in states):
+        unless = " unless the model's folder holds a state that is as recent" * has_states
         yield Finding(
             "note",
             f"another model on this grid wrote the states of {counted(same_grid, 'series')}: each keeps its statistics,"
-            f" and is not warm for {WARM_AFTER} readings unless the model's folder holds a state that is as recent",
+            f" and is not warm for {WARM_AFTER} readings{unless}",
         )
     other_grid = [series for series, kept in states if kept < Kept.LEVELS]
     cold = [series for series, saved in zip(other_grid, model.trained.find(other_grid), strict=True) if saved < 0]
@@ -60,8 +63,11 @@ def _losses(model: Model, states: list[tuple[Series, Kept]]) -> Iterator[Finding
             " if its next reading is later than that",
         )
     if cold:
+        lack, mend = ", and its folder has none for them", "train on a recording that has them"
+        if isinstance(model.spec, PretrainedSpec) and not has_states:
+            lack, mend = "", "another aggregate, or a change to or from a counter, begins a series anew"
         yield Finding(
             "warning",
-            f"the states of {counted(len(cold), 'series')} {fact}, and its folder has none for them, so they would"
-            f" start cold, such as {cold[0].field!r} of {cold[0].sensor!r}: train on a recording that has them",
+            f"the states of {counted(len(cold), 'series')} {fact}{lack}, so they would start cold, such as"
+            f" {cold[0].field!r} of {cold[0].sensor!r}: {mend}",
         )

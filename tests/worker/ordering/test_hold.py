@@ -1,5 +1,6 @@
 import pytest
 
+from statecast.ordering import roster
 from tests.support.desk import Desk, Sent
 
 VALVES = {"models": [{"sensors": "valve*", "step": "1min", "hold": "5min"}]}
@@ -62,6 +63,14 @@ def test_a_change_with_a_wild_time_holds_nothing_up(wild_at):
     desk.send(sent)
     desk.tick(2000)
     assert steps(desk.passed) == STEPS
+
+
+def test_when_all_the_room_is_taken_the_last_change_still_stands(monkeypatch):
+    monkeypatch.setattr(roster, "MAX_WAITING_IN_ALL", 4)
+    desk = Desk(**VALVES)
+    desk.send(Sent(time, "valve", time, time) for time in range(1, 10))
+    assert steps(desk.tick(125)) == [(1, 9, False), (2, 9, True)]
+    assert desk.count("crowded") == 5
 
 
 def test_a_valve_goes_on_as_any_sensor_when_its_entry_loses_hold():

@@ -55,6 +55,13 @@ def test_a_shared_inputs_past_waits_for_every_series_and_a_sensors_own_is_droppe
     assert inputs["record"]["count"][inputs.rows["", "meter1", "price"]] < 30
 
 
+@pytest.mark.parametrize(("count", "kept"), [(4096, 4096), (4097, 2049), (8192, 4096), (8193, 2731)])
+def test_a_dense_input_is_thinned_to_what_a_message_may_hold(count, kept):
+    desk = Desk(**METERS)
+    desk.send(Sent(0, "weather", n / 1000, field="temp") for n in range(count))
+    assert len(desk.send([Sent(1, "meter1", 0)])[0].known["temp"]) == kept
+
+
 def test_an_input_too_far_ahead_is_counted_and_moves_no_clock():
     desk, last = Desk(**METERS), 400 * 86_400
     desk.send([Sent(0, "weather", last, field="temp"), Sent(0, "weather", last + 1, field="temp")])

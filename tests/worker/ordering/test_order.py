@@ -127,6 +127,15 @@ def test_idle_series_are_forgotten_for_good_and_the_journal_stays_small():
     assert sum(map(len, desk.records.values())) < 100_000
 
 
+@pytest.mark.parametrize("lateness", [3, "100d"])
+def test_a_series_is_not_forgotten_with_readings_that_still_wait(lateness):
+    desk = Desk(input={"lateness": lateness}, limits={"series_expiry": "1min"})
+    desk.send([Sent(0, "a", 0)])
+    desk.tick(61)
+    desk.orderer.roster.expire(desk.orderer.clock - 60_000_000, desk.orderer.clock)
+    assert (times(desk.passed), desk.orderer.roster.series.rows) == ([0], {})
+
+
 def test_when_all_the_room_is_taken_readings_go_on_and_none_is_lost(monkeypatch):
     monkeypatch.setattr(roster, "MAX_WAITING_IN_ALL", 64)
     rng, desk = random.Random(0), Desk(input={"lateness": "100d"})

@@ -4,7 +4,7 @@ import numpy as np
 
 from statecast.ordering.inputs import has_room, pass_on
 from statecast.ordering.layout import CROWDED, LATE, MAX_WAITING, NEVER, TAKEN, Memory, Released
-from statecast.ordering.runs import drop_first, insert
+from statecast.ordering.runs import drop_first, insert, trade_for_first
 from statecast_models.core.clock import SECOND
 from statecast_models.core.kernels import part
 
@@ -34,6 +34,7 @@ def take_change(memory: Memory, out: Released, row: int, time: int, value: float
         own["lag"] = clock - time + lateness if clock - time > _TRANSIT else 0
     if insert(memory.waiting, own, time, value, clock):
         return TAKEN
+    time, value = trade_for_first(memory.waiting, own, time, value, clock)
     own["value"], own["before"], own["stands"] = value, time, True
     if not own["passed"]:
         own["head"], own["passed"] = _step_at(time, rule["step"], rule["phase"]) - rule["step"], 1

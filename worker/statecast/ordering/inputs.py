@@ -73,7 +73,7 @@ def _attach(memory: Memory, out: Released, row: int, time: int, clock: int) -> N
         run, at = memory.inputs[link], out.counts[1]
         first = max(count_to(arena.points, run, since - 1) - _BEFORE, 0)
         end = min(count_to(arena.points, run, until) + _AFTER, run["count"])
-        for i in range(run["start"] + first, run["start"] + end, (end - first) // (MAX_WINDOW + 1) + 1):
+        for i in range(run["start"] + first, run["start"] + end, max(end - first - 1, 0) // MAX_WINDOW + 1):
             out.point_time[at], out.point_value[at] = arena.points[i]["time"], arena.points[i]["value"]
             at += 1
         out.ranges[out.counts[0] - 1, column, 0], out.ranges[out.counts[0] - 1, column, 1] = out.counts[1], at

@@ -7,7 +7,7 @@ from typing import Any
 
 from statecast.ordering.inputs import has_room, pass_on
 from statecast.ordering.layout import CROWDED, LATE, MAX_WAITING, NEVER, TAKEN, Memory, Released
-from statecast.ordering.runs import drop_first, insert
+from statecast.ordering.runs import drop_first, insert, trade_for_first
 from statecast_models.core.arrays import Records
 from statecast_models.core.clock import SECOND
 from statecast_models.core.kernels import part
@@ -62,12 +62,7 @@ def take_reading(memory: Memory, out: Released, row: int, time: int, value: floa
         return LATE
     if insert(memory.waiting, own, time, value, clock):
         return CROWDED if own["count"] > MAX_WAITING else TAKEN
-    if own["count"] and memory.waiting.points[own["start"]]["time"] <= time:
-        first = memory.waiting.points[own["start"]]
-        first_time, first_value = first["time"], first["value"]
-        drop_first(memory.waiting, own, 1)
-        insert(memory.waiting, own, time, value, clock)  # in the place that is now free
-        time, value = first_time, first_value
+    time, value = trade_for_first(memory.waiting, own, time, value, clock)
     pass_on(memory, out, row, time, value, False, clock)
     move_head(own, time)
     return CROWDED
@@ -81,7 +76,7 @@ def release_readings(memory: Memory, out: Released, row: int, clock: int) -> int
         if own["passed"] < _YOUNG:
             _guess_step(own, points)
         first = points[own["start"]]
-        due = first["came"] + _patience(own, rule, points)
+        due = first["came"] + min(_patience(own, rule, points), rule["expiry"])
         if due > clock and own["count"] <= MAX_WAITING:
             return int(due)
         if not has_room(out):

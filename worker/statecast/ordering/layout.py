@@ -25,6 +25,7 @@ RULE = np.dtype(
         ("aggregates", "?"),
         ("lateness", "i8"),
         ("late_steps", "i8"),
+        ("expiry", "i8"),  # of a series, before which all its readings must have gone
         ("skew", "i8"),  # how far Kafka's timestamps may mislead about the order between partitions
         ("hold", "i8"),
         ("horizon", "i8"),  # in steps

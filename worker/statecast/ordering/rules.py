@@ -8,7 +8,7 @@ import numpy as np
 from statecast.config import Config
 from statecast.config.messages import InputConfig
 from statecast.config.model import InputRef
-from statecast.ordering.layout import RULE
+from statecast.ordering.layout import NEVER, RULE
 from statecast.recovery.ordered import require_own_names
 from statecast_models.core.arrays import Records
 from statecast_models.core.clock import SECOND
@@ -66,6 +66,7 @@ class Rules:
         source = self.config.input
         rules = np.zeros(len(self.models), RULE)
         rules["skew"] = _SKEW * (source.rekey and partitions > 1)
+        rules["expiry"] = min(self.config.limits.series_expiry // MICROSECOND, NEVER // 2)
         if isinstance(source.lateness, timedelta):
             rules["lateness"] = source.lateness // MICROSECOND
         else:

@@ -55,6 +55,17 @@ def insert(arena: Arena, run: Any, time: int, value: float, came: int) -> bool:
 
 
 @part
+def trade_for_first(arena: Arena, run: Any, time: int, value: float, came: int) -> tuple[int, float]:
+    """For a point that `insert` had no room for. Returns the earliest of it and the run's, and keeps the others."""
+    if not run["count"] or arena.points[run["start"]]["time"] > time:
+        return time, value
+    first = arena.points[run["start"]]["time"], arena.points[run["start"]]["value"]
+    drop_first(arena, run, 1)
+    insert(arena, run, time, value, came)
+    return first
+
+
+@part
 def drop_first(arena: Arena, run: Any, count: int) -> None:
     run["start"] += count
     run["count"] -= count

@@ -44,20 +44,32 @@ class Logs:
         return batches
 
 
-def test_partitions_are_merged_by_timestamp_however_they_are_fetched_and_in_bounded_memory(monkeypatch):
-    monkeypatch.setattr(sources, "_MAX_MESSAGES", 300)
-    rng, names = np.random.default_rng(0), [TopicPartition("readings", number) for number in range(3)]
-    stamps = {
-        name: sorted(rng.integers(1, 10**6, size).tolist()) for name, size in zip(names, (900, 40, 2000), strict=True)
-    }
-    logs = Logs(stamps, dict(zip(names, (3, 50, 50), strict=True)))
+def merge_all(stamps, paces, most, at_once=None):
+    """The stamps that the messages are given, in the order in which they are taken."""
+    names = [TopicPartition("readings", number) for number in range(len(stamps))]
+    logs = Logs(dict(zip(names, stamps, strict=True)), dict(zip(names, paces, strict=True)))
     merger, taken, caught_up = Sources(logs, logs, SimpleNamespace()), [], None
     for number, name in enumerate(names, 1):
         merger.add(name, number, 0, False)
     while not caught_up:
-        merger.fetch(30)
-        assert all(len(one.unread.offsets) <= 150 for one in merger.all.values())
-        merged = merger.merge(30, has_clock=True)
-        taken += (merged.stamp[:20] // 1000).tolist()
-        caught_up = merger.move_past(merged, len(merged.stamp[:20]))
-    assert taken == sorted(stamp for some in stamps.values() for stamp in some)
+        merger.fetch(most // 2)
+        assert all(len(one.unread.offsets) <= sources._MAX_MESSAGES // 2 for one in merger.all.values())
+        merged = merger.merge(most, has_clock=True)
+        taken += (merged.stamp[:at_once] // 1000).tolist()
+        caught_up = merger.move_past(merged, len(merged.stamp[:at_once]))
+    return taken
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_wild_timestamp_at_the_end_of_a_fetch_moves_no_clock(partitions):
+    stamps = [10**9 if n % 50 == 49 else 1000 * n + 1 for n in range(999)]
+    taken = merge_all([stamps, stamps[::2]][:partitions], (50, 500)[:partitions], 50 * partitions)
+    assert taken == sorted(taken)
+    assert taken[-1] == stamps[-1]
+
+
+def test_partitions_are_merged_by_timestamp_however_they_are_fetched_and_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(sources, "_MAX_MESSAGES", 300)
+    rng = np.random.default_rng(0)
+    stamps = [sorted(rng.integers(1, 10**6, size).tolist()) for size in (900, 40, 2000)]
+    assert merge_all(stamps, (3, 50, 50), 30, 20) == sorted(stamp for some in stamps for stamp in some)

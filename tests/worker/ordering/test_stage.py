@@ -9,10 +9,11 @@ import pytest
 
 from statecast.kafka.client import Outgoing
 from statecast.recovery.ordered import stage_topic
+from statecast.runtime import budget
 from statecast_models.core.clock import format_time
 from tests.support import ordered, poison
 from tests.support.models import START
-from tests.support.pipeline import Message
+from tests.support.pipeline import Message, eventually
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
 
@@ -126,6 +127,47 @@ def test_a_weather_feed_on_its_own_topic_reaches_every_partition_as_it_stood(new
     assert [decoded.known.value[a:b].max() for a, b in ranges] == ((decoded.time - START) // 3_600_000_000).tolist()
     assert Counter(one["sensor"] for one in pipeline.published()) == dict.fromkeys(pipeline.sensors, 12)
     assert compare(pipeline.published(), ordered.offline(pipeline)) == EXACT
+
+
+def test_a_source_that_gains_a_partition_is_merged_with_it_at_once(new_pipeline, verdict):
+    pipeline = new_pipeline(partitions=1, input={"rekey": True}).create_input()
+    worker = ThreadWorker(pipeline)
+    pipeline.feed(6, ["s0"])
+    pipeline.wait(lambda: worker.metric("forecasts_total") == 6)
+    pipeline.cluster.add_partitions(pipeline.input, 2)
+    pipeline.partitions = 2
+    pipeline.drain()
+    later = [Message.of("s0", step) for step in range(6, 12)]
+    scatter(pipeline, [one.encode() for one in reversed(later)])
+    pipeline.wait(lambda: worker.metric("forecasts_total") == 12)
+    assert verdict(pipeline, pipeline.sent + later) == EXACT
+
+
+def test_a_recreated_feed_needs_only_a_restart(new_pipeline, admin):
+    feed = {"sensor": "weather", "field": "temp", "topic": f"feed-{time.time_ns()}"}
+    pipeline = new_pipeline(model={"path": None, "step": "1h", "inputs": [feed]}).create_input()
+    pipeline.cluster.create_topic(feed["topic"], 1, {})
+    pipeline.write([Message("weather", step, {"temp": 1}).encode() for step in range(9)], topic=feed["topic"])
+    worker = ThreadWorker(pipeline)
+    pipeline.wait(lambda: worker.metric("ordering_inputs_total") == 9)
+    admin.delete_topics([feed["topic"]])
+    eventually(lambda: not pipeline.cluster.topic(feed["topic"]))
+    pipeline.cluster.create_topic(feed["topic"], 1, {})
+    assert str(worker.failure()).endswith("while in use: restart the worker")
+
+    pipeline.new_writer()
+    pipeline.write([Message("weather", 0, {"temp": 2}).encode()], topic=feed["topic"])
+    worker = ThreadWorker(pipeline)
+    pipeline.wait(lambda: worker.metric("ordering_inputs_total") == 1)
+
+
+def test_large_unreadable_messages_keep_to_a_transactions_size(new_pipeline, monkeypatch):
+    monkeypatch.setattr(budget, "MAX_BYTES", 200_000)
+    pipeline = new_pipeline(input={"rekey": True}).create_input()
+    pipeline.write([b"x" * 100_000] * 18)
+    worker = ThreadWorker(pipeline)
+    pipeline.wait(lambda: worker.metric("dead_letters_total") == 18)
+    assert worker.metric("commit_seconds_count") >= 6
 
 
 def test_a_damaged_or_reset_stage_repeats_only_what_the_operator_asks_for(new_pipeline, verdict, statecast, caplog):

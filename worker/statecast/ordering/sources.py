@@ -47,6 +47,12 @@ class Source:
         return self.unread.position >= self.end or self.unread.blocked
 
     @property
+    def judged(self) -> int:
+        """How many of its unread messages lie within the cut, and have all the witnesses that they will get."""
+        within = bisect.bisect_left(self.unread.offsets, self.end)
+        return max(within - _WITNESSES, 0) if self.is_followed and not self.is_fetched else within
+
+    @property
     def lag(self) -> int:
         return max(self.unread.position + self.unread.lag, self.end) - self.position
 
@@ -77,19 +83,25 @@ class Sources:
 
     @property
     def is_behind(self) -> bool:
-        return any(one.unread.offsets for one in self.all.values())
+        """What lies beyond the cut can wait for the next turn, or a steady flow would never let the worker rest."""
+        return any(one.judged for one in self.all.values())
+
+    @property
+    def message_bytes(self) -> int:
+        """Of an unread message on average, in the source that has the largest."""
+        return max(one.size // max(len(one.unread.offsets), 1) for one in self.all.values())
 
     def fetch(self, wanted: int) -> None:
         """Raises `Unavailable`, and loses nothing by it."""
         self._poll(0)
-        if self._cut_ms is None and (self.is_behind or time.monotonic() >= self._next_cut):
+        sources = self.all.values()
+        if self._cut_ms is None and (any(one.unread.offsets for one in sources) or time.monotonic() >= self._next_cut):
             wall_ms = time.time_ns() // 1_000_000
             for source, log in self._cluster.watermarks(self.all).items():
                 self.all[source].end = log.high
             self._cut_ms, self._next_cut = wall_ms, time.monotonic() + _IDLE_CUT_SECONDS
         deadline, share = time.monotonic() + _FETCH_SECONDS, wanted // len(self.all) + 1
-        sources = self.all.values()
-        while any(one.is_followed and not one.is_fetched and len(one.unread.offsets) < share for one in sources):
+        while any(one.is_followed and not one.is_fetched and one.judged < share for one in sources):
             if not self._poll(max(deadline - time.monotonic(), 0)):
                 break
 
@@ -98,7 +110,7 @@ class Sources:
         sources = sorted(self.all.values(), key=lambda one: not one.is_feed) if self._cut_ms else []
         stamps, sure = [np.zeros(0, np.int64)], self._cut_ms or 0
         for one in sources:
-            within = bisect.bisect_left(one.unread.offsets, one.end)
+            within = one.judged
             given = np.array(one.unread.timestamps[: min(within, most) + _WITNESSES], np.int64)
             stamps.append(arrival_times(given, self._cut_ms or 0, has_clock)[: min(within, most)])
             if within > most or not one.is_fetched:

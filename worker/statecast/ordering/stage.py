@@ -77,10 +77,13 @@ class Stage:
 
     def turn(self, budget: int) -> Turn | None:
         """What must be committed, or else the stage forgotten. If it raises, nothing has changed."""
-        if not (stored := self._stored or self._load()) or not self._take_new_sources(stored):
+        if 0 < len(self.sources.all) < len(self._partitions):  # a source has grown, and the rules depend on that
+            self.forget()
+        if not (stored := self._stored or self._load()) or not (self.sources.all or self._take_sources(stored)):
             return None
         orderer, most = stored.orderer, min(self._most, budget // _BYTES_A_READING)
         self.sources.fetch(most)
+        most = min(most, budget // max(self.sources.message_bytes, 1) + 1)  # each may become a dead letter
         merged = self.sources.merge(most, has_clock=orderer.clock > 0)
         read = self._decoder.read(merged, orderer.roster, budget // _BYTES_A_READING)
 
@@ -118,6 +121,11 @@ class Stage:
         self._metrics.tell(at_once=True)
         self._reader.close()
 
+    @property
+    def _partitions(self) -> list[TopicPartition]:
+        names = *self._config.input.topics, *self._rules.feeds
+        return [source for name in names for source in self._topics.inputs[name].sources]
+
     def _load(self) -> Stored | None:
         self.loader = self.loader or Loader(self._cluster, self._reader, self._topics)
         deadline = time.monotonic() + _LOAD_SECONDS
@@ -128,21 +136,18 @@ class Stage:
         self._metrics.damaged.inc(bool(self._stored.damage))
         return self._stored
 
-    def _take_new_sources(self, stored: Stored) -> bool:
+    def _take_sources(self, stored: Stored) -> bool:
         """False while an open transaction holds one's offset."""
-        config, head, topics = self._config, stored.head, self._topics
-        known = [topics.inputs[name] for name in (*config.input.topics, *self._rules.feeds)]
-        if not (new := [source for topic in known for source in topic.sources if source not in self.sources.all]):
-            return True
-        if len(offsets := self._cluster.stable_offsets(new)) < len(new):
+        config, head, topics, partitions = self._config, stored.head, self._topics, self._partitions
+        if len(offsets := self._cluster.stable_offsets(partitions)) < len(partitions):
             return False
-        numbers, logs, is_first = head.numbers, self._cluster.watermarks(new), not self.sources.all
-        strange = [one for one in new if one not in numbers and one.topic in config.input.topics]
+        numbers, logs = head.numbers, self._cluster.watermarks(partitions)
+        strange = [one for one in partitions if one not in numbers and one.topic in config.input.topics]
         if not head.is_open or any(offsets[one] for one in strange) or (stored.is_new and self._has_markers(strange)):
             raise OtherSide
 
         read = {source.topic for source in numbers}
-        for source in new:
+        for source in partitions:
             is_feed, stable, topic_id = source.topic in self._rules.feeds, offsets[source], topics.ids[source.topic]
             was = head.positions[numbers[source] - 1] if source in numbers else None
             marker = codec.Marker(was.next, was.next, was.topic_id, head.group) if was else None
@@ -162,11 +167,9 @@ class Stage:
                 value = codec.encode_marker(codec.Marker(position, position, topic_id, head.group, is_ordered=True))
                 record = Outgoing(config.state_topic, source.partition, [codec.marker_key(source)], [value])
                 self._next.output.messages.append(record)
-        stored.is_new = False
-        if is_first:
-            self._metrics.active.set(1)
-            series, waiting = len(stored.orderer.roster.series.rows), stored.orderer.waiting
-            logger.info("took the ordering stage, with %d series and %d waiting readings", series, waiting)
+        self._metrics.active.set(1)
+        series, waiting = len(stored.orderer.roster.series.rows), stored.orderer.waiting
+        logger.info("took the ordering stage, with %d series and %d waiting readings", series, waiting)
         return True
 
     def _has_markers(self, sources: list[TopicPartition]) -> bool:

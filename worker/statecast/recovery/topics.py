@@ -124,7 +124,7 @@ class Topics:
         inputs, state = [self._find(name) for name in self.inputs], self._find(self._state.name)
         for found in inputs:
             if is_recreated(found.id, self.ids[found.name]):
-                raise InputRecreated(found.name, f"its id was {self.ids[found.name]} and is now {found.id}")
+                raise self._recreated(found.name, f"its id was {self.ids[found.name]} and is now {found.id}")
         if is_recreated(state.id, self._state.id):
             raise StatecastError(f"the state topic {state.name} was recreated while in use: restart the worker")
         self.ids.update({found.name: found.id for found in inputs if found.id})
@@ -148,13 +148,18 @@ class Topics:
         log = self._cluster.watermarks([error.source])[error.source]
         if error.position > log.high:
             # A new leader's high watermark can trail for a moment, but then the fetch would not have failed.
-            raise InputRecreated(error.source.topic, f"{error.source} ends at {log.high}, before {error.position}")
+            raise self._recreated(error.source.topic, f"{error.source} ends at {log.high}, before {error.position}")
         return max(error.position, log.low)
 
     @property
     def _partitions(self) -> int:
         """A record goes to the state partition with its input partition's number, whatever the topic."""
         return max(self.inputs[name].partitions for name in self._stateful)
+
+    def _recreated(self, name: str, evidence: str) -> StatecastError:
+        if self.is_ordered and name not in self._stateful:  # no state depends on its offsets
+            return StatecastError(f"the topic {name} was recreated or cut back while in use: restart the worker")
+        return InputRecreated(name, evidence)
 
     def _find(self, name: str) -> Topic:
         if topic := self._cluster.topic(name):

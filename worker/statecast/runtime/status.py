@@ -86,7 +86,7 @@ class Readiness:
             if one.unread.blocked and not one.unread.offsets:
                 place = f"offset {one.position}"
                 yield Standstill("open_transaction", str(source), place, _UPSTREAM, self._input_patience)
-            elif not (one.is_fetched or one.unread.offsets):
+            elif not (one.is_fetched or one.judged):
                 place = f"offset {one.position} with input to read"
                 yield Standstill("fetch", str(source), place, _SILENT, self._input_patience)
 

@@ -19,9 +19,11 @@ from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Forbidden, Offset, Outgoing
 from statecast.operations.check.principal import likely_principal
+from statecast.ordering.orderer import compile_kernels
 from statecast.recovery.topics import STATE_SETTINGS
 from statecast_models.serving import folder
 from tests.conftest import CLIENTS
+from tests.support.desk import rules_for
 from tests.support.pipeline import eventually
 from tests.support.threads import ThreadWorker, Undisturbed
 from tests.support.verdict import EXACT, compare
@@ -206,8 +208,10 @@ def test_the_ordering_stage_takes_over_with_only_what_check_printed(
     pipeline.feed(6)
     old = ThreadWorker(pipeline)
     pipeline.drain()
-    for _ in range(2):  # the ACLs, and then the topics
-        run_printed_commands(kafka, statecast("check", "--config", pipeline.config_file(**settings))[1], tmp_path)
+    for commands in (5, 2):  # the ACLs, and then the topics
+        _, report, error = statecast("check", "--config", pipeline.config_file(**settings))
+        assert run_printed_commands(kafka, report, tmp_path) == commands, report + error
+    compile_kernels(rules_for(input=settings["input"]))  # before the wait begins
     new = ThreadWorker(pipeline, **settings)
     pipeline.wait(lambda: "waiting for the group's other workers" in caplog.text)
     old.stop()

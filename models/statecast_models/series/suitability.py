@@ -44,7 +44,7 @@ def explain(found: Sequence[Misfit], grid: AnyGrid) -> list[str]:
     """A warning for those that are too slow, and one for those that are too fast."""
     length, warnings = grid.step_us or LONGEST, []
     step = format_duration(length * MICROSECOND) + ("" if grid.step else ", the longest that is inferred,")
-    own_model = "a model of their own" if grid.step else "a step, such as 30d"
+    own_model = "a model of their own" + ("" if grid.step else ", trained from scratch")
     for slow, harm, mend in (
         (True, "their forecasts reach few of their readings, and may be far off", own_model),
         (False, "all but the first reading of each step are skipped", "a shorter step, or set `aggregate` in a recipe"),

@@ -37,7 +37,7 @@ def test_months_are_too_slow_for_any_step_that_is_inferred(pace, count):
     time = np.arange(600, 624).astype(f"datetime64[{pace}]").astype("datetime64[us]").astype(np.int64)
     readings = Readings([Series("gas", "use")], np.zeros(24, np.int64), time, np.ones(24))
     warnings = explain(misfits(readings, OpenGrid()), OpenGrid())
-    assert sum("('gas', 'use') every 31d. Give them a step" in one for one in warnings) == len(warnings) == count
+    assert sum("('gas', 'use') every 31d. Give them a model" in one for one in warnings) == len(warnings) == count
 
 
 def test_a_row_that_is_given_to_another_series_starts_afresh():

@@ -13,7 +13,7 @@ HOUR = DAY // 24
 WORKDAY, SATURDAY, SUNDAY = range(3)
 DATE = np.dtype(
     [
-        ("waves", "<f8", 6),  # the sine and cosine of one, two and three turns a day
+        ("waves", "<f8", 2),  # the sine and cosine of one turn a day
         ("share", "<f8"),  # of the way from `hour` to `next`
         ("hour", "<u8"),
         ("next", "<u8"),
@@ -44,13 +44,7 @@ def mark(date: Any, local: int, length: int) -> None:
     date["share"] = within % HOUR / HOUR if length < HOUR else 0.0
     date["day"] = max((local // DAY + 3) % 7 - 4, 0) if length <= DAY else WORKDAY
     angle = 2 * math.pi / DAY * within
-    sine, cosine = (math.sin(angle), math.cos(angle)) if length < DAY else (0.0, 0.0)
-    waves[0], waves[1] = sine, cosine
-    for j in range(2, 6, 2):
-        waves[j], waves[j + 1] = (
-            waves[j - 2] * cosine + waves[j - 1] * sine,
-            waves[j - 1] * cosine - waves[j - 2] * sine,
-        )
+    waves[0], waves[1] = (math.sin(angle), math.cos(angle)) if length < DAY else (0.0, 0.0)
 
 
 @part
@@ -65,3 +59,15 @@ def to_sunday(target: Any, date: Any) -> float:
     if not (passes[SUNDAY, date["hour"]] and passes[date["day"], date["hour"]]):
         return 0.0
     return by_hour(profile[SUNDAY], date) - by_hour(profile[date["day"]], date)
+
+
+@part
+def per_deviation(target: Any) -> float:
+    return 1 / math.sqrt(target["variance"]) if target["variance"] > 0 else 0.0
+
+
+@part
+def standing(target: Any, date: Any, sunday: float, steepness: float) -> tuple[float, float]:
+    """The way to a Sunday, and how far the series usually is above its level at this time, in its deviations."""
+    shape = by_hour(target["profile"][date["day"]], date)
+    return min(max(sunday * steepness, -3.0), 3.0), min(max(shape * steepness, -3.0), 3.0)

@@ -1,8 +1,9 @@
 """The shapes that a response is a weighted sum of.
 
 A number enters as a line with hinges at -2 to 2 deviations, and a flag as it is. It does so in seven groups: now, and
-times the day's two waves; its quick mean; its slow mean, and times the waves. Six extras are its plain value times the
-finer waves, times the way to a Sunday, and on a weekend.
+times the day's two waves; its quick mean; its slow mean, and times the waves. Four extras are its inner hinges times
+the series' own shape, which lets an effect be a share of the usual reading. The last two are its plain value times the
+way to a Sunday, and on a weekend.
 """
 
 import math
@@ -10,34 +11,44 @@ from typing import Any
 
 import numpy as np
 
-from statecast_models.core.arrays import Floats
+from statecast_models.core.arrays import Floats, Singles
 from statecast_models.core.kernels import part
-from statecast_models.kinds.informed.layout import EXTRAS, FEATURES, GROUPS, HINGES, NOW, QUICK, SLOW
+from statecast_models.core.vectors import LANES, Vector, load, magnitude, store, where
+from statecast_models.kinds.informed.layout import FEATURES, GROUPS, HINGES, NOW, QUICK, SLOW
 
 FLAG_SPREAD = 0.5
 _REACH = 4.0  # deviations, beyond which a response is flat
-_FIRST_EXTRA = GROUPS * HINGES
+_SHAPED, _INNER = GROUPS * HINGES, 4  # the first of those extras, and how many they are
+_SUNDAY, _WEEKEND = _SHAPED + _INNER, _SHAPED + _INNER + 1
+
+# A course has a column for now and for each step ahead. Its rows are the input's three values and their usual ones, in
+# its deviations; the two waves; whether it is a weekend; the two numbers of `standing`; and the effect.
+USUAL, WAVES, WEEKEND, STANDING, EFFECT, ROWS = 3, 6, 8, 9, 11, 12
 
 # Each weight's variance before any lesson, over that of the series.
 PRIOR = np.concatenate(
     [
         np.outer([0.2, 0.02, 0.02, 0.03, 0.03, 0.003, 0.003], [1.0, *[0.7] * (HINGES - 1)]).ravel(),
-        [0.003] * 4 + [0.05, 0.005],
+        [0.02, *[0.014] * (_INNER - 1), 0.05, 0.005],
     ]
 )
 
 
 @part
+def standardised(value: float, centre: float, steepness: float) -> float:
+    return min(max((value - centre) * steepness, -_REACH), _REACH)
+
+
+@part
 def _hinges(response: Any, value: float) -> tuple[float, float, float, float, float, float]:
-    z = min(max((value - response["centre"]) / response["spread"], -_REACH), _REACH)
+    z = standardised(value, response["centre"], 1 / response["spread"])
     bent = z if response["is_number"] else 0.0
     return z, abs(bent), max(bent - 1, 0.0), max(-bent - 1, 0.0), max(bent - 2, 0.0), max(-bent - 2, 0.0)
 
 
 @part
-def add_features(response: Any, values: Any, date: Any, sunday: float, factor: float, out: Floats) -> None:
-    """`sunday` is the way to one, in deviations of the series."""
-    waves = date["waves"]
+def add_features(response: Any, values: Any, date: Any, standing: Any, factor: float, out: Floats) -> None:
+    waves, (sunday, shape) = date["waves"], standing
     now, quick, slow = _hinges(response, values[NOW]), _hinges(response, values[QUICK]), _hinges(response, values[SLOW])
     sine, cosine = factor * waves[0], factor * waves[1]
     for j in range(HINGES):
@@ -48,41 +59,66 @@ def add_features(response: Any, values: Any, date: Any, sunday: float, factor: f
         out[4 * HINGES + j] += factor * slow[j]
         out[5 * HINGES + j] += sine * slow[j]
         out[6 * HINGES + j] += cosine * slow[j]
-    for j in range(4):
-        out[_FIRST_EXTRA + j] += factor * now[0] * waves[2 + j]
-    out[_FIRST_EXTRA + 4] += factor * now[0] * sunday
-    out[_FIRST_EXTRA + 5] += factor * now[0] * (date["day"] > 0)
+    for j in range(_INNER):
+        out[_SHAPED + j] += factor * shape * now[j]
+    out[_SUNDAY] += factor * now[0] * sunday
+    out[_WEEKEND] += factor * now[0] * (date["day"] > 0)
 
 
 @part
-def effect(response: Any, values: Any, usual: Any, date: Any, sunday: float) -> float:
-    """The weights in use times the features of `values`, less those of `usual`, without writing either out."""
-    used, waves, sine, cosine = response["used"], date["waves"], date["waves"][0], date["waves"][1]
-    now, quick, slow = _hinges(response, values[NOW]), _hinges(response, values[QUICK]), _hinges(response, values[SLOW])
-    now_0, quick_0, slow_0 = (
-        _hinges(response, usual[NOW]),
-        _hinges(response, usual[QUICK]),
-        _hinges(response, usual[SLOW]),
-    )
-    extra = used[_FIRST_EXTRA + 4] * sunday + used[_FIRST_EXTRA + 5] * (date["day"] > 0)
-    for j in range(4):
-        extra += used[_FIRST_EXTRA + j] * waves[2 + j]
-    total = extra * (now[0] - now_0[0])
-    for j in range(HINGES):
-        total += (
-            (now[j] - now_0[j]) * (used[j] + sine * used[HINGES + j] + cosine * used[2 * HINGES + j])
-            + (quick[j] - quick_0[j]) * used[3 * HINGES + j]
-            + (slow[j] - slow_0[j])
-            * (used[4 * HINGES + j] + sine * used[5 * HINGES + j] + cosine * used[6 * HINGES + j])
+def find_effects(response: Any, unit: float, course: Singles) -> None:
+    """The weights in use times the features of the values, less those of the usual ones, as multiples of `unit`."""
+    used, width, is_number, factor = response["used"], course.shape[1], response["is_number"], 1 / unit
+    for k in range(0, width, LANES):
+        now, quick = _changes(course, NOW * width + k, is_number), _changes(course, QUICK * width + k, is_number)
+        slow = _changes(course, SLOW * width + k, is_number)
+        sine, cosine = load(course, WAVES * width + k), load(course, (WAVES + 1) * width + k)
+        sunday, shape = load(course, STANDING * width + k), load(course, (STANDING + 1) * width + k)
+        days = sunday * (used[_SUNDAY] * factor) + load(course, WEEKEND * width + k) * (used[_WEEKEND] * factor)
+        total = (
+            _weighted(now, used, 0, factor)
+            + _weighted(quick, used, 3, factor)
+            + _weighted(slow, used, 4, factor)
+            + sine * (_weighted(now, used, 1, factor) + _weighted(slow, used, 5, factor))
+            + cosine * (_weighted(now, used, 2, factor) + _weighted(slow, used, 6, factor))
+            + shape * _weighted(now[:_INNER], used, GROUPS, factor)
         )
-    return float(total)
+        store(course, EFFECT * width + k, total + days * now[0])
 
 
-def lasting_effect(response: Any, value: float, sunday: float) -> float:
+@part
+def _changes(course: Singles, at: int, is_number: int) -> Any:
+    """As `_hinges`, of some steps' values less of their usual ones."""
+    z, usual = load(course, at), load(course, at + USUAL * course.shape[1])
+    bent, usual_bent = z * is_number, usual * is_number
+    return (
+        z - usual,
+        magnitude(bent) - magnitude(usual_bent),
+        _at_least(bent, 1) - _at_least(usual_bent, 1),
+        _at_least(0 - bent, 1) - _at_least(0 - usual_bent, 1),
+        _at_least(bent, 2) - _at_least(usual_bent, 2),
+        _at_least(0 - bent, 2) - _at_least(0 - usual_bent, 2),
+    )
+
+
+@part
+def _at_least(x: Vector, least: int) -> Vector:
+    return where(x < least, least, x)
+
+
+@part
+def _weighted(hinges: Any, weights: Floats, group: int, factor: float) -> Vector:
+    total = hinges[0] * (weights[group * HINGES] * factor)
+    for j in range(1, len(hinges)):
+        total = total + hinges[j] * (weights[group * HINGES + j] * factor)
+    return total
+
+
+def lasting_effect(response: Any, value: float, sunday: float, shape: float) -> float:
     """Of a value that stands for a whole working day, over which the waves cancel."""
     hinges, used = np.array(_hinges(response, value)), response["used"]
-    plain = used[:_FIRST_EXTRA].reshape(GROUPS, HINGES)[[0, 3, 4]].sum(axis=0)
-    return float(hinges @ plain + hinges[0] * sunday * used[_FIRST_EXTRA + 4])
+    plain = used[:_SHAPED].reshape(GROUPS, HINGES)[[0, 3, 4]].sum(axis=0)
+    return float(hinges @ plain + shape * hinges[:_INNER] @ used[_SHAPED:_SUNDAY] + hinges[0] * sunday * used[_SUNDAY])
 
 
 @part
@@ -136,12 +172,13 @@ def move_hinges(response: Any, centre: float, spread: float, square: Floats) -> 
 @part
 def _carry(weights: Floats, change: Floats, stretch: float, factor: float) -> None:
     """The matrix is the first `HINGES` columns of `change`, and the next one is room to work in."""
-    for first in range(0, _FIRST_EXTRA, HINGES):
-        for new in range(HINGES):
+    for first in range(0, _SUNDAY, HINGES):
+        size = min(HINGES, _SUNDAY - first)
+        for new in range(size):
             change[new, HINGES] = 0.0
-            for old in range(HINGES):
+            for old in range(size):
                 change[new, HINGES] += change[new, old] * weights[first + old]
-        for new in range(HINGES):
+        for new in range(size):
             weights[first + new] = factor * change[new, HINGES]
-    for j in range(EXTRAS):
-        weights[_FIRST_EXTRA + j] *= factor * stretch
+    for j in range(_SUNDAY, FEATURES):
+        weights[j] *= factor * stretch

@@ -12,23 +12,30 @@ import numpy as np
 
 from statecast_models.core.arrays import Floats, Records
 from statecast_models.core.kernels import part, vector_part
-from statecast_models.kinds.informed.dates import HOUR, by_hour, mark, to_sunday
+from statecast_models.kinds.informed.dates import HOUR, by_hour, mark, per_deviation, standing, to_sunday
 from statecast_models.kinds.informed.features import PRIOR, add_features
 from statecast_models.kinds.informed.layout import DAYS, FEATURES, HOURS, NOW, STEP, WEEKS
 
 _BACK = (0, 24, 168, 192)  # hours
 _FACTORS = (1.0, -1.0, 0.0, 0.0), (1.0, -0.6, -1.0, 0.6)  # of `DAYS`, for want of a week, and of `WEEKS`
 _DRIFT = 2e-6  # of the prior, which each lesson gives back
+_UNLEARNING = 1e-3  # in its place, while a response that once mattered does more harm than good
 _FAST = 3.0  # deviations an hour, at which a step counts for half a lesson
 _LIGHTEST = 0.01  # of the lessons that are worth their cost
 _MEMORY = 200  # lessons, of the noise
 _TEST_AGE = 12  # lessons
+_STRIDE = 0.5  # deviations that an input must move for a step to count as a lesson towards that age
 _EVIDENCE = (-10.0, 100.0)  # so that an input which begins or ceases to matter is soon believed
 
 
 @part
-def in_deviations(target: Any, distance: float) -> float:
-    return min(max(distance / math.sqrt(target["variance"]), -3.0), 3.0) if target["variance"] > 0 else 0.0
+def _travel(response: Any, before: Floats) -> float:
+    """How far an input has moved in this step, in its deviations."""
+    most = 0.0
+    if response["was_known"] and not np.isnan(before[NOW]) and response["variance"] > 0:
+        for j in range(3):
+            most = max(most, abs(response["values"][j] - before[j]) / math.sqrt(response["variance"]))
+    return most
 
 
 @part
@@ -37,17 +44,15 @@ def compare_step(target: Any, responses: Records, holiday: int, step: Any, room:
     reading, local, length, date = step
     before, features, shares, other = room[:4]
     sunday = to_sunday(target, date)
+    stands = standing(target, date, sunday, per_deviation(target))
     for c in range(len(responses)):
-        response, pace = responses[c], 0.0
-        if response["was_known"] and not np.isnan(before[c, NOW]) and response["variance"] > 0:
-            for j in range(3):
-                pace = max(pace, (response["values"][j] - before[c, j]) ** 2 / response["variance"])
-        pace *= (HOUR / length) ** 2
+        response = responses[c]
+        pace = (_travel(response, before[c]) * HOUR / length) ** 2
         shares[c], features[c] = pace / (pace + _FAST**2), 0.0
         if pace:
             # Both at this date, or the features would learn the day's shape.
-            add_features(response, response["values"], date, in_deviations(target, sunday), 1.0, features[c])
-            add_features(response, before[c], date, in_deviations(target, sunday), -1.0, features[c])
+            add_features(response, response["values"], date, stands, 1.0, features[c])
+            add_features(response, before[c], date, stands, -1.0, features[c])
             reading -= (c == holiday) * sunday * (response["values"][NOW] - before[c, NOW])
     mark(other[0], local - length, length)
     usual = by_hour(target["profile"][date["day"]], date) - by_hour(target["profile"][other[0]["day"]], other[0])
@@ -57,23 +62,28 @@ def compare_step(target: Any, responses: Records, holiday: int, step: Any, room:
 @part
 def compare_hours(target: Any, responses: Records, holiday: int, step: Any, room: Any) -> tuple[int, float]:
     """As `compare_step`. The difference is NaN while the rings lack the hours."""
-    _, local, length, _ = step
+    _, local, length, date = step
     _, features, shares, other = room[:4]
     hour, ring = target["hour"], target["ring"]
     sort = (
         DAYS if np.isnan(ring[(hour - 24) % HOURS] + ring[(hour - 168) % HOURS] + ring[(hour - 192) % HOURS]) else WEEKS
     )
     factors = _FACTORS[sort - DAYS] if length <= 24 * HOUR else (1.0, 0.0, -1.0, 0.0)
+    if sort == DAYS and length <= 24 * HOUR:
+        mark(other[0], local - 24 * HOUR, length)
+        if other[0]["day"] != date["day"]:  # an input would be credited with the weekend
+            return sort, np.nan
     difference, shares[:], features[:] = 0.0, 1.0, 0.0
     for back, factor in zip(_BACK, factors):  # noqa: B905
         if factor:
             mark(other[0], local - back * HOUR, length)
             sunday, slot = to_sunday(target, other[0]), (hour - back) % HOURS
             difference += factor * ring[slot]
+            stands = standing(target, other[0], sunday, per_deviation(target))
             for c in range(len(responses)):
                 values = responses[c]["ring"][slot]
                 if responses[c]["count"] and not np.isnan(values[NOW]):
-                    add_features(responses[c], values, other[0], in_deviations(target, sunday), factor, features[c])
+                    add_features(responses[c], values, other[0], stands, factor, features[c])
                     difference -= (c == holiday) * factor * sunday * values[NOW]
                 else:
                     shares[c] = 0.0
@@ -86,7 +96,7 @@ def compare_hours(target: Any, responses: Records, holiday: int, step: Any, room
 @vector_part
 def learn(target: Any, responses: Records, sort: int, difference: float, room: Any) -> None:
     """Each input learns what the others leave, and counts for its share of a lesson."""
-    features, shares, gain = room[1], room[2], room[4][0]
+    before, features, shares, gain = room[0], room[1], room[2], room[4][0]
     most, miss, tested_miss = 0.0, difference, difference
     for c in range(len(responses)):
         most = max(most, shares[c])
@@ -107,14 +117,18 @@ def learn(target: Any, responses: Records, sort: int, difference: float, room: A
         response = responses[c]
         if shares[c] < _LIGHTEST:
             continue
-        claim = _dot(response["tested"], features[c])
-        if sort != STEP:
+        claim, age = _dot(response["tested"], features[c]), shares[c]
+        if sort == STEP:  # any two smooth things move together for a while, so recent weights would pass any test
+            age *= min(_travel(response, before[c]) / _STRIDE, 1.0)
+        else:
             claim, response["claim"] = claim - echo * response["claim"], claim
         width = 4 * noise * (1 - echo * echo)  # of Student's t with four degrees of freedom
         ratio = 2.5 * math.log((width + (news + claim) ** 2) / (width + news**2))
         response["evidence"] = min(max(response["evidence"] + shares[c] * ratio, _EVIDENCE[0]), _EVIDENCE[1])
         if _dot(features[c], features[c]):
-            miss -= _update(response, features[c], miss, noise / target["variance"] * blur / shares[c], shares[c], gain)
+            is_outdated = response["evidence"] < 0 and response["power"] > 0.01 * target["variance"]
+            unsure, drift = noise / target["variance"] * blur / shares[c], _UNLEARNING if is_outdated else _DRIFT
+            miss -= _update(response, features[c], miss, unsure, age, drift * shares[c], gain)
 
 
 @vector_part
@@ -130,9 +144,11 @@ def _hear(target: Any, miss: float, noise: float) -> tuple[float, float]:
 
 
 @vector_part
-def _update(response: Any, features: Floats, miss: float, noise: float, share: float, gain: Floats) -> float:
+def _update(
+    response: Any, features: Floats, miss: float, noise: float, age: float, drift: float, gain: Floats
+) -> float:
     """Returns how much of the miss the weights now explain."""
-    doubt, weights, drift = response["doubt"], response["weights"], _DRIFT * share
+    doubt, weights = response["doubt"], response["weights"]
     for a in range(FEATURES):
         row, total = doubt[a * (a + 1) // 2 :], 0.0
         for b in range(a):
@@ -146,7 +162,7 @@ def _update(response: Any, features: Floats, miss: float, noise: float, share: f
         for b in range(a + 1):
             row[b] = (1 - drift) * (row[b] - step * gain[b])
         row[a] += drift * PRIOR[a]
-    response["age"] += share
+    response["age"] += age
     if response["age"] >= _TEST_AGE:
         response["age"] = 0.0
         for a in range(FEATURES):

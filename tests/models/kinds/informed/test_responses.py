@@ -44,6 +44,22 @@ def test_a_schedule_is_learned_at_any_step(step):
     assert told.error(flow, 450) < 0.25 * alone.error(flow, 450)
 
 
+def test_an_effect_may_be_a_share_of_the_usual_reading():
+    random, hour = np.random.default_rng(3), np.arange(2400) % 24
+    cloud = 1 / (1 + np.exp(-2 * wandering(random, 2400, 10)))
+    visits = np.isin(hour, (7, 8, 12, 17, 18)) * 100 * (1 - 0.8 * cloud) + random.normal(0, 1, 2400)
+    made = forecast(pretrained(inputs=("cloud",)), readings_of(visits=visits, cloud=cloud))
+    assert made.error(visits, 1500) < 0.5 * forecast(PLAIN, readings_of(visits=visits)).error(visits, 1500)
+
+
+def test_a_response_that_reverses_is_learned_again():
+    random = np.random.default_rng(4)
+    temp = wandering(random, 4000, 10)
+    load = np.where(np.arange(4000) < 2000, 8, -8) * temp + random.normal(0, 1, 4000)
+    made = forecast(TOLD, readings_of(load=load, temp=temp))
+    assert made.error(load, 3300) < 1.5 * made.error(load[:2000], 1300)
+
+
 @pytest.mark.parametrize("kind", ["white", "wandering", "constant", "zero", "huge"])
 def test_an_input_that_says_nothing_costs_at_most_two_per_cent(alone, kind):
     random, n = np.random.default_rng(2), len(LOAD)

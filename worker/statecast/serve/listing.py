@@ -127,6 +127,7 @@ class Listing:
             "since": time_text(since) if is_firing else None,
             "limit": watching.limit,
             "value": value,
+            "crossed": not math.isnan(left) and bool(state["lead"] == 0),
             "crosses_at": None if math.isnan(left) else time_text(latest["origin"][row] + state["lead"]),
             "seconds_to_limit": round(left, 3),
         }

@@ -38,7 +38,10 @@ class Status(TypedDict):
 
 
 class WatchState(TypedDict):
-    """`value` is what `limit` is compared with: the forecast's extreme, the seconds of silence, or the score."""
+    """`value` is what `limit` is compared with: the forecast's extreme, the seconds of silence, or the score.
+
+    `crossed` says that the latest reading itself is past the limit, and not only its forecast.
+    """
 
     watch: str
     kind: Kind
@@ -48,6 +51,7 @@ class WatchState(TypedDict):
     since: str | None
     limit: float
     value: float | None
+    crossed: bool
     crosses_at: str | None
     seconds_to_limit: float | None
 

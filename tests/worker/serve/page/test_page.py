@@ -110,7 +110,7 @@ def test_a_sensor_is_found_read_and_followed_while_its_watch_fires_and_clears(ne
 
         pipeline.send([Message("s4", 100, {"value": 95.0})])
         expect(figure(page, "Latest reading")).to_have_text("95.0")
-        expect(page.locator("#series-state")).to_have_text("overflow now")
+        expect(page.locator("#series-state .chip").first).to_have_text("overflow now")
         expect(chart).to_be_focused()
         assert times_shown(page) == pytest.approx(zoomed, abs=1)
 
@@ -188,9 +188,10 @@ def test_held_steps_gaps_inputs_and_a_model_without_a_band_are_shown(published, 
         assert list(drawn(page, "held")) == [(NOW + 60 * step) * 1000 for step in (-3, -2, -1)]
         assert list(drawn(page, "reading")) == [(NOW + 60 * step) * 1000 for step in (-30, -29, -3)]
         assert page.evaluate("plot.data.find(trace => trace.name === 'reading').y") == [40, 40, None, 40, None]
+        assert list(drawn(page, "bare").values()) == [48.5, 57, 48, 50]
         expect(figure(page, "Held value")).to_have_text("40.0")
         expect(page.locator(".inputs li")).to_contain_text(
-            ["known throughout\N{MINUS SIGN}7.5", "runs out after 2 min"]
+            ["known throughoutup to \N{MINUS SIGN}7.5", "runs out after 2 min"]
         )
         expect(page.locator("#series-state")).to_contain_text("input missing")
 
@@ -198,6 +199,25 @@ def test_held_steps_gaps_inputs_and_a_model_without_a_band_are_shown(published, 
         expect(page.get_by_text("this model gives no band")).to_be_visible()
         page.get_by_text("The latest forecast as a table").click()
         expect(page.locator("#steps td")).to_have_text(["50.0"] * 4)
+
+
+def test_a_limit_that_only_a_forecast_has_passed_is_due_and_an_old_forecast_says_so(published, visit):
+    config = published(
+        message("full", reading=90.0),
+        message("late", step=-10, median=[80.0] * 600),
+        *(message("old", step=step) for step in (-130, -129, -105, -104, -102, -101, -100)),
+    )
+    with ThreadServer(config, [{"name": "overflow", "above": 70}]) as server:
+        page = visit(server, "#/watches")
+        expect(page.locator(".firing .left strong")).to_have_text(["Crossed", "Due"])
+        page.get_by_role("link", name="late level").click()
+        expect(page.locator("#series-state .chip")).to_have_text(["overflow due"])
+        page.get_by_role("link", name="Fleet").click()
+        expect(page.locator("#fleet-rows tr", has_text="old").locator(".sparkline .reading")).to_have_count(2)
+        page.get_by_role("link", name="old level").click()
+        expect(page.locator("#series-state .chip")).to_have_text(["out of date"])
+        assert list(drawn(page, "earlier")) == [(NOW + 60 * step) * 1000 for step in (-129, -104, -101, -100)]
+        assert page.evaluate("plot.data.find(trace => trace.name === 'earlier').y") == [50, None, 50, 50, 50, None]
 
 
 def test_times_follow_the_chosen_zone_and_colours_the_chosen_theme(published, visit):

@@ -22,13 +22,15 @@ export function courseOf({ series, latest, time, reading, anomaly, held, earlier
     low: earlier.low?.[at],
     high: earlier.high?.[at],
   }));
+  const inputs = Object.entries(latest.inputs ?? {});
   const future = latest.forecast.map((forecast, at) => ({
     time: Date.parse(latest.start) + at * step,
     ahead: at + 1,
     forecast,
     low: low?.[at],
     high: high?.[at],
-    effects: Object.entries(latest.inputs ?? {}).map(([name, input]) => [name, input.effect[at], at < input.known]),
+    bare: inputs.reduce((rest, [, input]) => rest - input.effect[at], forecast), // without the inputs
+    effects: inputs.map(([name, input]) => [name, input.effect[at], at < input.known]),
   }));
   return {
     step,
@@ -38,6 +40,10 @@ export function courseOf({ series, latest, time, reading, anomaly, held, earlier
     ahead: earlier.ahead,
     band: low && `${percent(levels.at(-1) - levels[0])} band`,
     limits: series.watches.filter(hasLimit),
+    crossings: series.watches
+      .filter(({ firing, crossed, crosses_at }) => firing && crosses_at && !crossed)
+      .map(({ crosses_at, limit }) => ({ time: Date.parse(crosses_at), limit })),
+    hasInputs: inputs.length > 0,
     write: writerFor(series),
   };
 }

@@ -1,9 +1,9 @@
 // A course as plotly.js's traces and layout. The x axis is plain milliseconds, so a change of the clocks folds nothing.
 
 import { exact, extent } from "./numbers.js";
+import { runs } from "./runs.js";
 import { ticks } from "./time.js";
 
-const GAP_STEPS = 3.5; // a line is not drawn over a longer silence
 const TICK_PIXELS = 105;
 const LABEL_LENGTH = 24;
 const NEAR = 1.5; // of the data's range: a limit further off would flatten it, and is only named at the edge
@@ -30,37 +30,31 @@ export function figureOf(course, [from, to], width, colour) {
     fill: "toself",
     fillcolor: colour(tint),
   });
-  const joined = (wanted) => runs(past, course.step, wanted).flatMap((run) => [...run, null]);
+  const joined = (steps, wanted) => runs(steps, course.step, wanted).flatMap((run) => [...run, null]);
+  const foreseen = past.filter((one) => one.forecast != null); // a skipped step leaves a later one out
   const seen = (steps) => steps.filter(({ time }) => time >= from && time <= to);
   const read = (one) => one.reading != null;
   const lone = runs(past, course.step, read)
     .filter((run) => run.length === 1)
     .flat();
-  const crossings = course.limits
-    .filter((one) => one.seconds_to_limit > 0 && one.firing)
-    .map(({ crosses_at, limit }) => ({ time: Date.parse(crosses_at), limit }));
   const data = [
-    band("earlier band", past, "earlier-band"),
+    band("earlier band", foreseen, "earlier-band"),
     course.band ? band("band", ahead, "band") : null,
-    trace(
-      "earlier",
-      joined((one) => one.forecast != null),
-      "forecast",
-      line("earlier", 1.25),
-    ),
+    trace("earlier", joined(foreseen), "forecast", line("earlier", 1.25)),
     trace(
       "held",
-      joined((one, at) => one.held || past[at + 1]?.held),
+      joined(past, (one, at) => one.held || past[at + 1]?.held),
       "reading",
-      line("quiet", 1.75, { dash: "2px,3px" }),
+      line("ink", 1.75, { dash: "3px,3px" }),
     ),
     trace(
       "reading",
-      joined((one, at) => read(one) && !(one.held && past[at + 1]?.held !== false)),
+      joined(past, (one, at) => read(one) && !(one.held && past[at + 1]?.held !== false)),
       "reading",
       line("ink", 1.75),
     ),
     trace("lone", seen(lone), "reading", dots({ size: 4, color: colour("ink") })),
+    course.hasInputs && trace("bare", course.future, "bare", line("accent", 1.25, { dash: "2px,3px" })),
     trace("forecast", ahead, "forecast", line("accent", 2.25)),
     trace(
       "latest",
@@ -76,7 +70,7 @@ export function figureOf(course, [from, to], width, colour) {
     ),
     trace(
       "crossings",
-      seen(crossings),
+      seen(course.crossings),
       "limit",
       dots({ size: 9, color: colour("card"), line: { color: colour("bad"), width: 2 } }),
     ),
@@ -143,19 +137,6 @@ export function figureOf(course, [from, to], width, colour) {
 const within = (steps, from, to) =>
   steps.filter((one, at) => (steps[at + 1] ?? one).time >= from && (steps[at - 1] ?? one).time <= to);
 
-/** The wanted steps, split at each gap. */
-function runs(steps, step, wanted) {
-  const found = [];
-  steps.forEach((one, at) => {
-    if (!wanted(one, at)) return;
-    const before = steps[at - 1];
-    const pace = Math.max(step, Math.min(before?.time - steps[at - 2]?.time, steps[at + 1]?.time - one.time) || 0); // it may have changed
-    if (before && found.at(-1)?.at(-1) === before && one.time - before.time <= GAP_STEPS * pace) found.at(-1).push(one);
-    else found.push([one]);
-  });
-  return found;
-}
-
 function outline(steps, step) {
   const corners = runs(steps, step, (one) => one.low != null && one.high != null).flatMap((run) => [
     ...run.map((one) => [one.time, one.low]),
@@ -166,7 +147,7 @@ function outline(steps, step) {
 }
 
 function valueRange(steps, limits) {
-  let [low, high] = extent(steps.flatMap((one) => [one.reading, one.forecast, one.low, one.high]));
+  let [low, high] = extent(steps.flatMap((one) => [one.reading, one.forecast, one.bare, one.low, one.high]));
   if (low > high) return [0, 1];
   const reach = NEAR * (high - low);
   const near = limits.filter(({ limit, firing }) => firing || (limit >= low - reach && limit <= high + reach));

@@ -49,7 +49,6 @@ const figures = ({ series, firing, watches, anomalous, warming }) => [
 ];
 
 function row(series) {
-  const { reading: past, forecast, low, high } = series.sparkline;
   const firing = series.watches.filter((watch) => watch.firing);
   const limits = firing.filter((watch) => watch.crosses_at).map((watch) => watch.limit);
   const silent = firing.some((watch) => watch.kind === "silent");
@@ -57,7 +56,7 @@ function row(series) {
     "tr",
     { "data-key": JSON.stringify([series.sensor, series.field]) },
     h("th", { scope: "row" }, seriesName(series)),
-    h("td.course", {}, sparkline({ past, forecast, low, high, limits })),
+    h("td.course", {}, sparkline(series, limits)),
     h("td.number.latest", {}, writerFor(series)(series.reading)),
     h(
       `td.number.age.${silent ? "bad" : "quiet"}`,

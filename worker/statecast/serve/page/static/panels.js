@@ -1,7 +1,7 @@
 // What stands below a series' chart: its inputs, its watches, and its forecast as a table.
 
 import { h, svg } from "./dom.js";
-import { count, extent } from "./numbers.js";
+import { NONE, count, extent } from "./numbers.js";
 import { chip, condition, headline, name } from "./parts.js";
 import { SECOND, duration, moment } from "./time.js";
 
@@ -33,12 +33,11 @@ export function inputsPanel({ latest, inputs }, { write, step, future }) {
       h(
         "div.number",
         {},
-        h("strong", {}, write(largest, "exceptZero")),
-        " ",
-        h("span.quiet", {}, largest ? `at most, ${write(mean)} on average` : "no effect now"),
+        largest ? ["up to ", h("strong", {}, write(largest, "exceptZero")), " "] : h("strong", {}, NONE),
+        h("span.quiet", {}, largest ? `${write(mean)} on average` : "no effect now"),
       ),
     );
-  return panel("inputs", "Inputs", "what each adds to the forecast", inputs.map(row));
+  return panel("inputs", "Inputs", `what each adds to the next ${span(future.length)}`, inputs.map(row));
 }
 
 /** A bar for each step ahead, on a scale that all inputs share. Steps for which the input is missing are shaded. */

@@ -26,22 +26,22 @@ export const hasLimit = ({ kind }) => kind === "above" || kind === "below";
 
 /** What a watch looks for, in a few words. */
 export function condition({ kind, limit }) {
-  if (kind === "silent") return `silent for ${duration(limit)}`;
+  if (kind === "silent") return `no reading for ${duration(limit)}`;
   return `${kind === "anomaly" ? "anomaly over" : kind} ${exact(limit)}`;
 }
 
 /** How a firing watch stands: the time left until its limit, or what it has found. */
-export function standing({ kind, value, seconds_to_limit: left }) {
+export function standing({ kind, value, crossed, seconds_to_limit: left }) {
   if (kind === "silent") return `for ${duration(value)}`;
   if (kind === "anomaly") return `score ${score(value)}`;
-  return left == null ? "clearing" : left > 0 ? `in ${duration(left)}` : "now";
+  return left == null ? "clearing" : left > 0 ? `in ${duration(left)}` : crossed ? "now" : "due";
 }
 
 /** The same, to stand alone. */
 export function headline(watch) {
   if (!hasLimit(watch)) return `${watch.kind === "silent" ? "Silent" : "Anomaly"} ${standing(watch)}`;
   const left = watch.seconds_to_limit;
-  return left == null ? "Clearing" : left > 0 ? `${duration(left)} left` : "Crossed";
+  return left == null ? "Clearing" : left > 0 ? `${duration(left)} left` : watch.crossed ? "Crossed" : "Due";
 }
 
 export const firingChip = (watch) =>

@@ -19,7 +19,7 @@ export const request = ({ sensor = "", field = "value", ahead }) => [
   { sensor, field, ahead: whole(ahead, 1) },
 ];
 
-export function render(history, parameters) {
+export function render(history, parameters, status) {
   const { series, sensor, field, fields } = history;
   course = courseOf(history);
   document.title = `${sensor} ${field} · Statecast`;
@@ -27,13 +27,10 @@ export function render(history, parameters) {
   show(
     $("series-state"),
     series.watches.filter((watch) => watch.firing).map(firingChip),
-    !series.warm &&
-      h(
-        "span.chip",
-        { "data-tone": "busy", title: "It has had few readings, so its forecasts are rough" },
-        "warming up",
-      ),
-    series.held && chip("plain", "held"),
+    course.future.at(-1).time < Date.parse(status.now) &&
+      remark("warn", "out of date", "Every step of the latest forecast lies in the past"),
+    !series.warm && remark("busy", "warming up", "It has had few readings, so its forecasts are rough"),
+    series.held && remark("plain", "held", "The sensor reports on change, and its last value stands"),
     history.inputs.some((input) => input.known_steps < course.future.length) && chip("warn", "input missing"),
   );
   const tab = (other) =>
@@ -54,6 +51,7 @@ export function render(history, parameters) {
   $("steps").ontoggle();
 }
 
+const remark = (tone, text, title) => h("span.chip", { "data-tone": tone, title }, text);
 const lead = (steps) => duration((steps * course.step) / SECOND);
 
 function figures({ series, earlier }) {
@@ -70,7 +68,9 @@ function figures({ series, earlier }) {
     figure(
       series.held ? "Held value" : "Latest reading",
       write(series.reading),
-      `${moment(course.origin, course.step)} · ${ago(series.age_seconds)}`,
+      series.held
+        ? `last reported ${ago(series.age_seconds)}`
+        : `${moment(course.origin, course.step)} · ${ago(series.age_seconds)}`,
     ),
     figure(
       `Forecast, ${lead(1)} ahead`,
@@ -82,7 +82,9 @@ function figures({ series, earlier }) {
       "Anomaly score",
       score(series.anomaly),
       series.anomaly == null
-        ? "none for this step"
+        ? series.warm
+          ? "none for this step"
+          : "none while it warms up"
         : `${counted(anomalies, "anomaly", "anomalies")} in ${counted(past.length, "step")}`,
       past.at(-1)?.anomalous && "warn",
     ),
@@ -97,13 +99,15 @@ function figures({ series, earlier }) {
 }
 
 function legend() {
-  const { past, band } = course;
+  const { past, band, hasInputs, crossings } = course;
   const entries = [
     ["reading", "Reading", true],
     ["held", "Held", past.some((one) => one.held)],
     ["forecast", "Forecast", true],
     ["band", band, band],
+    ["bare", "Without inputs", hasInputs],
     ["anomalous", "Anomaly", past.some((one) => one.anomalous)],
+    ["crossing", "Expected crossing", crossings.length > 0],
   ];
   return entries.map(([key, label, wanted]) => wanted && h("li", {}, h(`i.key.${key}`), label));
 }

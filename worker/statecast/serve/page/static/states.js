@@ -14,7 +14,7 @@ let fading;
 function connected(tone, word, headline, detail) {
   $("connection").dataset.tone = tone;
   show($("connection"), word);
-  show($("trouble"), headline && [h("strong", {}, headline), " ", detail]);
+  show($("trouble"), headline && [h("strong", {}, headline), " Trying again… ", h("small", {}, detail)]);
 }
 
 const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}`.replace(/\.?$/, ".");
@@ -23,8 +23,7 @@ export function connection(status) {
   answered = Date.now();
   show($("firing-badge"), status.firing > 0 && [count(status.firing), h("span.unseen", {}, " firing")]);
   show($("version"), `Statecast ${status.version}`);
-  if (!status.connected)
-    connected("bad", "Cut off", "Cut off from Kafka.", `${sentence(status.problem)} Trying again…`);
+  if (!status.connected) connected("bad", "Cut off", "Cut off from Kafka.", sentence(status.problem));
   else if (status.state !== "ready") connected("busy", "Loading");
   else if (status.lag > FAR_BEHIND) connected("warn", "Catching up");
   else connected("good", "Live");
@@ -32,7 +31,7 @@ export function connection(status) {
 
 export function unreachable(error) {
   const since = answered ? ` Last updated ${moment(answered, SECOND)}.` : "";
-  connected("bad", "Offline", "Cut off from the server.", `${sentence(error.message)}${since} Trying again…`);
+  connected("bad", "Offline", "Cut off from the server.", `${sentence(error.message)}${since}`);
 }
 
 /** Confirms an action, for a moment. */

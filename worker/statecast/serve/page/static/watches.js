@@ -19,7 +19,10 @@ export function render(page) {
   document.title = "Watches · Statecast";
   const { watches } = page;
   const active = watches.filter((watch) => watch.firing).length;
-  show($("watches-summary"), watches.length > 0 && `${count(active)} of ${count(watches.length)} firing`);
+  const summary = active
+    ? `${count(page.total)} firing, from ${count(active)} of ${counted(watches.length, "watch", "watches")}`
+    : "None is firing";
+  show($("watches-summary"), watches.length > 0 && summary);
   const advice = h(
     "p",
     {},

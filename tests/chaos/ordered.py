@@ -13,12 +13,15 @@ from statecast_models.core.clock import format_time
 from tests.chaos.bad_records import PREFIX, bad_record
 from tests.chaos.feeder import Feeder, insist
 from tests.support import poison
+from tests.support.models import HOUR, START
 from tests.support.ordered import read_ordered
 from tests.support.pipeline import Message, Pipeline
 
 HOLD_SECONDS = 6
 _VALVE_STEP = 1_000_000
 _SENSORS, _METERS, _VALVES = 16, 8, 4
+_HORIZON = 6
+_VERSIONS = 1 << 16  # a temperature's fraction tells the step at which it was sent
 _CALM = 8  # steps at the start of a sensor and at the end of the run, in which nothing is late or missing
 
 
@@ -29,7 +32,7 @@ class OrderedPipeline(Pipeline):
         settings["input"] = {"rekey": True, "lateness": 4}
         settings["models"] = [
             {"sensors": "valve*", "step": f"{_VALVE_STEP}us", "hold": f"{HOLD_SECONDS}s", "horizon": 4},
-            {"sensors": "meter*", "horizon": 6, "inputs": [weather, "plan"]},
+            {"sensors": "meter*", "horizon": _HORIZON, "inputs": [weather, "plan"]},
         ]
         super().__init__(servers, directory, partitions, **settings)
 
@@ -53,7 +56,8 @@ class OrderedFeeder(Feeder):
 
     def _send(self, step, is_calm=False):
         rng, self._step, values = self._random, step + 1, []
-        versions = [Message("weather", step + n, {"temp": round(rng.uniform(5, 35), 1)}).encode() for n in range(9)]
+        temps = [rng.randint(5, 35) + step / _VERSIONS for _ in range(9)]
+        versions = [Message("weather", step + n, {"temp": temp}).encode() for n, temp in enumerate(temps)]
         insist(self._pipeline.write, versions, None, 0, self._pipeline.feed_topic)
         firsts = {f"s{n}": 50 * max(n - _SENSORS, 0) for n in range(_SENSORS + step // 50 + 1)}
         for sensor, first in (firsts | {f"meter{n}": 0 for n in range(_METERS)}).items():
@@ -100,7 +104,7 @@ def audit(pipeline, published):
     for sensor, _, moment, value in sorted(one for one in given if one[0].startswith("valve")):
         changes[sensor] = moment, value
 
-    decoded, steps = read_ordered(pipeline), defaultdict(list)
+    decoded, steps = read_ordered(pipeline, ["temp", "plan"]), defaultdict(list)
     passed = Counter(_readings(decoded))
     for (sensor, _, moment, value), held in zip(_readings(decoded), decoded.held, strict=True):
         steps[sensor].append((moment, value, held))
@@ -110,8 +114,26 @@ def audit(pipeline, published):
         "readings not passed on": (given - passed).total(),
         "passed on twice": (passed - given).total(),
         "without a forecast": sum((*one[:2], format_time(one[2])) not in origins for one in given),
+        "with stale or missing inputs": _count_uninformed(decoded),
         "valves held wrongly": sum(not _is_held_well(steps[valve], *last) for valve, last in changes.items()),
     }
+
+
+def _count_uninformed(decoded):
+    """A meter's reading must carry its plan, and for its horizon the weather that was sent just before it, or later.
+
+    One version less will do, since the ends of two topics are not noted at the same instant.
+    """
+    count, known = 0, decoded.known
+    for i, (sensor, _, moment, _) in enumerate(_readings(decoded)):
+        if sensor.startswith("meter"):
+            step, spans = (moment - START) // HOUR, map(slice, known.start[i], known.end[i])
+            temps, plans = (
+                dict(zip((known.time[one] - START) // HOUR, known.value[one], strict=True)) for one in spans
+            )
+            versions = [temps[at] % 1 * _VERSIONS if at in temps else -2 for at in range(step, step + _HORIZON + 1)]
+            count += min(versions) < step - 1 or (step >= _CALM and step + 1 not in plans)
+    return count
 
 
 def _readings(decoded):

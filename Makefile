@@ -9,7 +9,7 @@ IMPORTS := from statecast_models.device.backends import open_framework; open_fra
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow test-all lint docs fuzz chaos flood soak pretrain
-.PHONY: bench bench-scale bench-ordering bench-backlog bench-foundation accuracy anomalies
+.PHONY: bench bench-scale bench-ordering bench-serve bench-backlog bench-foundation accuracy anomalies
 
 demo: $(VENV)/.installed-demo
 	@$(BIN)/statecast demo $(ARGS)
@@ -59,6 +59,9 @@ bench-scale: $(VENV)/.installed-dev
 
 bench-ordering: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.ordering $(ARGS)
+
+bench-serve: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.serve $(ARGS)
 
 bench-foundation: $(VENV)/.installed-dev
 	$(if $(DATA),,$(error name the data: make bench-foundation DATA=path))

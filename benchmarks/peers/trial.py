@@ -59,6 +59,11 @@ class Trial:
         self._stack.callback(self.kill)
         self._process = psutil.Process(self._child.pid)
 
+    def stop(self) -> None:
+        """As an operator would, so that a worker sweeps."""
+        self._child.terminate()
+        self._child.wait()
+
     def kill(self) -> None:
         self._child.kill()
         self._child.wait()

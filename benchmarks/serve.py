@@ -137,7 +137,7 @@ def measure(trial, rounds):
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks.serve", description=__doc__)
     parser.add_argument("--series", type=int, default=100_000)
-    parser.add_argument("--rounds", type=int, default=26, help="of one reading for each series, which are measured")
+    parser.add_argument("--rounds", type=int, default=56, help="to measure, each of one reading for every series")
     parser.add_argument("--bootstrap-server", help="unless given, it starts a broker")
     options = parser.parse_args()
     model, worker, columns = untrained_model(), next(one for one in PIPELINES if one.is_worker), []

@@ -10,6 +10,7 @@ from statecast.config import Config
 from statecast.formats import encoder_for
 from statecast.formats.input.zones import decoder_for_models
 from statecast.kafka.client import Aborted, Assignment, Batch, Cluster, Member, Offset, TopicPartition, Unavailable
+from statecast.memory import keep_freed_buffers, without_collections
 from statecast.monitoring.health import Health
 from statecast.monitoring.metrics import Metrics
 from statecast.ordering.messages import OrderedDecoder
@@ -21,7 +22,6 @@ from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import Budget
 from statecast.runtime.expiry import Expiry
 from statecast.runtime.intake import Intake, gathering_seconds
-from statecast.runtime.memory import keep_freed_buffers, without_collections
 from statecast.runtime.ownership import Ownership
 from statecast.runtime.partition import Live, Partitions
 from statecast.runtime.quarantine import Quarantine, Tainted

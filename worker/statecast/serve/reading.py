@@ -24,6 +24,7 @@ from statecast.kafka.client import (
     Undecodable,
 )
 from statecast.logs import Throttle
+from statecast.memory import without_collections
 from statecast.recovery import latest
 from statecast.serve.columns import KEPT, Columns
 from statecast.serve.fleet import Fleet
@@ -147,6 +148,7 @@ class Follower:
             logger.warning(text, name, error.fact)
             return None
 
+    @without_collections()
     def _load(self, cluster: Cluster, topic: Topic) -> int | None:
         logs = cluster.watermarks(topic.sources)
         aside: dict[bytes, bytes | None] = {}  # the records that count only if they are their key's last
@@ -172,6 +174,7 @@ class Follower:
         keys = [latest.sensor_of(key) if is_influx else None for key, _, _ in found]
         return self._parsed(keys, [message for _, _, message in found], [stamp for _, stamp, _ in found], KEPT)
 
+    @without_collections()
     def _add(self, batches: list[Batch]) -> None:
         if batches := [batch for batch in batches if batch.offsets]:
             keys = [key for batch in batches for key in batch.keys]

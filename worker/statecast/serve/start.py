@@ -1,5 +1,6 @@
 """Starting `serve`: one thread reads Kafka, and another answers requests."""
 
+import gc
 import logging
 import socket
 import threading
@@ -10,6 +11,7 @@ import uvicorn
 
 from statecast.config import Config
 from statecast.config.serve import ServeConfig
+from statecast.memory import keep_freed_buffers
 from statecast.serve.app import application
 from statecast.serve.fleet import Fleet
 from statecast.serve.parsing import Parser
@@ -30,6 +32,8 @@ def run_server(config: Config, stop: threading.Event) -> None:
         app, ws="none", lifespan="off", log_config=None, access_log=False, timeout_graceful_shutdown=_GRACE_SECONDS
     )
     server = uvicorn.Server(settings)
+    keep_freed_buffers()
+    gc.freeze()  # or each full collection would walk through all that was imported
     with _listener(config.serve) as listener:
         host, port = listener.getsockname()[:2]
         logger.info("serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)

@@ -146,6 +146,8 @@ def _add(times: Times, cells: "pd.Series", unit: int) -> Times:
 def _from_digits(numbers: Floats) -> tuple[str, Times] | None:
     """Runs of digits from the year on, such as 2026031424, and their layout. The hour 24 ends its day."""
     typical = f"{np.median(numbers):.0f}"
+    if len(typical) == 8 and (numbers % 1).any():
+        return _with_decimals(numbers)
     for date, pattern in ("YYYYMMDD", "%Y%m%d"), ("YYMMDD", "%Y%m%d"), ("YYYYDDD", "%Y%j"):
         layout = f"{date}hhmmss"[: len(typical)]
         padding, is_short = len(date) + 6 - len(layout), date == "YYMMDD"
@@ -160,11 +162,27 @@ def _from_digits(numbers: Floats) -> tuple[str, Times] | None:
             texts.where(texts.str.len() == len(date) + 2 * is_short), format=pattern, errors="coerce"
         )
         start = Times.of(starts)[codes]
-        hour, minute, second = clock_digits // 10_000, clock_digits // 100 % 100, clock_digits % 100
-        valid = (start.time != NO_TIME) & (clock_digits <= 250_000) & (minute < 60) & (second < 60)
-        if valid.mean() > (0.8 if date == "YYYYMMDD" else 0.95):
-            return layout, start.plus(np.where(valid, ((hour * 60 + minute) * 60 + second) * clock.SECOND, NO_TIME))
+        times = start.plus(_from_hhmmss(clock_digits))
+        if np.mean(times.time != NO_TIME) > (0.8 if date == "YYYYMMDD" else 0.95):
+            return layout, times
     return None
+
+
+def _from_hhmmss(digits: Ints) -> Ints:
+    hour, minute, second = digits // 10_000, digits // 100 % 100, digits % 100
+    valid = (digits <= 250_000) & (minute < 60) & (second < 60)
+    return np.where(valid, ((hour * 60 + minute) * 60 + second) * clock.SECOND, NO_TIME)
+
+
+def _with_decimals(numbers: Floats) -> tuple[str, Times] | None:
+    """20260314.15 is three o'clock, unless the decimals go on beyond .25, as fractions of a day do."""
+    if not (days := _from_digits(np.floor(numbers))):
+        return None
+    since = _from_hhmmss(np.rint(numbers % 1 * 1e6).astype(np.int64))
+    if np.mean(since != NO_TIME) > 0.95:
+        return f"{days[0]}.hhmmss", days[1].plus(since)
+    minutes = np.rint(numbers % 1 * 1440).astype(np.int64)
+    return f"{days[0]}, and a fraction of the day to the minute", days[1].plus(minutes * 60 * clock.SECOND)
 
 
 def spelled_out(cells: "pd.Series") -> "pd.Series | None":

@@ -52,7 +52,7 @@ _STAMPS = [
     re.compile(rf"(?<!\d)({stamp})(?!\d)(([-_ ](to|bis))?[-_ ]({stamp})(?!\d))?")
     for stamp in (
         rf"(\d\d([-_.]{_SIXTY}){{2}}[-_ ])?({_YEAR_FIRST}){_THEN}?",
-        rf"{_YEAR}({_MONTH}|{_SHORT_MONTH}){_DAY}({_THEN}|{_HOUR})?",
+        rf"{_YEAR}({_MONTH}|{_SHORT_MONTH}){_DAY}({_THEN}|[-_ ]?{_HOUR})?",
         rf"{_LONG_WEEKDAY}({_DAYS}|{_DAY}{_DAY}{_YEAR}){_THEN}?",
         rf"{_WEEKDAY}{_NAMED_MONTH} [0-3]?\d ({_TIME}){_ZONE}? {_YEAR}|(?<![A-Za-z]){_NAMED_MONTH}[-_ ]?{_YEAR}",
         r"1\d{9}(\.?\d{3}){0,3}",

@@ -25,7 +25,8 @@ _CLOCK = re.compile(
     r"( \D+)?( \(column \d+\))?"
 )
 _SLOT = re.compile(
-    r"(?i)((?:he?|(?:hr|hour)[ _]?(?:end(?:ing)?)?|hora|ora|stunde|p|period|d|day)?[ _]?)(\d{1,3})([hab時时시]?)"
+    r"(?i)((?:he?|(?:hr|hour)[ _]?(?:end(?:ing)?)?|hora|ora|stunde|p|period|interval|[km]wh?|d|day)?[ _]?)"
+    r"(\d{1,3})([hab時时시]?)"
 )
 
 

@@ -115,13 +115,21 @@ def _time_of_day(table: Table, date: str, clocks: list[str], options: DataOption
     clocks = sorted(clocks, key=lambda name: (abs(at(name) - at(date)), -at(name)))
     called = [name for name in clocks if names.is_named(name, names.TIME_LIKE, names.TIME_PARTS["hour"])]
     if called or cells.is_unique:
-        return called[:1]
+        return called[:1] or _fixed_hour(table)
     beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]
     digits = [name for name in table.columns if names.fold(name) in _IN_DIGITS and name != date]
     digits = [name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))]
     parts = _parts(table.columns, ["hour", "minute", "second"])
     found = beside or (parts[1:] and parts) or periods.numbered_columns(table, [date]) or parts or digits
     return found or [name for name in table.columns if _holds_hours(table, name, date, options)][:1]
+
+
+def _fixed_hour(table: Table) -> list[str]:
+    """A daily reading's hour, such as 24 in every row. A heart rate or hours of sunshine would vary."""
+    named = [name for name in table.columns if names.is_named(name, names.NUMBERED, names.TIME_PARTS["hour"])]
+    hours = {name: np.unique(periods.ordinals(table.frame[name])) for name in named}
+    fixed = [name for name, seen in hours.items() if len(seen) == 1 and 0 <= seen[0] <= 24]
+    return [name for name in fixed if not names.is_named(name, names.PERIOD)][:1] if len(table.frame) > 1 else []
 
 
 def _holds_hours(table: Table, name: str, date: str, options: DataOptions) -> bool:

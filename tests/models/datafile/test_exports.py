@@ -213,3 +213,8 @@ def test_a_code_for_no_reading_is_pointed_out(tmp_path):
     text = lines("time,temp", f"{hour(0)},4.5", f"{hour(1)},-999")
     assert "'temp' (change with --missing -999)" in report(read(tmp_path, text))
     assert "Cells that are blank or --missing: 1" in report(read(tmp_path, text, missing=("-999",)))
+
+
+def test_downloads_named_by_their_day_and_hour_are_one_sensor(tmp_path):
+    files = {"tank_20240310_09.csv": download(0), "tank_20240311_17.csv": download(6)}
+    assert sensors(read_folder(tmp_path, files)) == ["tank"]

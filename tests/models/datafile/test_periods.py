@@ -43,6 +43,8 @@ HOURS = [(day, number) for day in (10, 11) for number in range(1, 25)]
         ("Date,Hour", "2024-03-{d}T00:00:00Z,{h}"),
         ("time", "03{d}2024{h:02}"),
         ("time", "202403{d}-{h:02}"),
+        ("time", "202403{d}.{h:02}"),
+        ("time", "202403{d}.{h:02}00"),
         ("time", "202403{d}{h:02}00Z"),
         ("time", "202403{d}{h:02}0000000"),
         ("time", "{d}-Mar-2024 {h}"),
@@ -232,3 +234,23 @@ def test_a_month_along_a_row_is_one_series(tmp_path):
     ]
     dataset = read(tmp_path, lines(",".join(["year", "month", *days]), *body))
     assert (steps(dataset), len(dataset.readings), times(dataset)[38]) == ({1440}, 60, hour(0))
+
+
+def test_decimals_that_go_beyond_the_hours_are_fractions_of_the_day(tmp_path):
+    body = [f"{20240310 + n // 24 + n % 24 / 24:.5f},{n}.5" for n in range(30)]
+    assert times(read(tmp_path, lines("time,load", *body))) == [hour(n) for n in range(30)]
+
+
+@pytest.mark.parametrize("number", [7, 24])
+@pytest.mark.parametrize("name", ["Hour", "HE"])
+def test_a_daily_reading_is_at_the_hour_that_every_row_names(tmp_path, name, number):
+    body = [f"2024-03-{10 + day},{number},{day}.5" for day in range(4)]
+    dataset = read(tmp_path, lines(f"Date,{name},load", *body))
+    assert rows(dataset) == [("pump", "load", hour(24 * day + number), day + 0.5) for day in range(4)]
+
+
+@pytest.mark.parametrize("prefix", ["KWH_", "MW", "Interval "])
+def test_a_days_hours_may_be_headed_by_their_unit(tmp_path, prefix):
+    header = ",".join(["Date", *(f"{prefix}{n}" for n in range(1, 25))])
+    body = [",".join([f"2024-03-{10 + day}", *(f"{24 * day + n}.5" for n in range(1, 25))]) for day in range(2)]
+    assert rows(read(tmp_path, lines(header, *body))) == [("pump", "value", hour(n), n + 0.5) for n in range(1, 49)]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from statecast.demo.plant import Plant
 from tests.support.browser import chromium
 from tests.support.serving import Api
 
@@ -36,7 +37,7 @@ def main():
             address = re.search(r"page (\S+:(\d+))", demo.stdout.readline())
             api = Api()
             api.port = address[2]
-            while not (api.is_ready() and api.count("series") and limit_is_hours_away(api)):
+            while not (api.is_ready() and api.count("series") == len(Plant.series) and limit_is_hours_away(api)):
                 assert demo.stdout.readline(), "the demo has ended"
             demo.send_signal(signal.SIGSTOP)  # the plant stands still for its picture
             page = browser.new_page(viewport={"width": 1180, "height": 760}, device_scale_factor=2, timezone_id="UTC")

@@ -1,6 +1,7 @@
 """Slow links, and the limits of managed services, through a proxy in front of a real broker."""
 
 import random
+import socket
 from collections import Counter
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Offset, SettingRefused, Undecodable
+from statecast.kafka.kafka_python.link import Link
 from statecast.kafka.kafka_python.pace import Pace
 from statecast.kafka.librdkafka.settings import writer_settings
 from statecast.kafka.settings import client_settings
@@ -19,6 +21,18 @@ from tests.worker.kafka.harness import eventually, read_to, to, values_of
 def through(harness, link, **settings):
     config = harness.config(**settings).model_copy(update={"bootstrap_servers": link.bootstrap_servers})
     return harness.own(connect(config))
+
+
+def test_closing_a_link_that_is_still_dialling_logs_no_traceback(caplog):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{refusing.getsockname()[1]}"
+        link = Link(client_settings(KafkaConfig(bootstrap_servers=address)))
+        eventually(lambda: link.manager._bootstrap_wakeup._fut)  # it waits to try again
+        link._loop.stop()  # as when closing overtakes the link's thread
+        link.close()
+    eventually(lambda: link._loop._closed)
+    assert [record.getMessage() for record in caplog.records if record.exc_info] == []
 
 
 def test_fetches_are_sized_to_the_link():

@@ -75,6 +75,8 @@ def check(error_code: int, detail: object = None) -> None:
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, errors.NodeNotReadyError):
+        return "no broker can be reached"
     return " ".join(str(error).split())[:300] or type(error).__name__
 
 

@@ -105,9 +105,14 @@ class Link:
             self._loop.call_soon_threadsafe(abort)
 
     def close(self) -> None:
+        def end() -> None:
+            self._loop.stop()
+            self._loop.drain()  # a closed loop would refuse the tasks that a pending `disconnect` makes
+            self._loop.close()
+
         self.disconnect()
         # The library resolves names on its thread, which may therefore take any time to end.
-        closing = threading.Thread(target=self._loop.close, name="kafka-close", daemon=True)
+        closing = threading.Thread(target=end, name="kafka-close", daemon=True)
         closing.start()
         closing.join(1)
 

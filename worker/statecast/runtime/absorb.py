@@ -59,7 +59,8 @@ class Absorber:
         self.dead_letters = DeadLetters(config, topics.dead_letter_room, topics.letters_need_keys)
         self.latest = LatestKeeper(topics, self.index, pool, wirings)
         self.store = StateStore(models, pool, self.index, [publisher, watchlist, self.latest])
-        self._admission = Admission(config.limits, topics.state_room, models, pool, self.index, self.store, publisher)
+        parts = models, pool, self.index, self.store, publisher
+        self._admission = Admission(config.limits, topics.state_room, *parts, self.latest)
         self.last_read: list[Batch] = []  # the latest to give readings, by which the decoder can be tried
 
     def absorb(

@@ -13,6 +13,7 @@ from statecast.kafka.client import Batch
 from statecast.logs import Throttle
 from statecast.recovery.codec import state_key
 from statecast.recovery.model import Models
+from statecast.runtime.latest import LatestKeeper
 from statecast.runtime.publish import Publisher
 from statecast.runtime.series_index import SeriesIndex
 from statecast.runtime.store import StateStore
@@ -71,9 +72,10 @@ class Admission:
         index: SeriesIndex,
         store: StateStore,
         publisher: Publisher,
+        latest: LatestKeeper,
     ) -> None:
         self._limits, self._state_room, self._models, self._pool = limits, state_room, models, pool
-        self._index, self._store, self._publisher = index, store, publisher
+        self._index, self._store, self._publisher, self._latest = index, store, publisher, latest
         self._throttle = Throttle(logger)
 
     def admit(self, batch: Batch, decoded: Decoded, room: int, wall_ms: int) -> Admitted:
@@ -153,9 +155,14 @@ class Admission:
             likely = sizes[known] * self._pool.horizon_shares(rows[known]) + _FORECAST_OVERHEAD
             sizes[known] = np.minimum(sizes[known], likely + 2 * self._index.entries["key_size"][rows[known]])
         inherited = known[self._index.entries["inherited"][rows[known]]]
+        unknown = np.flatnonzero((rows < 0) & ~np.isnan(decoded.value))
+        series, first = [Series(*decoded.series[i]) for i in unknown.tolist()], np.concatenate([inherited, unknown])
+        new_keys = np.array([len(state_key(batch.source.topic, one)) for one in series], np.int64)
+        keys = np.concatenate([self._index.entries["key_size"][rows[inherited]], new_keys])
+        # A first state goes out with a copy of its forecast, under a key like its own.
+        sizes[first] = (sizes[first] + keys) * (1 + self._latest.is_on)
         sizes[inherited] += self._store.sizes_of(rows[inherited])
-        for i in np.flatnonzero((rows < 0) & ~np.isnan(decoded.value)).tolist():
-            sizes[i] += self._state_size(batch, Series(*decoded.series[i]), new)
+        sizes[unknown] += self._store.record_sizes[[new[one] for one in series]]
         costs = _by_message(decoded, sizes)
         for place, _, _ in rejections:
             costs[place] = len(batch.keys[place] or b"") + len(batch.values[place] or b"") + _DEAD_LETTER_OVERHEAD

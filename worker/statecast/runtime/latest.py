@@ -57,9 +57,15 @@ class LatestKeeper:
             self._used = _put(slots, places, *parts, wall_ms, self._arena, self._used)
 
     def sizes_of(self, rows: Ints) -> Ints:
-        """The bytes that wait for each row."""
-        sizes: Ints = self._slots["size"][rows].sum(axis=(1, 2))
+        """About how many bytes wait for each row. A key is about as long as its state's."""
+        waiting = self._slots["size"][rows]
+        sizes: Ints = waiting.sum(axis=(1, 2)) + (waiting > 0).sum(axis=(1, 2)) * self._index.entries["key_size"][rows]
         return sizes
+
+    @property
+    def most_tombstones(self) -> int:
+        """Of one row."""
+        return 2 * self._targets * self.is_on
 
     def write(self, rows: Ints) -> Iterator[Outgoing]:
         slots = self._slots[rows]

@@ -88,18 +88,22 @@ class Checkpointer:
         """Forgets as many of these series as fit the budget."""
         if not len(rows):
             return
-        rows = rows[: self._count_within(rows, min(budget, _SLICE_BYTES), _TOMBSTONE_COST)]
+        budget = min(budget, _SLICE_BYTES)
+        rows = rows[: max(budget // _TOMBSTONE_COST, 1)]
+        sizes = self._key_sizes(rows) * (1 + self._latest.most_tombstones) + _TOMBSTONE_COST
+        rows = rows[: _fitting(sizes, budget)]
         self._write(partition, self._keys(partition, rows), [None] * len(rows), transaction)
         transaction.messages += self._latest.forget(rows)
         self._store.remove(partition.source, rows)
         transaction.counts.expired += len(rows)
 
-    def _count_within(self, rows: Ints, budget: int, value_size: int | None = None) -> int:
-        """How many of the first rows' records fit, and one at least."""
-        rows = rows[: budget // (value_size or int(self._store.record_sizes.min()))]
-        sizes = self._index.entries["key_size"][rows].astype(np.int64) + (value_size or self._store.sizes_of(rows))
-        sizes += self._latest.sizes_of(rows)
-        return max(int(np.searchsorted(np.cumsum(sizes), budget)), 1)
+    def _count_within(self, rows: Ints, budget: int) -> int:
+        """How many of the first rows' records fit."""
+        rows = rows[: budget // int(self._store.record_sizes.min())]
+        return _fitting(self._key_sizes(rows) + self._store.sizes_of(rows) + self._latest.sizes_of(rows), budget)
+
+    def _key_sizes(self, rows: Ints) -> Ints:
+        return self._index.entries["key_size"][rows].astype(np.int64)
 
     def _keys(self, partition: Live, rows: Ints) -> list[bytes]:
         return [codec.state_key(partition.source.topic, series) for series in self._index.series[rows]]
@@ -115,3 +119,8 @@ class Checkpointer:
             transaction.messages.append(Outgoing(self._config.state_topic, partition.source.partition, keys, values))
             transaction.counts.state_bytes += int(Blobs.of(values).sizes.clip(0).sum())
             partition.must_commit = True  # only an offset in the same transaction fences a zombie's write
+
+
+def _fitting(sizes: Ints, budget: int) -> int:
+    """How many of the first, and one at least."""
+    return max(int(np.searchsorted(np.cumsum(sizes), budget)), 1)

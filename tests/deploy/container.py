@@ -63,7 +63,6 @@ def command(mounts, environment, entrypoint=None, arguments=None, user=None, pro
         line += ["--setenv", name, value]
     if os.geteuid() == 0:
         line += ["setpriv", f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "--bounding-set=-all"]
-        line += ["--pdeathsig=keep"]  # a change of user would undo --die-with-parent
     else:
         line += ["--unshare-user", "--uid", uid, "--gid", gid]
     if entrypoint:

@@ -1,7 +1,9 @@
 """The slim image, as a container on a read-only root that has only the packages which the Dockerfile installs."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -67,13 +69,13 @@ def test_a_worker_forecasts_and_compiles_nothing(slim, kafka, tmp_path, path):
     with closing(Pipeline(kafka.bootstrap_servers, data, model={"path": path, "device": "auto"})) as pipeline:
         pipeline.create_input().feed(40)
         line = slim(data, "run", "--config", pipeline.config_file().name)
-        with (tmp_path / "log").open("w") as log, subprocess.Popen(line, stderr=log) as worker:
+        with (tmp_path / "log").open("w") as log, subprocess.Popen(line, stderr=log, process_group=0) as worker:
             try:
                 ends = pipeline.ends()
                 pipeline.wait(lambda: worker.poll() is not None or not pipeline.behind(ends), 200)
                 assert worker.poll() is None, (tmp_path / "log").read_text()
             finally:
-                worker.kill()
+                os.killpg(worker.pid, signal.SIGKILL)  # the sandbox's own death does not end a child of another user
         assert len(pipeline.published()) == len(pipeline.sent)
     assert "is ready on numba, cpu" in (tmp_path / "log").read_text()
     assert not list(data.glob(".cache/**/*-*")), "cli/rehearsal.py must rehearse these kernels"

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 
 from kafka import KafkaProducer
 
+from statecast.broker.readiness import live_ports
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Outgoing, TopicPartition
@@ -57,11 +58,14 @@ def values_of(batches):
 
 @contextmanager
 def frozen(broker, node=0):
+    """A broker may wake up to be fenced until its next heartbeat. That is over before another test gets it."""
     os.kill(broker.pid(node), signal.SIGSTOP)
     try:
         yield
     finally:
         os.kill(broker.pid(node), signal.SIGCONT)
+        port = int(broker.bootstrap_servers.split(",")[node].rpartition(":")[2])
+        eventually(lambda: all(time.sleep(0.1) or port in live_ports(port) for _ in range(10)))
 
 
 @contextmanager

@@ -2,8 +2,10 @@
 
 import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import count, takewhile
 
 import psutil
 import pytest
@@ -139,3 +141,28 @@ def test_three_nodes_outlive_the_loss_of_the_coordinator(tmp_path, client):
             clients.work(b"during")
         clients.work(b"after")
         assert list(dict.fromkeys(clients.seen)) == [b"written", b"before", b"during", b"after"]
+
+
+@pytest.mark.slow
+def test_topics_are_made_through_the_moments_when_every_broker_is_fenced(tmp_path):
+    """As after a long pause. Kafka then refuses with the error of a cluster that has too few brokers."""
+    late_heartbeats = {"broker.heartbeat.interval.ms": "2000", "broker.session.timeout.ms": "1200"}
+    with LocalKafka(tmp_path, settings=late_heartbeats) as broker, ExitStack() as stack:
+        harness = Harness(stack, broker, "kafka-python", "fenced")  # both clients make topics in the same way
+        maker, asker, grower = (harness.connect(request_timeout="1min") for _ in range(3))
+        grown = grower.create_topic("grown", 1, {}).name
+        end = time.monotonic() + 5
+
+        def again(attempt):
+            for turn in takewhile(lambda _: time.monotonic() < end, count()):
+                assert attempt(turn)
+                time.sleep(0.2)
+
+        assert (
+            failures(
+                lambda: again(lambda _: maker.create_topic(harness.name(), 1, {})),
+                lambda: again(lambda _: asker.may_create_topic("never", 1, {})),
+                lambda: again(lambda turn: grower.add_partitions(grown, turn + 2)),
+            )
+            == [type(None)] * 3
+        )

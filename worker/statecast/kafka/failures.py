@@ -26,6 +26,8 @@ _MENDS = {
     "InvalidReplicationFactorError": "create the topic yourself, or start more brokers",
     "PolicyViolationError": "create the topic yourself",
 }
+# Brokers that are starting, or were paused, refuse a topic with the error of a cluster that is too small.
+_ALL_FENCED = "All brokers are currently fenced"
 # In the words of either library, and of the OpenSSL beneath it. A connection that merely breaks is none of these.
 _DENIALS = {
     r"certificate verify failed: ([^(]*mismatch[^(]*)": (
@@ -100,6 +102,8 @@ def raise_if_lasting(
         raise Forbidden(f"Kafka refused to {action}: no ACL allows {acl}") from error
     if operation == "Alter" and "InvalidRequestError" in text:  # from a service that manages its topics itself
         raise Refused(f"Kafka refused to {action} ({describe(error)}): use the service's own tools") from error
+    if _ALL_FENCED in str(error):
+        return
     for name, mend in _MENDS.items():
         if name in text:
             raise Refused(f"Kafka refused to {action} ({describe(error)}): {mend}") from error

@@ -102,7 +102,7 @@ def main():
             folder.save(model, scratch / "model")
         if options.against:
             versions["other"] = from_checkout(pipeline, options.against.resolve(), scratch)
-        with LocalKafka(scratch / "kafka", settings={"log.segment.delete.delay.ms": "0"}) as kafka:
+        with LocalKafka(scratch / "kafka", settings={"log.segment.delete.delay.ms": "1000"}) as kafka:
             print(
                 "version     series  CPU µs a reading  raw state MB  memory MB  restore s  its CPU s  memory after it"
             )

@@ -24,7 +24,7 @@ class Feed:
                 "bootstrap.servers": servers,
                 "enable.idempotence": True,
                 "partitioner": "murmur2_random",
-                "linger.ms": 10,  # the broker shares the machine, and spends more on many small writes than the worker
+                "linger.ms": 20,  # the broker shares the machine, and spends more on many small writes than the worker
                 "log_level": 3,  # a new broker is slow with its first producer id, which is no news
                 "queue.buffering.max.messages": 0,
                 "delivery.report.only.error": True,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarks.peers.trial import Trial
+from statecast.memory import without_collections
 from statecast_models.core.errors import StatecastError
 
 STATE_SERIES, STATE_RATE = 1_000, 10  # readings a second of each
@@ -59,8 +60,9 @@ def latency(trial: Trial, rate: float, seconds: float) -> Latency:
     is_worker, to_monotonic = trial.pipeline.is_worker, time.monotonic() - time.time()
     if is_worker:
         trial.begin_watching_states()
-    left = trial.feed.paced(rate, _LEAD_SECONDS + seconds, trial.audit.poll)
-    trial.await_output()
+    with without_collections():  # each would stop the consumer here for a quarter of a second
+        left = trial.feed.paced(rate, _LEAD_SECONDS + seconds, trial.audit.poll)
+        trial.await_output()
     delays = trial.audit.arrival_times(trial.feed.rounds)[-len(left) :] - left
     counted, in_sweep = left >= left[0] + _LEAD_SECONDS, None
     if is_worker:

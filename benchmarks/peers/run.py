@@ -38,7 +38,7 @@ def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
     workloads = Workload(model, plan.series), Workload(pretrained(), plan.series)
     size = round(statistics.mean(len(one) for messages in workloads[0].expected(_CHECKED).values() for one in messages))
 
-    with LocalKafka(scratch / "kafka", settings={"log.segment.delete.delay.ms": "0"}) as kafka:
+    with LocalKafka(scratch / "kafka", settings={"log.segment.delete.delay.ms": "1000"}) as kafka:
         job = partial(Job.create, kafka.bootstrap_servers, scratch, size, plan.commit_interval)
         # The state written does not depend on the client, so one worker stands for all.
         first_worker = next((each for each in plan.pipelines if each.is_worker), None)

@@ -154,6 +154,9 @@ class Member(Protocol):
         Raises `Refused`.
         """
 
+    def stays(self) -> bool:
+        """Keeps the membership alive as `poll` does, but never rejoins. False where `poll` may end the assignment."""
+
     def close(self) -> None:
         """Leaves the group."""
 

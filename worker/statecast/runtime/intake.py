@@ -28,10 +28,17 @@ def gathering_seconds(interval: float, last_turn: float) -> float:
 class Intake:
     def __init__(self, reader: Reader, topics: Topics, metrics: Metrics) -> None:
         self._reader, self._topics, self._metrics = reader, topics, metrics
+        self.lead = reader.lead
+        self._is_full = False  # the last take came near its limits
         self._followed: dict[TopicPartition, Live] = {}
         self._backlog: dict[TopicPartition, Batch] = {}
         self._keeping_up = False  # the last take found messages, and was far from full
         self._expected = 0  # messages: with fewer, a fetch is probably late
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the next take will probably find a batch waiting."""
+        return self._is_full or bool(self._backlog)
 
     def follow(self, partitions: Collection[Live]) -> None:
         """Reads these partitions, each from its position, and no others. One that is skipping ahead must wait."""
@@ -56,8 +63,8 @@ class Intake:
         if self._backlog:
             deadline = 0
         elif self._keeping_up:  # a poll returns with the first message, so let a trickle gather
-            time.sleep(max(deadline - self._reader.lead - time.monotonic(), 0))
-            deadline = idle_deadline = max(deadline, time.monotonic() + self._reader.lead)
+            time.sleep(max(deadline - self.lead - time.monotonic(), 0))
+            deadline = idle_deadline = max(deadline, time.monotonic() + self.lead)
         while messages < _MAX_MESSAGES and size < _MAX_BYTES:
             grace = _GRACE_SECONDS if deadline and messages < self._expected else 0
             timeout = max((deadline if self._backlog else idle_deadline) + grace - time.monotonic(), 0)
@@ -72,7 +79,8 @@ class Intake:
                 size += _size(batch)
             if not timeout:
                 break
-        self._keeping_up = 0 < messages < _MAX_MESSAGES // 2 and size < _MAX_BYTES // 2
+        self._is_full = messages >= _MAX_MESSAGES // 2 or size >= _MAX_BYTES // 2
+        self._keeping_up = messages > 0 and not self._is_full
         self._expected = messages // 2 if self._keeping_up and messages >= _STEADY else 0
         return [(self._followed[source], batch) for source, batch in self._backlog.items()]
 

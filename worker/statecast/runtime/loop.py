@@ -3,16 +3,16 @@
 import logging
 import threading
 import time
-import uuid
 from contextlib import ExitStack, closing
 
 from statecast.config import Config
 from statecast.formats import encoder_for
 from statecast.formats.input.zones import decoder_for_models
-from statecast.kafka.client import Aborted, Assignment, Batch, Cluster, Member, Offset, TopicPartition, Unavailable
+from statecast.kafka.client import Aborted, Assignment, Batch, Cluster, Member, TopicPartition, Unavailable
 from statecast.memory import keep_freed_buffers, without_collections
 from statecast.monitoring.health import Health
 from statecast.monitoring.metrics import Metrics
+from statecast.monitoring.reports import Holding
 from statecast.ordering.messages import OrderedDecoder
 from statecast.ordering.stage import Stage
 from statecast.recovery.model import Models
@@ -20,6 +20,7 @@ from statecast.recovery.resume import OtherSide
 from statecast.recovery.topics import Topics
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.budget import Budget
+from statecast.runtime.commit import Committer
 from statecast.runtime.expiry import Expiry
 from statecast.runtime.intake import Intake, gathering_seconds
 from statecast.runtime.ownership import Ownership
@@ -68,20 +69,22 @@ class Worker:
         self._checkpointer = Checkpointer(config, absorber.index, absorber.store, absorber.latest, topics.ids)
         self._stage = stage
         self._staged_in: Assignment | None = None  # the assignment under which it holds the stage
+        self._budget = Budget(config.kafka.transaction_timeout.total_seconds())
         with ExitStack() as stack:
             if stage:
                 stack.callback(stage.close)
-            self._transactor = stack.enter_context(closing(cluster.transactor()))
+            transactor = stack.enter_context(closing(cluster.transactor()))
             self._intake = stack.enter_context(closing(Intake(cluster.reader(), topics, metrics)))
             restorer = Restorer(config, cluster, topics, partitions, absorber, self._quarantine, metrics)
             self._restorer = stack.enter_context(closing(restorer))
             ownership = Ownership(cluster, member, topics, partitions, absorber.store, restorer, metrics)
             self._ownership = stack.enter_context(closing(ownership))
+            committer = Committer(transactor, self._budget, partitions, ownership.forget, stage, metrics)
+            self._committer = stack.enter_context(closing(committer))
             self.close = stack.pop_all().close
         self._readiness = Readiness(config, partitions, health)
         self._enter = stopwatch.enter
         keep_freed_buffers()
-        self._budget = Budget(config.kafka.transaction_timeout.total_seconds())
         self._next_commit = self._next_topic_check = self._live_seconds = 0.0
 
     def run(self, stop: threading.Event) -> None:
@@ -127,8 +130,12 @@ class Worker:
         now = time.monotonic()
         transaction = self._absorb(work, now)  # decode, admit, forecast, publish
         self._sweep(live, now, transaction)
+        computing = time.monotonic() - now
+        self._enter("commit")
+        self._committer.settle()  # the last turn's, which may have been under way until now
         self._order(transaction)
         self._commit(live, transaction)
+        self._await_commit(computing)
 
         self._live_seconds = time.monotonic() - now
         if transaction.outage:
@@ -136,8 +143,9 @@ class Worker:
 
     def _follow_the_group(self) -> None:
         self._enter("group")
-        self._transactor.prepare()
-        self._ownership.update()
+        if not (self._committer.is_under_way and self._ownership.is_steady()):
+            self._committer.prepare()
+            self._ownership.update()
         if self._stage and (assignment := self._ownership.assignment) is not self._staged_in:
             self._stage.forget()
             self._staged_in = assignment if assignment and self._topics.stage in assignment.partitions else None
@@ -160,6 +168,7 @@ class Worker:
         self._enter("fetch")
         is_settled = self._ownership.assignment is not None and len(live) == len(self._partitions)
         is_idle = is_settled and not any(partition.sweep or partition.must_commit for partition in live)
+        is_idle &= not self._committer.is_under_way
         if stage := self._held_stage:  # whose own reader cannot end this wait
             is_idle, self._next_commit = False, 0 if stage.is_busy else self._next_commit
         self._intake.follow(live)
@@ -202,43 +211,22 @@ class Worker:
                 transaction.add_dead_letters(self._absorber.dead_letters.publish(batch, rejections), rejections)
 
     def _commit(self, live: list[Live], transaction: Transaction) -> None:
-        """Commits the transaction, with the marker and offset of every partition that it touches."""
+        """Begins to commit the transaction, with the marker and offset of every partition that it touches."""
         self._enter("commit")
         touched = [partition for partition in live if partition.must_commit]
-        assignment = self._ownership.assignment
-        stage = self._stage if transaction.ordered else None
-        if not (touched or stage) or assignment is None:
-            return
-        token = uuid.uuid4().hex
-        offsets = {partition.source: Offset(partition.offset, token) for partition in touched}
-        if transaction.ordered:
-            offsets |= {source: Offset(position, token) for source, position in transaction.ordered.positions.items()}
-        for partition in touched:
-            self._checkpointer.write_marker(partition, transaction)
-        began = time.monotonic()
-        try:
-            with self._metrics.commit_seconds.time():
-                self._transactor.commit(transaction.messages, offsets, assignment)
-        except Aborted:
-            # Memory is now ahead of Kafka, or may be. A smaller transaction stands a better chance next time.
-            self._metrics.aborts.inc()
-            self._budget.aborted()
+        if (touched or transaction.ordered) and (assignment := self._ownership.assignment):
             for partition in touched:
-                self._ownership.forget(partition.source)
-            if stage:
-                stage.forget()
-            raise
+                self._checkpointer.write_marker(partition, transaction)
+            self._committer.begin(transaction, touched, assignment, self._holding())
 
-        self._budget.committed(max(transaction.size, transaction.counts.state_bytes), time.monotonic() - began)
-        self._metrics.committed(transaction.counts)
-        if stage and transaction.ordered:
-            stage.committed(transaction.ordered)
-        for partition in touched:
-            if partition.notice:
-                logger.warning("%s", partition.notice)
-            partition.stable, partition.must_commit, partition.notice = offsets[partition.source], False, None
+    def _await_commit(self, computing: float) -> None:
+        """Until the next batch is due. That is taken no sooner than it can follow this one, or it would only age."""
+        if not (self._intake.is_behind or (self._held_stage and self._held_stage.is_busy)):
+            due = max(self._next_commit, self._committer.expected_end - computing)
+            self._committer.settle_by(due - self._intake.lead)
 
     def _last_sweep(self) -> None:
+        self._committer.settle()
         deadline = time.monotonic() + self._config.kafka.session_timeout.total_seconds()
         held = self._partitions.in_memory
         while any(not one.is_swept for one in held(Live)) and len(self._partitions.that_are(Live)) < len(held(Live)):
@@ -251,10 +239,11 @@ class Worker:
         for partition in live:
             self._checkpointer.begin_sweep(partition, time.monotonic(), urgent=True)
         while any(partition.sweep for partition in live):
-            self._transactor.prepare()
+            self._committer.prepare()
             transaction = Transaction()
             self._checkpointer.sweep(live, self._budget.bytes, time.monotonic(), transaction)
             self._commit(live, transaction)
+            self._committer.settle()
             self._health.beat()
 
     @property
@@ -271,9 +260,13 @@ class Worker:
             self._next_topic_check = time.monotonic() + _TOPIC_CHECK_SECONDS
 
     def _report(self, failure: Exception | None) -> None:
-        store, stage = self._absorber.store, self._held_stage
         if self._ownership.is_barred and not failure:
             self._readiness.report_barred()
         else:
-            self._readiness.report(self._ownership.assignment is not None, failure, stage)
-        self._metrics.holding(holding(self._partitions, store.counts, store.record_sizes, stage))
+            self._readiness.report(self._ownership.assignment is not None, failure, self._held_stage)
+        if not self._committer.is_under_way:
+            self._metrics.holding(self._holding())
+
+    def _holding(self) -> Holding:
+        store = self._absorber.store
+        return holding(self._partitions, store.counts.copy(), store.record_sizes, self._held_stage)

@@ -38,6 +38,10 @@ class Ownership:
     def is_barred(self) -> bool:
         return self._member.is_barred
 
+    def is_steady(self) -> bool:
+        """Whether `update` would have nothing to do. Unlike that, it may be called during a commit."""
+        return not self._partitions.that_are(Waiting) and self._member.stays()
+
     def update(self) -> None:
         """Call this between transactions only."""
         assignment = self._member.poll()

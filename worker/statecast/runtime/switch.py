@@ -79,6 +79,9 @@ class _OneAtATime:
         self._tend()
         return self._assignment
 
+    def stays(self) -> bool:
+        return False
+
     def close(self) -> None:
         """The membership is the switch's."""
 

@@ -67,6 +67,11 @@ class KafkaPythonMember:
             self._lost = False
         return assignment
 
+    def stays(self) -> bool:
+        with suppress(errors.KafkaError):  # which `poll` will meet again
+            return self._session is not None and self._session.stays()
+        return False
+
     def close(self) -> None:
         if session := self._session:
             self._session = None
@@ -118,14 +123,19 @@ class _Session:
     def member_id(self) -> str:
         return str(self._coordinator.group_metadata().member_id) if self._coordinator else self._first_member_id
 
+    def stays(self) -> bool:
+        if self._assignment is None:
+            return False
+        self._coordinator.poll_heartbeat()
+        heard = max(self._joined, self._coordinator.heartbeat.last_receive)
+        if time.monotonic() - heard > self._config["session_timeout_ms"] / 1000:
+            raise errors.KafkaTimeoutError("no heartbeat was answered for a whole session timeout")
+        return not self._coordinator.need_rejoin()
+
     def poll(self) -> Assignment | None:
+        if self.stays():
+            return self._assignment
         if self._assignment is not None:
-            self._coordinator.poll_heartbeat()
-            heard = max(self._joined, self._coordinator.heartbeat.last_receive)
-            if time.monotonic() - heard > self._config["session_timeout_ms"] / 1000:
-                raise errors.KafkaTimeoutError("no heartbeat was answered for a whole session timeout")
-            if not self._coordinator.need_rejoin():
-                return self._assignment
             self._assignment = None
             self._start_join()
         with suppress(errors.KafkaError):

@@ -48,6 +48,9 @@ def server_properties(node: int, ports: Sequence[Ports], data: Path) -> dict[str
         "broker.heartbeat.interval.ms": 500,
         "broker.session.timeout.ms": 3000,
         "log.cleaner.dedupe.buffer.size": 16 << 20,
+        # The system then sizes them. Kafka's own 100 KB take a large request in many small pieces.
+        "socket.receive.buffer.bytes": -1,
+        "socket.send.buffer.bytes": -1,
         "num.network.threads": 2,
         "num.io.threads": 4,
     }

@@ -164,16 +164,17 @@ class Member(Protocol):
 class Reader(Protocol):
     """Reads committed records, outside any group. It never resets an offset by itself."""
 
-    lead: float  # seconds of polling that bring it up to date after a pause
-
     def follow(self, source: TopicPartition, position: int) -> None:
         """Reads `source` from `position` on, whether or not it was followed before."""
 
     def drop(self, source: TopicPartition) -> None:
         """Stops reading `source`, if it was followed."""
 
-    def poll(self, timeout: float, max_messages: int) -> list[Batch]:
+    def poll(self, timeout: float, max_messages: int, as_of: float | None = None) -> list[Batch]:
         """What has arrived, waiting up to `timeout` seconds for something. Empty during an outage.
+
+        With `as_of`, a recent `time.monotonic()`, it asks only for what was there by then and fetches nothing ahead.
+        It is empty at once when all of that has been returned.
 
         A partition with no new message yields a batch only if its position, lag or `blocked` has changed.
         Partitions take turns, and what is fetched ahead is bounded by bytes. Raises `OutOfRange`, also when

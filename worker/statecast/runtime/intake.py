@@ -13,8 +13,7 @@ from statecast.runtime.partition import Live
 logger = logging.getLogger(__name__)
 
 _MAX_MESSAGES, _MAX_BYTES = 16_384, 16 << 20  # held at once
-_STEADY = 256  # messages in one take, after which about as many are expected
-_GRACE_SECONDS = 0.05  # for those. Without them, they would all wait for another commit interval
+_ANSWER_SECONDS = 0.1  # for a turn's one fetch. A later answer waits for the next turn
 
 
 def gathering_seconds(interval: float, last_turn: float) -> float:
@@ -28,12 +27,11 @@ def gathering_seconds(interval: float, last_turn: float) -> float:
 class Intake:
     def __init__(self, reader: Reader, topics: Topics, metrics: Metrics) -> None:
         self._reader, self._topics, self._metrics = reader, topics, metrics
-        self.lead = reader.lead
+        self.taken_at = 0.0  # up to when the last take gathered
         self._is_full = False  # the last take came near its limits
         self._followed: dict[TopicPartition, Live] = {}
         self._backlog: dict[TopicPartition, Batch] = {}
         self._keeping_up = False  # the last take found messages, and was far from full
-        self._expected = 0  # messages: with fewer, a fetch is probably late
 
     @property
     def is_behind(self) -> bool:
@@ -59,17 +57,17 @@ class Intake:
         """
         messages = sum(len(batch.offsets) for batch in self._backlog.values())
         size = sum(map(_size, self._backlog.values()))
-        idle_deadline = max(deadline, idle_deadline)
+        idle_deadline, as_of = max(deadline, idle_deadline), None
         if self._backlog:
             deadline = 0
-        elif self._keeping_up:  # a poll returns with the first message, so let a trickle gather
-            time.sleep(max(deadline - self.lead - time.monotonic(), 0))
-            deadline = idle_deadline = max(deadline, time.monotonic() + self.lead)
+        elif self._keeping_up:  # a fetch returns with the first message, so let a trickle gather, and ask once
+            time.sleep(max(deadline - time.monotonic(), 0))
+            as_of = time.monotonic()
+            deadline = idle_deadline = as_of + _ANSWER_SECONDS
         while messages < _MAX_MESSAGES and size < _MAX_BYTES:
-            grace = _GRACE_SECONDS if deadline and messages < self._expected else 0
-            timeout = max((deadline if self._backlog else idle_deadline) + grace - time.monotonic(), 0)
+            timeout = max((deadline if self._backlog else idle_deadline) - time.monotonic(), 0)
             try:
-                batches = self._reader.poll(timeout, _MAX_MESSAGES - messages)
+                batches = self._reader.poll(timeout, _MAX_MESSAGES - messages, as_of)
             except OutOfRange as error:
                 self._skip_lost(error)
                 break
@@ -77,11 +75,11 @@ class Intake:
                 self._add(batch)
                 messages += len(batch.offsets)
                 size += _size(batch)
-            if not timeout:
+            if not (timeout and batches):
                 break
+        self.taken_at = as_of or time.monotonic()
         self._is_full = messages >= _MAX_MESSAGES // 2 or size >= _MAX_BYTES // 2
         self._keeping_up = messages > 0 and not self._is_full
-        self._expected = messages // 2 if self._keeping_up and messages >= _STEADY else 0
         return [(self._followed[source], batch) for source, batch in self._backlog.items()]
 
     def keep(self, batches: list[Batch]) -> None:

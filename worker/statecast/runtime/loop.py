@@ -135,6 +135,7 @@ class Worker:
         self._committer.settle()  # the last turn's, which may have been under way until now
         self._order(transaction)
         self._commit(live, transaction)
+        self._check_topics()
         self._await_commit(computing)
 
         self._live_seconds = time.monotonic() - now
@@ -153,7 +154,6 @@ class Worker:
             if not partition.is_swept:
                 partition.behind_since = time.monotonic()
                 self._checkpointer.begin_sweep(partition, partition.behind_since, urgent=True)
-        self._check_topics()
         self._expiry.look(self._partitions.that_are(Live))
 
     def _restore(self, deadline: float) -> None:
@@ -174,7 +174,7 @@ class Worker:
         self._intake.follow(live)
         work = self._intake.take(self._next_commit, time.monotonic() + _IDLE_SECONDS if is_idle else 0)
         interval = self._config.output.commit_interval.total_seconds()
-        self._next_commit = time.monotonic() + gathering_seconds(interval, self._live_seconds)
+        self._next_commit = self._intake.taken_at + gathering_seconds(interval, self._live_seconds)
         return work
 
     @without_collections()
@@ -221,9 +221,10 @@ class Worker:
 
     def _await_commit(self, computing: float) -> None:
         """Until the next batch is due. That is taken no sooner than it can follow this one, or it would only age."""
+        self._enter("commit")
         if not (self._intake.is_behind or (self._held_stage and self._held_stage.is_busy)):
             due = max(self._next_commit, self._committer.expected_end - computing)
-            self._committer.settle_by(due - self._intake.lead)
+            self._committer.settle_by(due)
 
     def _last_sweep(self) -> None:
         self._committer.settle()
@@ -255,7 +256,9 @@ class Worker:
             self._ownership.forget(source)
 
     def _check_topics(self) -> None:
+        """It takes several round trips, which hold up no forecast while a commit is under way."""
         if time.monotonic() >= self._next_topic_check:
+            self._enter("group")
             self._topics.refresh()
             self._next_topic_check = time.monotonic() + _TOPIC_CHECK_SECONDS
 

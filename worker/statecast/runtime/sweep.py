@@ -78,9 +78,9 @@ class Checkpointer:
                 partition.end_sweep(sweep)
 
     def _share_due(self, partition: Live, sweep: Sweep, now: float) -> float:
-        """A sweep aims to end within a quarter of the interval, and an urgent one before a replay has grown by much."""
+        """A sweep aims to end within half of the interval, and an urgent one before a replay has grown by much."""
         if not sweep.urgent:
-            return 4 * (now - sweep.began) / self._interval
+            return 2 * (now - sweep.began) / self._interval
         moved = (partition.position - sweep.position) / self._config.checkpoint.max_replay_offsets
         return max((now - sweep.began) / min(_URGENT_SECONDS, self._interval / 4), 8 * moved)
 

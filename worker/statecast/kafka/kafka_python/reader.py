@@ -39,6 +39,7 @@ class _Cursor:
     blocked: bool = False
     topic_id: UUID | None = None  # of the topic that has answered for this position
     fetching: bool = False
+    asked: float = 0.0  # when its last fetch was sent
     not_before: float = 0.0
     fetched: Fetched | None = None
     out_of_range: bool = False
@@ -55,8 +56,6 @@ class _Fetch(NamedTuple):
 class KafkaPythonReader:
     """All state changes inside `poll`. The link's thread only completes futures, and times them for the pace."""
 
-    lead = 0.015
-
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._link: Link | None = None
@@ -71,18 +70,22 @@ class KafkaPythonReader:
     def drop(self, source: TopicPartition) -> None:
         self._cursors.pop(source, None)
 
-    def poll(self, timeout: float, max_messages: int) -> list[Batch]:
+    def poll(self, timeout: float, max_messages: int, as_of: float | None = None) -> list[Batch]:
         deadline = Deadline(timeout)
         while True:
             self._answered.clear()
             self._collect()
             self._raise_failures()
             batches = self._take(max_messages)
-            self._request()
+            self._request(as_of)
             if batches or not deadline.left:
                 return batches
-            if not any(cursor.fetched for cursor in self._cursors.values()):  # or there is more to pass over
-                self._answered.wait(min(deadline.left, _RETRY_SECONDS))
+            if any(cursor.fetched for cursor in self._cursors.values()):  # there is more to pass over
+                continue
+            # An older fetch that is still unanswered is waiting for a message, so there is none.
+            if as_of and not any(cursor.fetching and cursor.asked >= as_of for cursor in self._cursors.values()):
+                return []
+            self._answered.wait(min(deadline.left, _RETRY_SECONDS))
 
     def close(self) -> None:
         self._fetches.clear()
@@ -153,7 +156,7 @@ class KafkaPythonReader:
             room -= fetched.decode(share, room, may_inflate=inflating < _MAX_INFLATING)
             inflating += fetched.is_inflating
 
-    def _request(self) -> None:
+    def _request(self, as_of: float | None) -> None:
         link = self._connected_link()
         if link is None:
             return
@@ -162,6 +165,8 @@ class KafkaPythonReader:
         now = time.monotonic()
         for cursor in self._cursors.values():
             if cursor.fetching or cursor.fetched or cursor.damage or now < cursor.not_before:
+                continue
+            if as_of and cursor.asked >= as_of and (cursor.blocked or not cursor.lag):
                 continue
             topic_id = link.metadata.topic_id(cursor.source.topic)
             leader = link.metadata.leader_for_partition(cursor.source)
@@ -174,7 +179,7 @@ class KafkaPythonReader:
             elif leader not in self._fetches:
                 due[leader].append(cursor)
         # A partition that is being drained must not find its broker busy waiting on the idle ones.
-        wait_ms = 0 if any(cursor.fetched for cursor in self._cursors.values()) else _WAIT_MS
+        wait_ms = 0 if as_of or any(cursor.fetched for cursor in self._cursors.values()) else _WAIT_MS
         room = _FETCHED_BYTES - sum(cursor.fetched.fetched_bytes for cursor in self._cursors.values() if cursor.fetched)
         share = room // max(1, len(due) + len(self._fetches))
         for leader, cursors in due.items() if share > 0 else ():
@@ -185,7 +190,7 @@ class KafkaPythonReader:
         wanted = defaultdict(list)
         topic_ids: dict[str, UUID | None] = {}
         for cursor in cursors:
-            cursor.fetching = True
+            cursor.fetching, cursor.asked = True, time.monotonic()
             topic, number = cursor.source
             topic_ids[topic] = cursor.topic_id or topic_ids.get(topic) or link.metadata.topic_id(topic)
             epoch = link.metadata.leader_epoch_for_partition(cursor.source)

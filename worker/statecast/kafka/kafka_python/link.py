@@ -1,5 +1,6 @@
 """The library's connections to a cluster, and the thread that serves them."""
 
+import selectors
 import threading
 import time
 import traceback
@@ -21,6 +22,17 @@ from statecast.kafka.settings import METADATA_SECONDS, Settings
 PROPAGATION_SECONDS = 1.0
 
 
+class _Selector(selectors.PollSelector):
+    """The library registers a socket anew for every read and write.
+
+    With epoll each is a system call, after which its thread must win the interpreter back from the worker's loop.
+    """
+
+    def get_key(self, fileobj: Any) -> selectors.SelectorKey:
+        """By number, or the error for an unknown socket would ask the system for both its addresses."""
+        return super().get_key(fileobj if (number := fileobj.fileno()) < 0 else number)
+
+
 class Link:
     """Connects in the background. After a failure that lasts, close it and make another.
 
@@ -28,7 +40,7 @@ class Link:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self.client = KafkaNetClient(**settings.network, **security_settings(settings.security))
+        self.client = KafkaNetClient(**settings.network, **security_settings(settings.security), selector=_Selector)
         self.manager = self.client._manager
         self.metadata = self.client.cluster
         # The library accepts these settings and never passes them on.

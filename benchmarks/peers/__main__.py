@@ -28,7 +28,7 @@ def _arguments() -> argparse.Namespace:
     add("--pipelines", nargs="+", choices=names, default=names, help="which to run")
     add("--parts", nargs="+", choices=PARTS, default=PARTS, help="what to measure; latency and idle include speed")
     add("--series", type=int, default=10_000, help="the number of readings grows with it")
-    add("--seconds", type=float, default=15, help="of the latency and idle windows")
+    add("--seconds", type=float, default=20, help="of the latency and idle windows")
     add("--commit-interval", type=float, default=commit, help="seconds, for every pipeline")
     add("--checkpoint-interval", type=float, default=checkpoint, help="seconds, in the state part")
     add("--chart", type=Path, metavar="PNG", help="where to draw the chart")

@@ -92,8 +92,8 @@ def state_writes(trial: Trial) -> StateWrites:
     trial.feed.backlog(1)
     trial.await_commit(trial.feed.readings)
     trial.audit.begin()
-    # The first sweep begins an interval from now, and ends within a quarter of another.
-    trial.feed.paced(series * STATE_RATE, interval / 4 + 1, trial.audit.poll)
+    # The first sweep begins an interval from now, and ends within half of another.
+    trial.feed.paced(series * STATE_RATE, interval / 2 + 1, trial.audit.poll)
     before = trial.metrics()
     trial.feed.paced(series * STATE_RATE, interval, trial.audit.poll)
     after = trial.metrics()

@@ -48,7 +48,7 @@ def run(plan: Plan, scratch: Path) -> Iterator[tuple[str, Result]]:
             # Latency needs the top speed, and an idle worker its series, so both begin with `speed`.
             if {"speed", "latency"} & {*plan.parts} or ("idle" in plan.parts and pipeline.is_worker):
                 # Sweeps come this often so that a whole one falls inside the latency window.
-                with open_trial(pipeline, job(0.8 * plan.seconds), workload) as trial:
+                with open_trial(pipeline, job(0.6 * plan.seconds), workload) as trial:
                     _measure(trial, plan, quix_rate, result)
             if pipeline.name == "quix" and result.latency:
                 quix_rate = result.latency.readings_per_second

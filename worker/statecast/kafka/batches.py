@@ -5,6 +5,8 @@ from statecast.kafka.client import Batch
 
 def split(batch: Batch, count: int) -> tuple[Batch, Batch]:
     """The first `count` messages, and the others."""
+    if count >= len(batch.offsets):
+        return batch, Batch(batch.source, [], [], [], [], batch.position, batch.lag, blocked=batch.blocked)
 
     def part(which: slice, position: int) -> Batch:
         lag = batch.lag + batch.position - position
@@ -14,7 +16,7 @@ def split(batch: Batch, count: int) -> tuple[Batch, Batch]:
         unread = batch.unread and {one: batch.unread[one] for one in offsets if one in batch.unread}
         return Batch(batch.source, *columns, position, lag, ids, unread, batch.blocked and position == batch.position)
 
-    middle = batch.offsets[count] if count < len(batch.offsets) else batch.position
+    middle = batch.offsets[count]
     return part(slice(count), middle), part(slice(count, None), batch.position)
 
 

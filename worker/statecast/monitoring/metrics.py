@@ -152,7 +152,7 @@ class Metrics:
     def committed(self, transaction: Committed) -> None:
         now = time.time()
         self._last_commit.set(now)
-        self._latency.observe(np.array(transaction.timestamps, np.int64), now)
+        self._latency.observe(np.fromiter(transaction.timestamps, np.int64), now)
         for model, made in transaction.made.items():
             self._accuracy.add(model, made.tally)
             self._own_forecasts.labels(self._names[model]).inc(made.forecasts)

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 import threading
 from contextlib import closing
 from functools import partial
@@ -31,6 +32,7 @@ from statecast_models.serving.sharing import seats_for
 logger = logging.getLogger(__name__)
 
 _FIRST_ROWS = 65_536
+_SWITCH_SECONDS = 0.001  # the longest that a commit's thread waits for the interpreter, at each of its many steps
 
 
 def run_worker(config: Config, stop: threading.Event) -> None:
@@ -58,6 +60,7 @@ def run_worker(config: Config, stop: threading.Event) -> None:
         if rules.is_on:
             compile_kernels(rules)
         gc.freeze()  # or each full collection would walk through all that was imported, and stall the loop
+        sys.setswitchinterval(_SWITCH_SECONDS)
         metrics.watch(pool, backend)
         for place, model in enumerate(models):
             whose = f", for {', '.join(models.entries_of(place))}" if config.models else ""

@@ -49,18 +49,7 @@ class KafkaPythonMember:
         try:
             assignment = self._session.poll()
         except errors.KafkaError as error:
-            # The next session takes over our place, so that the group need not wait for it to expire.
-            self._member_id = self._session.member_id
-            self._session.link.close()
-            self._session = None
-            if isinstance(error, errors.InconsistentGroupProtocolError):
-                self.is_barred = True
-                return None
-            raise_if_lasting(error, f"admit us to the group {self._group}", "Read", self._topics)
-            if not self._lost:
-                log.warning("lost touch with the group %s, and will keep trying: %s", self._group, describe(error))
-            self._lost = True
-            time.sleep(_JOIN_WAIT_SECONDS)
+            self._give_up(self._session, error)
             return None
         if assignment and self._lost:
             log.info("back in the group %s", self._group)
@@ -68,9 +57,13 @@ class KafkaPythonMember:
         return assignment
 
     def stays(self) -> bool:
-        with suppress(errors.KafkaError):  # which `poll` will meet again
-            return self._session is not None and self._session.stays()
-        return False
+        if self._session is None:
+            return False
+        try:
+            return self._session.stays()
+        except errors.KafkaError as error:
+            self._give_up(self._session, error)
+            return False
 
     def close(self) -> None:
         if session := self._session:
@@ -81,6 +74,19 @@ class KafkaPythonMember:
                 log.warning("could not leave the group %s, which will evict us: %s", self._group, describe(error))
             finally:
                 session.link.close()
+
+    def _give_up(self, session: "_Session", error: Exception) -> None:
+        # The next session takes over our place, so that the group need not wait for it to expire.
+        self._member_id, self._session = session.member_id, None
+        session.link.close()
+        if isinstance(error, errors.InconsistentGroupProtocolError):
+            self.is_barred = True
+            return
+        raise_if_lasting(error, f"admit us to the group {self._group}", "Read", self._topics)
+        if not self._lost:
+            log.warning("lost touch with the group %s, and will keep trying: %s", self._group, describe(error))
+        self._lost = True
+        time.sleep(_JOIN_WAIT_SECONDS)
 
     def _may_join(self) -> bool:
         time.sleep(_BARRED_SECONDS)

@@ -101,7 +101,7 @@ class Absorber:
             accepted = self._admission.readmit(batch, decoded, wall_ms)
             for model, forecasts in chain(forecasting.add(accepted), forecasting.finish()):
                 if self.latest.is_on:
-                    self.latest.note(forecasts, self._publisher.publish(model, forecasts), wall_ms)
+                    self.latest.note(forecasts, self._publisher.publish(model, forecasts), wall_ms, len(self.index))
             batch = batches.split(batch, decoded.messages)[1]
 
     def decode(self, batch: Batch, aside: Mapping[int, str], room: int) -> Decoded:

@@ -5,6 +5,7 @@ So whatever a crash loses of it, the replay makes again.
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,12 @@ from statecast.runtime.series_index import SeriesIndex, with_room
 from statecast_models.core.arrays import Ints, Records
 from statecast_models.core.fields import Wiring
 from statecast_models.core.forecasts import Forecasts
-from statecast_models.core.kernels import kernel
+from statecast_models.core.kernels import kernel, part
 from statecast_models.core.readings import Series
 from statecast_models.serving.pool import Pool
 
 # A place in the arena, which a series' next message takes over if it fits. Nothing waits where `size` is zero.
 _SLOT = np.dtype([("start", "i8"), ("time", "i8"), ("size", "i4"), ("room", "i4")])
-_SLACK = 64  # bytes, as a message's length varies with its digits
 
 
 class LatestKeeper:
@@ -47,12 +47,14 @@ class LatestKeeper:
     def remove(self, rows: Ints) -> None:
         self._slots["size"][rows] = 0
 
-    def note(self, forecasts: Forecasts, published: Published, wall_ms: int) -> None:
+    def note(self, forecasts: Forecasts, published: Published, wall_ms: int, to_come: int = 0) -> None:
+        """`to_come` is how many series may soon have one, so that the arena need not be copied as they do."""
         if self.is_on:
             places = ((forecasts.row * self._targets + forecasts.target) * 2 + forecasts.held)[published.fits]
             values, slots = Blobs.of(published.outgoing.values), self._slots.reshape(-1)
             if self._used + _lacking(slots, places, values.sizes) > len(self._arena):
-                self._repack(int((values.sizes + _SLACK).sum()))  # after which any of them may lack its place
+                rooms = _room(values.sizes)  # after a repack, any of them may lack its place
+                self._repack(int(rooms.sum()), int(rooms.mean() * to_come * self._targets))
             parts = values.data, values.starts, values.sizes
             self._used = _put(slots, places, *parts, wall_ms, self._arena, self._used)
 
@@ -103,15 +105,25 @@ class LatestKeeper:
             for model, series, target, is_held in zip(*(column.tolist() for column in columns), strict=True)
         ]
 
-    def _repack(self, more: int) -> None:
-        """Moves what waits to a new arena with room for `more` bytes, and for enough to be worth this scan."""
+    def _repack(self, more: int, least: int) -> None:
+        """Moves what waits to a new arena with room for `more` bytes, and for enough to be worth this scan.
+
+        It has `least` bytes in any case, which take no memory until they are written to.
+        """
         slots = self._slots.reshape(-1)
         places = np.flatnonzero(slots["size"])
         own, old = slots[places], self._arena
         sizes = own["size"].astype(np.int64)
-        self._arena, slots["room"] = np.empty(2 * (more + int((sizes + _SLACK).sum())) + slots.nbytes, np.uint8), 0
+        room = max(2 * (more + int(_room(sizes).sum())), least) + slots.nbytes
+        self._arena, slots["room"] = np.empty(room, np.uint8), 0
         self._used = _put(slots, places, old, own["start"].copy(), sizes, 0, self._arena, 0)
         slots["time"][places] = own["time"]
+
+
+@part
+def _room(size: Any) -> Any:
+    """Enough for the series' next message too, although each of its numbers may have one more digit."""
+    return size + size // 8 + 8
 
 
 @kernel
@@ -119,7 +131,7 @@ def _lacking(slots: Records, places: Ints, sizes: Ints) -> int:
     """No less than the bytes that `_put` would take from the arena."""
     total = 0
     for k, place in enumerate(places):
-        total += sizes[k] + _SLACK if sizes[k] > slots[place]["room"] else 0
+        total += _room(sizes[k]) if sizes[k] > slots[place]["room"] else 0
     return total
 
 
@@ -130,7 +142,7 @@ def _put(
     for k, place in enumerate(places):
         slot = slots[place]
         if sizes[k] > slot["room"]:
-            slot["start"], slot["room"] = used, sizes[k] + _SLACK
+            slot["start"], slot["room"] = used, _room(sizes[k])
             used += slot["room"]
         slot["time"], slot["size"] = wall_ms, sizes[k]
         copy(data, starts[k], sizes[k], arena, slot["start"])

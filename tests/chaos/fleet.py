@@ -11,14 +11,20 @@ from contextlib import suppress
 
 from statecast.kafka.client import Unavailable
 from tests.support import poison
-from tests.support.probes import small_slices
+from tests.support.probes import late_commits, small_slices
 from tests.support.processes import WorkerProcess
 
 SESSION_SECONDS = 3
 _AIM_SECONDS = 8
 _NO_BROKER = re.compile("error: no Kafka broker answers|wait if it is starting")
 _PROGRESS_SECONDS = 120
-_PHASES = {"restoring": "mid-restore", "replaying": "mid-replay", "sweeping": "mid-sweep", "committing": "mid-commit"}
+_PHASES = {
+    "restoring": "mid-restore",
+    "replaying": "mid-replay",
+    "sweeping": "mid-sweep",
+    "ahead": "a turn ahead of its commit",
+    "committing": "mid-commit",
+}
 
 
 class Fleet:
@@ -117,7 +123,9 @@ class Fleet:
     def _start(self, name=None):
         name = name or next(self._names)
         kafka = {"instance_id": name, "client": next(self._clients)}
-        worker = WorkerProcess(self._pipeline, small_slices, poison.plant, kafka=kafka, metrics={"port": 0})
+        worker = WorkerProcess(
+            self._pipeline, small_slices, late_commits, poison.plant, kafka=kafka, metrics={"port": 0}
+        )
         worker.name = name
         self.running.append(worker)
 

@@ -23,17 +23,19 @@ from tests.support.verdict import EXACT, Verdict, compare
 
 # How many of each in a hundred faults.
 FAULTS = {
-    Fleet.kill: 8,
+    Fleet.kill: 6,
     partial(Fleet.kill, phase="restoring"): 12,
     partial(Fleet.kill, phase="replaying"): 12,
     partial(Fleet.kill, phase="sweeping"): 12,
-    partial(Fleet.kill, phase="committing"): 8,
+    partial(Fleet.kill, phase="committing"): 6,
+    partial(Fleet.kill, phase="ahead"): 4,
     Fleet.freeze: 16,
     Fleet.terminate: 12,
     Fleet.scale: 14,
     Fleet.kill_broker: 4,
     Fleet.restart_brokers: 2,
 }
+_COUNTS = "aborts", "fenced", "overlaps", "voided"  # of the probes, as a report has them
 
 
 @dataclass
@@ -41,6 +43,8 @@ class Report:
     landed: Counter
     aborts: int
     fenced: int
+    overlaps: int
+    voided: int
     forecasts: int
     verdict: Verdict
     bad: list  # the partition, offset and reason of each such record
@@ -61,6 +65,7 @@ class Report:
                 *(f"{count:6}  {fault}" for fault, count in sorted(self.landed.items())),
                 f"{self.landed.total():6}  faults in {self.seconds / 60:.1f} minutes",
                 f"{self.aborts} transactions aborted, {self.fenced} of them fenced by the group's generation",
+                f"{self.overlaps} turns computed during a commit, {self.voided} of them voided by its abort",
                 f"{len(self.dead_letters)} dead letters for {len(self.bad)} bad records: "
                 + ", ".join(f"{n} {reason}" for reason, n in Counter(one[2] for one in self.bad).most_common()),
                 f"{self.forecasts} forecasts: "
@@ -132,8 +137,7 @@ def _report(pipeline, fleet, began, ordered):
     ]
     return Report(
         fleet.landed,
-        sum(worker.probe.aborts for worker in pipeline.workers),
-        sum(worker.probe.fenced for worker in pipeline.workers),
+        *(sum(getattr(worker.probe, name) for worker in pipeline.workers) for name in _COUNTS),
         len(published),
         compare(published, offline(pipeline) if ordered else statecast_forecast(pipeline)),
         sorted(bad),

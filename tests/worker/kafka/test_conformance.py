@@ -201,6 +201,22 @@ class TestReader:
         harness.write(to(source, *values))
         assert harness.committed(source) == values
 
+    def test_all_that_was_there_by_a_moment_is_read_and_nothing_is_fetched_ahead(self, harness):
+        busy, quiet, blocked = harness.topic(3)
+        harness.open_transaction(blocked, b"open")
+        reader = harness.reader(busy, quiet, blocked)
+
+        def as_of_now():
+            now = time.monotonic()
+            return [value for batches in iter(lambda: reader.poll(600, 1000, now), []) for value in values_of(batches)]
+
+        harness.write(to(busy, b"first"))
+        assert eventually(as_of_now) == [b"first"]  # it has to connect
+        for values in ([b"second"], [], [bytes([number]) * 400_000 for number in range(8)]):
+            harness.write(to(busy, *values))
+            assert as_of_now() == values
+            assert not reader._fetches
+
     def test_the_position_passes_markers_and_aborted_records(self, harness):
         source = harness.partition()
         producer = harness.open_transaction(source, b"aborted")
@@ -290,6 +306,19 @@ class TestTransactor:
             transactor.commit([to(output, b"stale")], {source: Offset(2, "")}, old)
         assert harness.committed(output) == [b"in time"]
         assert harness.offset(source).position == 1
+
+    def test_a_member_that_is_only_asked_whether_it_stays_never_rejoins(self, harness):
+        source = harness.topic(2)[0]
+        first, second, transactor = harness.member(source), harness.member(source), harness.transactor()
+        assert not first.stays()
+        old = eventually(first.poll)
+        assert first.stays()
+        eventually(lambda: second.poll() is None and not first.stays())
+        for _ in range(20):
+            assert (first.stays(), second.poll()) == (False, None)
+        transactor.commit([], {source: Offset(1, "")}, old)
+        settle([first, second], 2)
+        assert first.stays()
 
     def test_a_twin_with_the_same_instance_id_is_named(self, harness):
         source = harness.partition()

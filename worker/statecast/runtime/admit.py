@@ -154,15 +154,15 @@ class Admission:
         if self._models.have_reach:  # where most series' horizons are far below the longest
             likely = sizes[known] * self._pool.horizon_shares(rows[known]) + _FORECAST_OVERHEAD
             sizes[known] = np.minimum(sizes[known], likely + 2 * self._index.entries["key_size"][rows[known]])
-        inherited = known[self._index.entries["inherited"][rows[known]]]
-        unknown = np.flatnonzero((rows < 0) & ~np.isnan(decoded.value))
-        series, first = [Series(*decoded.series[i]) for i in unknown.tolist()], np.concatenate([inherited, unknown])
-        new_keys = np.array([len(state_key(batch.source.topic, one)) for one in series], np.int64)
-        keys = np.concatenate([self._index.entries["key_size"][rows[inherited]], new_keys])
-        # A first state goes out with a copy of its forecast, under a key like its own.
-        sizes[first] = (sizes[first] + keys) * (1 + self._latest.is_on)
-        sizes[inherited] += self._store.sizes_of(rows[inherited])
-        sizes[unknown] += self._store.record_sizes[[new[one] for one in series]]
+        copies = 1 + self._latest.is_on  # a first state goes out with a copy of its forecast, under a key like its own
+        if len(inherited := known[self._index.entries["inherited"][rows[known]]]):
+            keys = self._index.entries["key_size"][rows[inherited]]
+            sizes[inherited] = (sizes[inherited] + keys) * copies + self._store.sizes_of(rows[inherited])
+        if new:
+            unknown = np.flatnonzero((rows < 0) & ~np.isnan(decoded.value))
+            series = [Series(*decoded.series[i]) for i in unknown.tolist()]
+            keys = np.array([len(state_key(batch.source.topic, one)) for one in series], np.int64)
+            sizes[unknown] = (sizes[unknown] + keys) * copies + self._store.record_sizes[[new[one] for one in series]]
         costs = _by_message(decoded, sizes)
         for place, _, _ in rejections:
             costs[place] = len(batch.keys[place] or b"") + len(batch.values[place] or b"") + _DEAD_LETTER_OVERHEAD

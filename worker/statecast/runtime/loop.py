@@ -131,8 +131,9 @@ class Worker:
         transaction = self._absorb(work, now)  # decode, admit, forecast, publish
         self._sweep(live, now, transaction)
         computing = time.monotonic() - now
-        self._enter("commit")
-        self._committer.settle()  # the last turn's, which may have been under way until now
+        if self._held_stage or any(partition.must_commit for partition in live):
+            self._enter("commit")
+            self._committer.settle()  # the last turn's, which may have been under way until now
         self._order(transaction)
         self._commit(live, transaction)
         self._check_topics()

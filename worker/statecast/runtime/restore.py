@@ -28,7 +28,7 @@ from statecast.runtime.spread_watch import SpreadWatch
 
 logger = logging.getLogger(__name__)
 
-_POLL_MESSAGES = 4_000
+_POLL_MESSAGES = 16_384  # as in a full turn, which is about how long a step holds up the live partitions
 
 
 class Restorer:

@@ -185,7 +185,7 @@ class Fetched:
             in_pieces = attributes & CODEC or spent > PIECE_BYTES
             if in_pieces and not may_inflate:
                 return 0
-            if crc32c(data[at + _BEFORE_CHECKED : end]) != checksum:
+            if crc32c(memoryview(data)[at + _BEFORE_CHECKED : end]) != checksum:
                 raise CorruptRecordError(f"wrong checksum after offset {self._decoded_to}")
             at, reached = at + HEADER.size, base_offset + last_delta + 1
             while self._aborted and self._aborted[-1][0] < reached:

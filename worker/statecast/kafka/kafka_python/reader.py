@@ -24,7 +24,7 @@ from statecast.kafka.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PARTITION_BYTES = 1 << 20  # all that is held ahead for a partition, unless one batch is larger
+_PARTITION_BYTES = 1 << 20, 4 << 20  # held ahead for one of many partitions or of few, unless one batch is larger
 _FETCHED_BYTES = 64 << 20  # held for all partitions as the brokers sent it, beyond which no more is asked for
 _MAX_INFLATING = 2  # batches half read at once: a decompressor's window may be as large as 128 MiB
 _WAIT_MS = 250  # an idle fetch, and so the longest that a newly followed partition waits for its first
@@ -186,7 +186,8 @@ class KafkaPythonReader:
             self._fetches[leader] = self._fetch(link, leader, cursors, wait_ms, share)
 
     def _fetch(self, link: Link, leader: int, cursors: list[_Cursor], wait_ms: int, max_bytes: int) -> _Fetch:
-        pace = self._paces[leader]
+        pace, (least, most) = self._paces[leader], _PARTITION_BYTES
+        max_bytes = min(pace.bytes, max_bytes)  # a broker sends its first batch whole all the same
         wanted = defaultdict(list)
         topic_ids: dict[str, UUID | None] = {}
         for cursor in cursors:
@@ -199,13 +200,13 @@ class KafkaPythonReader:
                     partition=number,
                     current_leader_epoch=-1 if epoch is None else epoch,
                     fetch_offset=cursor.position,
-                    partition_max_bytes=_PARTITION_BYTES,
+                    partition_max_bytes=min(max(max_bytes // len(self._cursors), least), most),
                 )
             )
         request = FetchRequest(
             max_wait_ms=wait_ms,
             min_bytes=1,
-            max_bytes=min(pace.bytes, max_bytes),  # a broker sends its first batch whole all the same
+            max_bytes=max_bytes,
             isolation_level=IsolationLevel.READ_COMMITTED,
             topics=[
                 FetchRequest.FetchTopic(topic=topic, topic_id=topic_ids[topic], partitions=partitions)

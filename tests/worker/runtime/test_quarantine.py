@@ -100,11 +100,11 @@ def test_a_replay_that_fails_in_two_places_comes_to_an_end(bench):
 
     def replay():
         for start in (0, 20):
-            rest = whole = batch_of(records[start : start + 20], start)
+            rest = batch_of(records[start : start + 20], start)
             while rest.offsets:
                 sound, rest = quarantine.screen(bench.partition, rest, MAX_BYTES, [])
                 with quarantine.guarding([sound]):
-                    if sound is whole:  # not rehearsed
+                    if quarantine._rehearsed.get(SOURCE) != sound.position:
                         raise MemoryError
 
     for _ in range(2):

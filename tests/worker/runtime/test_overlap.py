@@ -1,11 +1,14 @@
 """A worker that computes its next turn while a commit is under way."""
 
 import threading
+import time
 
 import pytest
 
-from statecast.kafka.client import Aborted
+from statecast.kafka.client import Aborted, Unavailable
 from statecast.kafka.producing import BaseTransactor
+from statecast.recovery.topics import Topics
+from statecast.runtime import loop
 from statecast.runtime.absorb import Absorber
 from statecast.runtime.commit import Committer
 from statecast.runtime.partition import Partitions
@@ -140,3 +143,59 @@ def test_a_worker_that_is_stopped_during_a_commit_ends_it_and_sweeps(pipeline, v
     worker.stop()
     assert verdict(pipeline) == EXACT
     assert pipeline.to_replay() == 0
+
+
+def test_an_abort_is_made_good_while_the_registry_holds_up_another_partition(pipeline, verdict, held_up, monkeypatch):
+    worker, gate = held_up
+    decode, refusals = Absorber.decode, []
+
+    def decode_the_first_alone(absorber, batch, *arguments):
+        if batch.source.partition and batch.offsets:
+            refusals.append(True)
+            raise Unavailable("the registry is away")
+        return decode(absorber, batch, *arguments)
+
+    with monkeypatch.context() as outage:
+        outage.setattr(Absorber, "decode", decode_the_first_alone)
+        pipeline.feed(10, SECOND)
+        pipeline.wait(lambda: refusals)
+        gate.open(Aborted("refused"))
+        pipeline.wait(lambda: worker.metric("forecasts_total") == 30)
+    assert verdict(pipeline) == EXACT
+
+
+def test_a_worker_is_not_ready_before_it_has_committed_where_it_starts(pipeline, monkeypatch):
+    commit, is_reached, opened = BaseTransactor.commit, threading.Event(), threading.Event()
+
+    def held(*arguments):
+        is_reached.set()
+        opened.wait(90)
+        commit(*arguments)
+
+    monkeypatch.setattr(BaseTransactor, "commit", held)
+    worker = ThreadWorker(pipeline, input={"start": "latest"})
+    pipeline.wait(is_reached.is_set)
+    time.sleep(0.5)  # ten commit intervals
+    was_ready = worker.is_ready()
+    opened.set()
+    pipeline.wait(worker.is_ready)
+    assert not was_ready
+
+
+def test_nothing_is_absorbed_while_the_check_of_the_topics_fails(pipeline, verdict, monkeypatch):
+    monkeypatch.setattr(loop, "_TOPIC_CHECK_SECONDS", 0.1)
+    worker, failures = ThreadWorker(pipeline), []
+    pipeline.wait(worker.is_ready)
+
+    def fail(*_):
+        failures.append(True)
+        raise Unavailable("the topic no longer exists")
+
+    with monkeypatch.context() as outage:
+        outage.setattr(Topics, "refresh", fail)
+        pipeline.wait(lambda: failures)
+        pipeline.feed(5)
+        seen = len(failures)
+        pipeline.wait(lambda: len(failures) > seen + 2)
+        assert worker.metric("forecasts_total") == 0
+    assert verdict(pipeline) == EXACT

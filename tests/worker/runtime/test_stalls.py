@@ -67,7 +67,8 @@ def test_an_open_transaction_upstream_is_named_with_its_true_lag_and_nothing_exp
         status, text = worker.get("/readyz")
         assert (status, "at offset 15, behind a transaction" in text) == (503, True)
         assert "describe-producers" in caplog.text
-        assert [worker.metric(name) for name in ("lag_offsets", "series", "series_expired_total")] == [16, 3, 0]
+        gauges = "lag_offsets", "series", "series_expired_total"
+        pipeline.wait(lambda: list(map(worker.metric, gauges)) == [16, 3, 0])
         upstream.abort_transaction()
     assert verdict(pipeline) == EXACT
     pipeline.wait(lambda: worker.is_ready() and not worker.metric("stalled"))

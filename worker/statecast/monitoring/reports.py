@@ -48,7 +48,7 @@ class Committed:
 
 @dataclass(frozen=True)
 class Holding:
-    """What the worker holds at the end of a turn."""
+    """What the worker holds once a turn has committed."""
 
     series: Ints  # by model
     state_bytes: int

@@ -3,6 +3,7 @@
 import fnmatch
 import math
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -41,6 +42,7 @@ class Watchlist(Collector):
         self._shown: dict[int, list[Series]] = {}  # what each row is published as
         self._waiting: dict[int, list[Series]] = {}
         self._latest: dict[tuple[int, Series], Latest] = {}
+        self._lock = threading.Lock()  # a commit may end while the loop removes one of its rows
 
     def choose(self, config: MetricsConfig, specs: Sequence[Outlook]) -> None:
         # Only `*` is special, because `?` and `[` occur in sensors' names.
@@ -61,7 +63,9 @@ class Watchlist(Collector):
         if self._names:
             for row in rows.tolist():
                 self._omitted -= len(self._waiting.pop(row, ()))
-                for series in self._shown.pop(row, ()):
+                with self._lock:
+                    shown = self._shown.pop(row, ())
+                for series in shown:
                     self._latest.pop((row, series), None)
                     self._room += 1
             self._admit()
@@ -86,9 +90,10 @@ class Watchlist(Collector):
         ]
 
     def committed(self, picked: list[Latest]) -> None:
-        for one in picked:
-            if one.series in self._shown.get(one.row, ()):
-                self._latest[one.row, one.series] = one
+        with self._lock:
+            for one in picked:
+                if one.series in self._shown.get(one.row, ()):
+                    self._latest[one.row, one.series] = one
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         def family(name: str, text: str, *labels: str) -> GaugeMetricFamily:

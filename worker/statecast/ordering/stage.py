@@ -44,6 +44,7 @@ class Turn:
     filtered: int = 0  # readings
     empty: int = 0  # messages
     notices: list[str] = field(default_factory=list)
+    is_first: bool = False  # since the stage was taken
 
 
 class Stage:
@@ -167,6 +168,7 @@ class Stage:
                 value = codec.encode_marker(codec.Marker(position, position, topic_id, head.group, is_ordered=True))
                 record = Outgoing(config.state_topic, source.partition, [codec.marker_key(source)], [value])
                 self._next.output.messages.append(record)
+        self._next.is_first = True
         self._metrics.active.set(1)
         series, waiting = len(stored.orderer.roster.series.rows), stored.orderer.waiting
         logger.info("took the ordering stage, with %d series and %d waiting readings", series, waiting)

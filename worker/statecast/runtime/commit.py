@@ -23,13 +23,12 @@ class _Commit:
     transaction: Transaction
     touched: list[Live]
     offsets: dict[TopicPartition, Offset]
-    held: Holding  # for the gauges, which must not run ahead of Kafka
     began: float
     seconds: Future[float]
 
 
 class Committer:
-    """One commit is under way at most. The thread only sends it; all that follows from it happens in `settle`.
+    """One commit is under way at most. The thread sends it and reports it. Only `settle` changes the partitions.
 
     `forget` gives up a partition's memory.
     """
@@ -63,16 +62,20 @@ class Committer:
         self._transactor.prepare()
 
     def begin(self, transaction: Transaction, touched: list[Live], assignment: Assignment, held: Holding) -> None:
-        """With the offsets of `touched`, and of the ordering stage's sources. The last commit must be settled."""
+        """With the offsets of `touched`, and of the ordering stage's sources. The last commit must be settled.
+
+        `held` is for the gauges, which must not run ahead of Kafka.
+        """
         assert self._commit is None
         token = uuid.uuid4().hex
         positions = {partition.source: partition.offset for partition in touched}
         positions |= transaction.ordered.positions if transaction.ordered else {}
         offsets = {source: Offset(position, token) for source, position in positions.items()}
+        notices = [partition.notice for partition in touched if partition.notice]
         for partition in touched:
-            partition.must_commit = False
-        seconds = self._thread.submit(self._send, transaction, offsets, assignment)
-        self._commit = _Commit(transaction, touched, offsets, held, time.monotonic(), seconds)
+            partition.must_commit, partition.notice = False, None
+        seconds = self._thread.submit(self._send, transaction, offsets, assignment, held, notices)
+        self._commit = _Commit(transaction, touched, offsets, time.monotonic(), seconds)
 
     def settle_by(self, deadline: float) -> None:
         """Settles the commit if it ends by then."""
@@ -90,28 +93,40 @@ class Committer:
             self._give_up(commit)
             raise
         self._budget.committed(max(transaction.size, transaction.counts.state_bytes), self._last_seconds)
-        self._metrics.committed(transaction.counts)
-        self._metrics.holding(commit.held)
-        if self._stage and transaction.ordered:
-            self._stage.committed(transaction.ordered)
         for partition in commit.touched:
-            if partition.notice:
-                logger.warning("%s", partition.notice)
-            partition.stable, partition.notice = commit.offsets[partition.source], None
+            partition.stable = commit.offsets[partition.source]
 
     def close(self) -> None:
         """Lets a commit end, as it would be fenced once the worker has left the group."""
         self._thread.shutdown()
 
-    def _send(self, transaction: Transaction, offsets: dict[TopicPartition, Offset], assignment: Assignment) -> float:
+    def _send(
+        self,
+        transaction: Transaction,
+        offsets: dict[TopicPartition, Offset],
+        assignment: Assignment,
+        held: Holding,
+        notices: list[str],
+    ) -> float:
+        """Returns how many seconds that took."""
         began = time.monotonic()
-        with self._metrics.commit_seconds.time():
+        try:
             self._transactor.commit(transaction.messages, offsets, assignment)
-        return time.monotonic() - began
+        except Aborted:
+            self._metrics.aborts.inc()
+            raise
+        finally:
+            self._metrics.commit_seconds.observe(seconds := time.monotonic() - began)
+        self._metrics.holding(held)
+        self._metrics.committed(transaction.counts)
+        if self._stage and transaction.ordered:  # whose next turn waits for this commit
+            self._stage.committed(transaction.ordered)
+        for notice in notices:
+            logger.warning("%s", notice)
+        return seconds
 
     def _give_up(self, commit: _Commit) -> None:
         """Memory is now ahead of Kafka, or may be. A smaller transaction stands a better chance next time."""
-        self._metrics.aborts.inc()
         self._budget.aborted()
         moved_since = [partition for partition in self._partitions.that_are(Live) if partition.must_commit]
         for source in {partition.source for partition in (*commit.touched, *moved_since)}:

@@ -25,6 +25,7 @@ from statecast_models.serving.pool import Pool
 
 # A place in the arena, which a series' next message takes over if it fits. Nothing waits where `size` is zero.
 _SLOT = np.dtype([("start", "i8"), ("time", "i8"), ("size", "i4"), ("room", "i4")])
+_MOST_AHEAD = 1 << 30  # bytes set aside on a guess
 
 
 class LatestKeeper:
@@ -54,7 +55,7 @@ class LatestKeeper:
             values, slots = Blobs.of(published.outgoing.values), self._slots.reshape(-1)
             if self._used + _lacking(slots, places, values.sizes) > len(self._arena):
                 rooms = _room(values.sizes)  # after a repack, any of them may lack its place
-                self._repack(int(rooms.sum()), int(rooms.mean() * to_come * self._targets))
+                self._repack(int(rooms.sum()), min(int(rooms.mean() * to_come * self._targets), _MOST_AHEAD))
             parts = values.data, values.starts, values.sizes
             self._used = _put(slots, places, *parts, wall_ms, self._arena, self._used)
 

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from statecast.config import Config
 from statecast.formats import encoder_for
@@ -86,6 +86,7 @@ class Worker:
         self._enter = stopwatch.enter
         keep_freed_buffers()
         self._next_commit = self._next_topic_check = self._live_seconds = 0.0
+        self._are_topics_in_doubt = False
 
     def run(self, stop: threading.Event) -> None:
         """Until `stop` is set. Then it sweeps, so that the next start has nothing to replay."""
@@ -104,6 +105,8 @@ class Worker:
                 stop.wait(_RETRY_SECONDS)
         self._health.set_not_ready("stopping")
         try:
+            with suppress(Aborted):  # the partitions that it did not touch can still be swept
+                self._committer.settle()
             self._last_sweep()
         except (Aborted, Unavailable) as error:
             logger.warning("stopping without a last sweep, so the next start will replay: %s", error)
@@ -145,6 +148,7 @@ class Worker:
 
     def _follow_the_group(self) -> None:
         self._enter("group")
+        self._committer.settle_by(0)
         if not (self._committer.is_under_way and self._ownership.is_steady()):
             self._committer.prepare()
             self._ownership.update()
@@ -155,6 +159,8 @@ class Worker:
             if not partition.is_swept:
                 partition.behind_since = time.monotonic()
                 self._checkpointer.begin_sweep(partition, partition.behind_since, urgent=True)
+        if self._are_topics_in_doubt:
+            self._check_topics()
         self._expiry.look(self._partitions.that_are(Live))
 
     def _restore(self, deadline: float) -> None:
@@ -219,6 +225,9 @@ class Worker:
             for partition in touched:
                 self._checkpointer.write_marker(partition, transaction)
             self._committer.begin(transaction, touched, assignment, self._holding())
+            # Until a partition has an offset, `input.start: latest` may yet mean a later one, so it is not ready.
+            if any(one.stable is None for one in touched) or (transaction.ordered and transaction.ordered.is_first):
+                self._committer.settle()
 
     def _await_commit(self, computing: float) -> None:
         """Until the next batch is due. That is taken no sooner than it can follow this one, or it would only age."""
@@ -260,7 +269,9 @@ class Worker:
         """It takes several round trips, which hold up no forecast while a commit is under way."""
         if time.monotonic() >= self._next_topic_check:
             self._enter("group")
+            self._are_topics_in_doubt = True  # until a check passes, no turn may begin
             self._topics.refresh()
+            self._are_topics_in_doubt = False
             self._next_topic_check = time.monotonic() + _TOPIC_CHECK_SECONDS
 
     def _report(self, failure: Exception | None) -> None:

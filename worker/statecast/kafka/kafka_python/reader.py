@@ -85,7 +85,8 @@ class KafkaPythonReader:
             # An older fetch that is still unanswered is waiting for a message, so there is none.
             if as_of and not any(cursor.fetching and cursor.asked >= as_of for cursor in self._cursors.values()):
                 return []
-            self._answered.wait(min(deadline.left, _RETRY_SECONDS))
+            is_asking = all(cursor.fetching for cursor in self._cursors.values())  # so there is nothing to try again
+            self._answered.wait(min(deadline.left, _WAIT_MS / 1000 if is_asking else _RETRY_SECONDS))
 
     def close(self) -> None:
         self._fetches.clear()

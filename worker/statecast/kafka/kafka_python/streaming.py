@@ -1,6 +1,7 @@
-"""Receiving a long response: in large reads, and for as long as its bytes keep coming."""
+"""Moving bytes in few steps, and receiving a long response for as long as they keep coming."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 from kafka import errors
@@ -24,6 +25,7 @@ def keep_streaming(manager: Any) -> None:
         await connect(node, connection, **options)
         if connection.connected and not manager.ssl_enabled:
             _read_in_bulk(connection.transport)
+            _write_at_once(connection.transport)
 
     manager._connect = connecting
 
@@ -61,3 +63,18 @@ def _read_in_bulk(transport: Any) -> None:
         return b"".join(parts), None if parts else errors.KafkaConnectionError("socket disconnected")
 
     transport._sock_recv = receive
+
+
+def _write_at_once(transport: Any) -> None:
+    """The library first takes two turns of its loop to learn that the socket has room, which it nearly always has."""
+    queue = transport.write
+
+    def write(data: bytes) -> None:
+        sent = 0
+        if not (transport._writing or transport.is_closing()):
+            with suppress(OSError):  # which the library then meets itself
+                sent, transport.last_write = transport._sock.send(data), time.monotonic()
+        if sent < len(data):
+            queue(memoryview(data)[sent:])
+
+    transport.write = write

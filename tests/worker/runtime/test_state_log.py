@@ -81,7 +81,7 @@ def test_a_state_log_that_is_cleaned_while_it_is_read_restores_exactly(pipeline,
         if len(restorer._index) == 0 or cleaned.wait(timeout):
             step(restorer, timeout)
 
-    monkeypatch.setattr(reader, "_PARTITION_BYTES", (1, 1))  # a batch a fetch, so the rest comes after the cleaning
+    monkeypatch.setattr(reader, "_PARTITION_BYTES", 1)  # a batch per fetch, so the rest is read after the cleaning
     monkeypatch.setattr(restore, "_POLL_MESSAGES", 1)
     monkeypatch.setattr(restore.Restorer, "step", stall_after_the_first_record)
     worker = ThreadWorker(pipeline)

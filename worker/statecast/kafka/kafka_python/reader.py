@@ -24,7 +24,8 @@ from statecast.kafka.settings import Settings
 
 log = logging.getLogger(__name__)
 
-_PARTITION_BYTES = 1 << 20, 4 << 20  # held ahead for one of many partitions or of few, unless one batch is larger
+_PARTITION_BYTES = 1 << 20  # all that is held ahead for a partition, unless one batch is larger
+_MOST_SHARES = 3  # of those, for one of a few partitions whose last fetch was taken in one poll, as in a restore
 _FETCHED_BYTES = 64 << 20  # held for all partitions as the brokers sent it, beyond which no more is asked for
 _MAX_INFLATING = 2  # batches half read at once: a decompressor's window may be as large as 128 MiB
 _WAIT_MS = 250  # an idle fetch, and so the longest that a newly followed partition waits for its first
@@ -42,6 +43,7 @@ class _Cursor:
     asked: float = 0.0  # when its last fetch was sent
     not_before: float = 0.0
     fetched: Fetched | None = None
+    is_taken_whole: bool = False  # its last fetch, by one poll
     out_of_range: bool = False
     damage: Exception | None = None  # at the position
     error: Exception | None = None
@@ -144,6 +146,7 @@ class KafkaPythonReader:
                 cursor.position, cursor.lag, cursor.blocked = batch.position, batch.lag, batch.blocked
             if batch.offsets:
                 self._cursors[cursor.source] = self._cursors.pop(cursor.source)
+            cursor.is_taken_whole &= fetched.exhausted
             if fetched.exhausted:
                 cursor.fetched, cursor.damage = None, fetched.damage
         return batches
@@ -187,8 +190,9 @@ class KafkaPythonReader:
             self._fetches[leader] = self._fetch(link, leader, cursors, wait_ms, share)
 
     def _fetch(self, link: Link, leader: int, cursors: list[_Cursor], wait_ms: int, max_bytes: int) -> _Fetch:
-        pace, (least, most) = self._paces[leader], _PARTITION_BYTES
+        pace = self._paces[leader]
         max_bytes = min(pace.bytes, max_bytes)  # a broker sends its first batch whole all the same
+        shares = min(max(max_bytes // len(self._cursors) // _PARTITION_BYTES, 1), _MOST_SHARES)
         wanted = defaultdict(list)
         topic_ids: dict[str, UUID | None] = {}
         for cursor in cursors:
@@ -201,7 +205,7 @@ class KafkaPythonReader:
                     partition=number,
                     current_leader_epoch=-1 if epoch is None else epoch,
                     fetch_offset=cursor.position,
-                    partition_max_bytes=min(max(max_bytes // len(self._cursors), least), most),
+                    partition_max_bytes=_PARTITION_BYTES * (shares if cursor.is_taken_whole else 1),
                 )
             )
         request = FetchRequest(
@@ -258,5 +262,5 @@ def _accept(cursor: _Cursor, answer: Any, topic_id: UUID | None) -> None:
         cursor.out_of_range = True
         return
     check(answer.error_code)
-    cursor.topic_id = topic_id
+    cursor.topic_id, cursor.is_taken_whole = topic_id, True
     cursor.fetched = Fetched(cursor.source, cursor.position, answer)

@@ -1,7 +1,6 @@
 """CPU per reading of the forecaster, by how many series share a batch: `python -m benchmarks.forecaster`."""
 
 import argparse
-import os
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.checkout import within
 from benchmarks.untrained import untrained_model
 from statecast_models.core.readings import Series
 from statecast_models.device.backends import open_backend
@@ -60,9 +60,8 @@ def cpu_per_reading(advance):
 
 def alone_in(checkout):
     """CPU µs for a batch of one with 64 units, as that checkout's own benchmark has it."""
-    environment = os.environ | {"PYTHONPATH": f"{checkout / 'models'}:{checkout / 'worker'}"}
-    command = [sys.executable, "-m", "benchmarks.forecaster"]
-    table = subprocess.check_output(command, cwd=checkout, env=environment, text=True)
+    command = [*within(checkout), sys.executable, "-m", "benchmarks.forecaster"]
+    table = subprocess.check_output(command, cwd=checkout, text=True)
     return float(re.search(r"^ +1 +([\d.]+)", table, re.MULTILINE)[1])
 
 

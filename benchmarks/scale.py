@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.checkout import within
 from benchmarks.peers.job import Job
 from benchmarks.peers.pipelines import PIPELINES
 from benchmarks.peers.trial import PARTITIONS, open_trial
@@ -70,7 +71,7 @@ def measure(trial):
 
 def from_checkout(pipeline, checkout, scratch):
     """The same worker with that checkout's code, in this environment."""
-    prefix = ["env", f"PYTHONPATH={checkout / 'models'}:{checkout / 'worker'}"]
+    prefix = within(checkout)
     subprocess.run([*prefix, sys.executable, "-c", _SAVE, scratch / "other"], cwd=checkout, check=True)
     return replace(pipeline, command=lambda job: prefix + pipeline.command(replace(job, model=str(scratch / "other"))))
 

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from jgo.maven import Artifact
 
-from statecast.broker import LocalKafka, fetch_kafka
+from statecast.broker import LocalKafka, fetch_kafka, free_port, local
 from statecast.broker.download import Jar, fetch_jars
 from statecast_models.core.errors import InputError, StatecastError
 from tests.worker.kafka.harness import Harness, eventually, to
@@ -83,6 +83,30 @@ def test_a_port_in_use_is_named(tmp_path):
         port = occupant.getsockname()[1]
         with pytest.raises(InputError, match=f"{port} .*in use"):
             LocalKafka(tmp_path, port).start()
+
+
+def test_a_broker_that_loses_its_port_to_another_while_starting_says_so(kafka, tmp_path, monkeypatch):
+    monkeypatch.setattr(local, "require_free", lambda port: None)  # as it was a moment before the other listened
+    port = int(kafka.bootstrap_servers.rpartition(":")[2])
+    with pytest.raises(StatecastError, match=r"stopped while starting: .*in use"), LocalKafka(tmp_path, port):
+        pass
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reserves a port")
+def test_a_chosen_port_is_given_to_nobody_else_before_its_server_listens(tmp_path):
+    def any_port():
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            return probe.getsockname()[1]
+
+    brokers = LocalKafka(tmp_path, nodes=3)
+    descriptors = psutil.Process().num_fds()
+    chosen = [free_port() for _ in range(500)][-30:]
+    assert psutil.Process().num_fds() < descriptors + 100
+    chosen += [int(address.rpartition(":")[2]) for address in brokers.bootstrap_servers.split(",")]
+    assert {any_port() for _ in range(20_000)}.isdisjoint(chosen)
+    assert len(set(chosen)) == 33
+    for port in chosen:
+        socket.create_server(("127.0.0.1", port)).close()
 
 
 def test_a_failed_start_names_its_cause_in_one_line(tmp_path):

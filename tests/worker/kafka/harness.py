@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 from kafka import KafkaProducer
 
-from statecast.broker.readiness import live_ports
+from statecast.broker.readiness import ask
 from statecast.config import KafkaConfig
 from statecast.kafka import connect
 from statecast.kafka.client import Outgoing, TopicPartition
@@ -65,7 +65,7 @@ def frozen(broker, node=0):
     finally:
         os.kill(broker.pid(node), signal.SIGCONT)
         port = int(broker.bootstrap_servers.split(",")[node].rpartition(":")[2])
-        eventually(lambda: all(time.sleep(0.1) or port in live_ports(port) for _ in range(10)))
+        eventually(lambda: all(time.sleep(0.1) or port in ask(port).live_ports for _ in range(10)))
 
 
 @contextmanager

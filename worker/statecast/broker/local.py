@@ -1,6 +1,7 @@
 """A cluster of one or more nodes in one folder."""
 
 import fcntl
+import secrets
 import time
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,11 +10,16 @@ from typing import IO, Self
 
 from statecast.broker.download import fetch_kafka
 from statecast.broker.node import Node
-from statecast.broker.ports import HOST, free_port, require_free
+from statecast.broker.ports import HOST, Reservation, require_free
 from statecast.broker.properties import Ports, server_properties
 from statecast_models.core.errors import InputError
 
 _START_SECONDS = 120
+
+
+def _new_cluster_id() -> str:
+    """16 bytes in Base64, as Kafka writes them, with no dash in front for its tool to take for a flag."""
+    return "A" + secrets.token_urlsafe(16)[1:]
 
 
 class LocalKafka:
@@ -36,8 +42,10 @@ class LocalKafka:
         self._settings = dict(settings or {})
         self._nodes = [Node(self._directory / f"node-{node}") for node in range(nodes)]
         numbers = [] if port is None else [port]
+        self._reservations: list[Reservation] = []  # which keep a node's ports while it is down
         while len(numbers) < 2 * nodes:
-            numbers.append(free_port(besides=numbers))
+            self._reservations.append(Reservation(besides=numbers))
+            numbers.append(self._reservations[-1].port)
         self._ports = [Ports(*numbers[2 * node : 2 * node + 2]) for node in range(nodes)]
         self._lock: IO[bytes] | None = None
 
@@ -57,8 +65,9 @@ class LocalKafka:
         starting = [index for index in self._chosen(node) if self._nodes[index].pid is None]
         try:
             self._claim_directory()
-            self._launch(starting)
-            self._await(starting)
+            cluster_id = next(filter(None, (one.cluster_id for one in self._nodes)), None) or _new_cluster_id()
+            self._launch(starting, cluster_id)
+            self._await(starting, cluster_id)
         except BaseException:
             for index in starting:
                 self._nodes[index].kill()
@@ -94,7 +103,7 @@ class LocalKafka:
     def _chosen(self, node: int | None) -> list[int]:
         return list(range(len(self._nodes))) if node is None else [node]
 
-    def _launch(self, starting: list[int]) -> None:
+    def _launch(self, starting: list[int], cluster_id: str) -> None:
         for index in starting:
             for port in self._ports[index]:
                 require_free(port)
@@ -102,18 +111,18 @@ class LocalKafka:
 
         def launch(index: int) -> None:
             node = self._nodes[index]
-            node.launch(kafka, server_properties(index, self._ports, node.data) | self._settings)
+            node.launch(kafka, cluster_id, server_properties(index, self._ports, node.data) | self._settings)
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(launch, starting))
 
-    def _await(self, starting: list[int]) -> None:
-        from statecast.broker.readiness import live_ports
+    def _await(self, starting: list[int], cluster_id: str) -> None:
+        from statecast.broker.readiness import ask
 
         deadline = time.monotonic() + _START_SECONDS
         expected = {self._ports[index].client for index in starting}
         for index in starting:
-            while not expected <= live_ports(self._ports[index].client):
+            while (answer := ask(self._ports[index].client)).cluster_id != cluster_id or expected - answer.live_ports:
                 for other in starting:
                     if self._nodes[other].exited:
                         raise self._nodes[other].failure("stopped while starting")

@@ -15,8 +15,6 @@ from statecast_models.core.errors import StatecastError
 
 # The first-tier compiler and the serial collector start fastest, and leave the cores to the worker.
 _JVM_OPTIONS = ("-Xms128m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
-# Every node of one cluster needs the same id. Local clusters never meet, so they can all share one.
-_CLUSTER_ID = "c3RhdGVjYXN0LWxvY2FsIQ"
 _STOP_SECONDS = 15
 
 
@@ -24,6 +22,7 @@ class Node:
     def __init__(self, directory: Path) -> None:
         self.data = directory / "data"
         self.log = directory / "kafka.log"
+        self._meta = self.data / "meta.properties"
         self._directory = directory
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -37,15 +36,21 @@ class Node:
         """Whether it ended without being told to from here."""
         return self._process is not None and self._process.poll() is not None
 
-    def launch(self, kafka: Installation, properties: Mapping[str, object]) -> None:
+    @property
+    def cluster_id(self) -> str | None:
+        """None until its folder is prepared."""
+        found = self._meta.exists() and re.search(r"^cluster\.id=(.+)", self._meta.read_text(), re.MULTILINE)
+        return found[1] if found else None
+
+    def launch(self, kafka: Installation, cluster_id: str, properties: Mapping[str, object]) -> None:
         self.kill()
         self._directory.mkdir(exist_ok=True)
         self.log.write_bytes(b"")
         server = self._directory / "server.properties"
         write_properties(server, properties)
         write_properties(self._directory / "log4j2.properties", LOGGING)
-        if not (self.data / "meta.properties").exists():
-            formatter = self._java(kafka, "kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", server)
+        if not self._meta.exists():
+            formatter = self._java(kafka, "kafka.tools.StorageTool", "format", "-t", cluster_id, "-c", server)
             if formatter.wait():
                 raise self.failure("could not prepare its folder")
             self.kill()

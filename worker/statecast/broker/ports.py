@@ -1,6 +1,9 @@
 """TCP ports on the loopback interface."""
 
 import socket
+import sys
+import weakref
+from collections import deque
 from collections.abc import Collection
 
 from statecast_models.core.errors import InputError
@@ -8,13 +11,33 @@ from statecast_models.core.errors import InputError
 HOST = "127.0.0.1"
 
 
+class Reservation:
+    """A free port. While this object lives, Linux gives it to nobody else who asks for one.
+
+    A server can still listen on it, by SO_REUSEADDR, which servers set in order to restart.
+    """
+
+    def __init__(self, besides: Collection[int] = ()) -> None:
+        while True:
+            holder = socket.socket()
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind((HOST, 0))
+            self.port: int = holder.getsockname()[1]
+            if self.port not in besides:
+                break
+            holder.close()
+        release = weakref.finalize(self, holder.close)
+        if sys.platform != "linux":  # where the holder would keep the server out too
+            release()
+
+
+_latest: deque[Reservation] = deque(maxlen=64)  # each takes a file descriptor
+
+
 def free_port(besides: Collection[int] = ()) -> int:
-    """A port that nothing listens on at this moment."""
-    while True:
-        with socket.create_server((HOST, 0)) as probe:
-            port: int = probe.getsockname()[1]
-        if port not in besides:
-            return port
+    """A port that nothing listens on. The latest ones stay reserved, since a server takes a while to start."""
+    _latest.append(reservation := Reservation(besides))
+    return reservation.port
 
 
 def require_free(port: int) -> None:

@@ -39,7 +39,46 @@ def pairs(r):
     return ("temp", r.temp), ("rpm", r.rpm)
 
 
+def otlp(r):
+    """Metrics as OpenTelemetry's JSON has them."""
+
+    def attributes(**values):
+        return [{"key": key.replace("_", "."), "value": value} for key, value in values.items()]
+
+    point = {"attributes": attributes(core={"intValue": "0"}), "timeUnixNano": str(r.s * 10**9)}
+    metrics = [{"name": k, "unit": "1", "gauge": {"dataPoints": [point | {"asDouble": v}]}} for k, v in pairs(r)]
+    about = attributes(service_name={"stringValue": "plant"}, host_name={"stringValue": r.sensor})
+    scope = {"scope": {"name": "probe", "version": "1.0"}, "metrics": metrics}
+    return {"resourceMetrics": [{"resource": {"attributes": about}, "scopeMetrics": [scope]}]}
+
+
 SHAPES = {
+    "OpenTelemetry": shape(otlp),
+    "tags in an array": shape(
+        lambda r: {
+            "Dimensions": [{"Name": "Rack", "Value": "4"}, {"Name": "InstanceId", "Value": r.sensor}],
+            "ts": r.s,
+            **dict(pairs(r)),
+        }
+    ),
+    "tags around samples": shape(
+        lambda r: tuple(
+            {
+                "labels": [{"name": "__name__", "value": k}, {"name": "instance", "value": r.sensor}],
+                "samples": [{"value": v, "timestamp": r.ms}],
+            }
+            for k, v in pairs(r)
+        )
+    ),
+    "tags as text": shape(
+        lambda r: tuple(
+            {"metric": k, "tags": [f"device:{r.sensor}", "env:live"][:: (-1) ** r.n], "points": [[r.s, v]]}
+            for k, v in pairs(r)
+        )
+    ),
+    "numbers as text beside their names": shape(
+        lambda r: {"id": r.sensor, "ts": r.ms, "data": [{"name": k, "value": str(v)} for k, v in pairs(r)]}
+    ),
     "plain": shape(lambda r: {"sensor": r.sensor, "time": r.s, "value": r.temp}, {"value": "temp"}),
     "flat, with labels": shape(
         lambda r: (

@@ -148,6 +148,17 @@ FRAMES = {"readings": "frames", "sensor": "writer", "values": "data.oil"}
             {"time": [SECONDS] * 2, "v": [1, 2], "w": 3},
             [("keyed", "v", 1), ("keyed", "v", 2), ("keyed", "w", 3)],
         ),
+        (
+            {"sensor": ["a.host\\.name", "b.Rack", "c.url", "c.0"]},
+            {
+                "a": [{"key": "os", "value": "x"}, 4, {"key": "host.name", "value": {"stringValue": "web"}}],
+                "b": [{"Name": "Rack", "Value": 7}],
+                "c": ["live", "url:http://a"],
+                "value": 1,
+            },
+            [("web/7/http://a/live", "value", 1)],
+        ),
+        ({"sensor": "tags.host"}, {"tags": ["env:live"], "value": 1}, [("keyed", "value", 1)]),
         ({"sensor": "$topic"}, "7", [("readings", "value", 7)]),
         ({}, b'\0\0\0\0\x07{"value": 1}', [("keyed", "value", 1)]),
     ],

@@ -12,7 +12,8 @@ from statecast.discovery.choices import Choices, Remarks, flag, listing, short
 from statecast.discovery.documents import Document, spaced
 from statecast.discovery.identity import Identities, rank
 from statecast.discovery.naming import sensor_and_field
-from statecast.discovery.table import Column, Table, candidates_for_readings
+from statecast.discovery.readings import candidates_for_readings
+from statecast.discovery.table import Column, Table
 from statecast.discovery.times import choose_time, times_of
 from statecast.discovery.words import QUALITY, QUANTITY, VALUE, WRAPPER, Rank, leaf, says, words
 from statecast.formats.input.decoded import shown

@@ -1,6 +1,6 @@
 """Finding the readings in a decoded document by `input.paths`. JSON, Connect and Avro messages all end here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
@@ -15,6 +15,8 @@ Around = tuple[Any, ...]  # what a reading lies in, from the inside out
 
 OR = "|"  # between paths of which a message has one
 _EMBEDDED = JsonText(Any, "JSON", 16)
+_TAG_KEYS = {"key": "value", "name": "value", "Key": "Value", "Name": "Value"}
+_MAX_TAGS = 64  # since each of a message's readings may search them
 
 
 def text_key(message: Message) -> object:
@@ -36,6 +38,18 @@ def _parsed(text: str) -> Any:
         return _EMBEDDED.parse(text.encode(errors="replace"))
     except Unreadable:
         return text
+
+
+def tags_in(array: list[Any]) -> Iterator[tuple[str, Any]]:
+    """The names and values of items such as `{"key": "host", "value": {"stringValue": "a"}}` and `"host:a"`."""
+    for item in array[:_MAX_TAGS]:
+        if type(item) is str and ":" in item:
+            name, _, value = item.partition(":")
+            yield name, value
+        elif type(item) is dict and len(item) == 2:
+            for name, value in _TAG_KEYS.items():
+                if type(item.get(name)) is str and value in item:
+                    yield item[name], lone_field(item[value])
 
 
 class _NoValue(Unreadable):
@@ -68,6 +82,8 @@ class _Path:
                 part = part.get(key, ABSENT)
             elif type(part) is list and key.isdecimal() and int(key) < len(part):
                 part = part[int(key)]
+            elif type(part) is list:
+                part = next((value for name, value in tags_in(part) if name == key), ABSENT)
             elif part is not None:  # whatever lies inside a null is null
                 part = ABSENT
         return part

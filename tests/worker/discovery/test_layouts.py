@@ -3,7 +3,7 @@
 import json
 import random
 import uuid
-from itertools import groupby
+from itertools import groupby, permutations
 
 import pytest
 
@@ -290,6 +290,15 @@ def test_one_message_of_kafka_connect_is_enough(look, case):
     sensors = {"array": "tank", "bare": "tank", "keyed": "12"}
     assert ({one[0] for one in readings}, letters) == ({sensors.get(case, "7")}, 0)
     assert case == "bare" or T0 + 36_000.123 in {one[2] for one in readings}
+
+
+def test_of_two_arrays_that_are_as_good_the_first_is_read_and_the_other_named(look):
+    for first, second in permutations("abc", 2):
+        found = look(
+            Record({"id": r.sensor, **{k: [{"ts": r.s, "temp": r.temp}] for k in (first, second)}}) for r in TOGETHER
+        )
+        assert found.config.input.paths.readings == first, found.text
+        assert f"--readings {second}" in found.said
 
 
 def test_a_lone_sensor_is_named_after_the_topic(look):

@@ -18,7 +18,7 @@ from statecast.discovery.table import (
     number_in,
     rows_of,
 )
-from statecast.discovery.words import RADIO, Rank, leaf, rank_of, says
+from statecast.discovery.words import RADIO, UNIT, Rank, leaf, rank_of, says
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.input.paths import embedded, tags_in
 
@@ -29,7 +29,8 @@ _TIME_AS_KEY = re.compile(r"1\d{9}(\d{3})*|20\d\d-\d\d-\d\d([T ]\d\d:.*)?")
 def candidates_for_readings(documents: list[Document]) -> list[str | None]:
     """Where the readings may be, the likeliest first. None is the message itself."""
     tried = spaced(documents, _TRIED)
-    found: Counter[str] = Counter(path for one in tried for path in set(_collections(one.content, "")))
+    # In the documents' order, which settles a tie in the same way every time.
+    found = Counter(path for one in tried for path in dict.fromkeys(_collections(one.content, "")))
     plain = Table(tried, None)
     worth: dict[str | None, float] = {}
     for path, times in found.most_common(_MAX_CANDIDATES):
@@ -51,6 +52,7 @@ def _measured(table: Table) -> list[Column]:
         column
         for column in table.columns.values()
         if column.is_own and (column.numeric or column.states) and not column.label and not _is_time(column)
+        if leaf(column.path).lower() not in UNIT  # OpenTelemetry writes that of a ratio as "1"
     ]
 
 

@@ -123,6 +123,12 @@ def likely_orders(texts: list[str]) -> list[DateOrder]:
     return ["dmy"] if "dmy" in orders and matches[0][2] == "." else orders
 
 
+def order_named_in(header: str) -> str | None:
+    """As in `Date (MM/DD/YYYY)`."""
+    match = re.search(r"\b([dmy])\1+[-/.]([dmy])\2+[-/.]([dmy])\3+\b", header.lower())
+    return "".join(match.groups()) if match else None
+
+
 def needs_order(text: str) -> bool:
     match = _NUMERIC.fullmatch(_WEEKDAY.sub("", text.strip().lower()))
     return match is not None and len(match[1]) < 4

@@ -12,7 +12,10 @@ from statecast_models.datafile.instants import NO_TIME
 from statecast_models.datafile.labels import Labels
 from statecast_models.datafile.options import DataOptions
 from statecast_models.datafile.paths import without_years
+from statecast_models.datafile.report import Report
 from statecast_models.datafile.table import Table
+
+_COMPARED_ROWS = 1_000
 
 
 def file_labels(table: Table, time: Ints, values: Sequence[Floats], options: DataOptions) -> Labels:
@@ -36,10 +39,37 @@ def file_labels(table: Table, time: Ints, values: Sequence[Floats], options: Dat
     )
 
 
+def note_downloads(table: Table, files: Labels, report: Report) -> None:
+    if joined := sorted({source.sensor for source in table.sources} - set(files.names)):
+        report.note("Taken for further downloads of a sensor (to keep them apart, rename them)", *joined)
+    apart = {source.sensor for source in table.sources if source.family and source.family not in files.names}
+    if apart := apart & set(files.names):
+        report.note("Named like downloads of one sensor, but their values differ", *sorted(apart), flag="--sensor")
+
+
 def _differ(earlier: Ints, later: Ints, time: Ints, values: Sequence[Floats]) -> bool:
     """Whether two files' rows tell different stories of one stretch of time. A last row may have been unfinished."""
     shared = later[time[later] < time[earlier].max()]
     if len(shared) < 2 or not values:
         return False
-    before, after = (pd.MultiIndex.from_arrays([time[rows], values[0][rows]]) for rows in (earlier, shared))
-    return bool(after.isin(before).mean() < 0.5)
+    both, first, second = np.intersect1d(time[earlier], time[shared], return_indices=True)
+    if 2 * len(both) < len(np.unique(time[shared])):
+        return True
+    first, second = earlier[first[:_COMPARED_ROWS]], shared[second[:_COMPARED_ROWS]]
+    has_moved_alike = has_restarted = False
+    for column in values:
+        known = np.isfinite(column[first]) & np.isfinite(column[second])
+        before, after = column[first[known]], column[second[known]]
+        if 2 * np.count_nonzero(before == after) >= len(before):
+            has_moved_alike |= bool(np.diff(after).any())
+        elif _is_one_total(before, after):
+            has_restarted = True
+        else:
+            return True
+    return has_restarted and not has_moved_alike
+
+
+def _is_one_total(before: Floats, after: Floats) -> bool:
+    """Such as the energy or the seconds since each download's first row."""
+    steps = np.diff(after)
+    return bool(steps.any() and steps.min() >= 0 and np.allclose(steps, np.diff(before)))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, islice, pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from statecast_models.core.durations import MICROSECOND, format_duration
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings, Series
 from statecast_models.datafile import names
-from statecast_models.datafile.downloads import file_labels
+from statecast_models.datafile.downloads import file_labels, note_downloads
 from statecast_models.datafile.fields import (
     COUNTER,
     FIRST_ROW,
@@ -107,7 +107,7 @@ def _survey(
     numbers, unused = _sort_columns(table, time_columns, other_times, times, asked, options)
     units = _unit_columns(table, numbers, unused)
 
-    files = file_labels(table, times.time, [column.values for column in islice(numbers.values(), 1)], options)
+    files = file_labels(table, times.time, [column.values for column in numbers.values()], options)
     barred = {*time_columns, *asked}
     spare = [name for name in table.columns if name not in barred and unused.get(name, "text") == "text"]
     # Units of several kinds may tell the fields apart.
@@ -127,8 +127,7 @@ def _survey(
         report.note("Sensor column", *sensor, flag=None if options.sensor_column else "--sensor-column")
     elif not options.sensor:
         report.note("No sensor column, so sensors are named after their source", flag="--sensor or --sensor-column")
-        if joined := sorted({source.sensor for source in table.sources} - set(files.names)):
-            report.note("Taken for further downloads of a sensor (to keep them apart, rename them)", *joined)
+        note_downloads(table, files, report)
     for name, reason in unused.items():
         if name not in [*sensor, field]:
             report.note(f"Left out, {reason}", name, flag="--fields" if reason in (COUNTER, FIRST_ROW) else None)

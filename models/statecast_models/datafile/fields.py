@@ -73,7 +73,9 @@ def describing_the_file(table: Table, numbers: Mapping[str, Numbers], time: Ints
             counts = is_long and max(np.mean((steps == step) & moves) for step in (1, -1)) > 0.75
             # An export may hold every tenth row, or round several rows to one minute.
             is_even = len(steps) >= 10 and np.all(steps == steps[0]) and moves.sum() > 1 and column.values[0] == 1
-            if (counts or is_even) and _mostly_distinct(column.values, table):
+            # Or somebody deleted some rows.
+            has_gaps = is_first and len(steps) >= 10 and np.all(steps > 0) and np.mean((steps == 1) & moves) > 0.4
+            if (counts or is_even or (has_gaps and column.values[0] == 1)) and _mostly_distinct(column.values, table):
                 found[name] = COUNTER
     return found if len(found) < len(numbers) else {}
 

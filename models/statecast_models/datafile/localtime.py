@@ -41,8 +41,7 @@ def to_utc(times: Times, clocks: Clocks, stream: Ints, files: Iterable[slice], r
         if len(twice := np.flatnonzero(again[file])):
             second = file.start + _second_pass(times.time[file], stream[file], twice)
             time[second] += again[second]
-            if not len(second):
-                _part_ends(time[file], folds[file], stream[file])
+            _part_ends(time[file], folds[file], stream[file], second - file.start)
     return time
 
 
@@ -54,7 +53,13 @@ def _count_from_midnight(time: Ints, local: Times, rows: Ints, zone: clock.Zone,
     length = zone.to_utc(day + clock.DAY)[0] - start
     last = pd.Series(since).groupby(day).transform("max").to_numpy()
     straight = (last == length) & (length != clock.DAY)
+    # A short day that ends early shows it by two numbers that the clock would put on one instant.
+    short = np.flatnonzero((last < length) & (length < clock.DAY))
+    distinct = pd.DataFrame({"since": since[short], "time": time[rows[short]]}).groupby(day[short]).transform("nunique")
+    straight[short] = distinct["since"] > distinct["time"]
     time[rows[straight]] = (start + since)[straight]
+    if (unsure := (last < clock.DAY) & (length > clock.DAY)).any():
+        report.note("Days of 25 hours that end early, read by the clock", clock.format_time(day[unsure][0])[:10])
     if (extra := ~straight & (since > clock.DAY) & (last == clock.DAY + _HOUR)).any():
         time[rows[extra]] = NO_TIME
         report.note(
@@ -63,11 +68,16 @@ def _count_from_midnight(time: Ints, local: Times, rows: Ints, zone: clock.Zone,
     return rows[np.flatnonzero(straight)]
 
 
-def _part_ends(time: Ints, folds: Ints, stream: Ints) -> None:
-    """Where hours are named by their end, both passes through the repeated one end at 02:00. The first is earlier."""
+def _part_ends(time: Ints, folds: Ints, stream: Ints, second: Ints) -> None:
+    """Where steps are named by their end, both passes through the repeated hour end at 02:00. The first is earlier.
+
+    If the `second` pass has a 01:00, that instant is taken, and the row is merely written twice.
+    """
     ends = np.flatnonzero(folds)
     rows = pd.DataFrame({"stream": stream[ends], "time": time[ends]})
     first = ends[rows.duplicated(keep="last" if time[0] <= time[-1] else "first").to_numpy()]
+    taken = pd.MultiIndex.from_arrays([stream[second], time[second]])
+    first = first[~pd.MultiIndex.from_arrays([stream[first], time[first] - folds[first]]).isin(taken)]
     time[first] -= folds[first]
 
 

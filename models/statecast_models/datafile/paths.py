@@ -17,32 +17,39 @@ _PROSE = re.compile(r"(readme|licen[cs]e|copying|notice|changelog)(?![a-z]).*|~\
 _YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
 _SHORT_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _NAMED_MONTH = rf"{_SHORT_MONTH}(r?uary?|ch|il|[eiy]|ust|t?ember|t|ober)?"
+_NTH = r"[0-3]?\d(st|nd|rd|th)?"
 _WEEKDAY = r"((Mon|Tue|Wed|Thu|Fri|Sat|Sun)[-_, ]+)?"
 _HOUR, _SIXTY, _MARK = r"([01]?\d|2[0-4])", r"[0-5]\d", r"[-_:.\uf03a]"
+_HALF = r"[_\s]?[AaPp](\.\s?)?[Mm](?![a-z])"
 _ZONE = (
-    r"(Z| ?(UTC|GMT)?\+\d\d[_:]?\d\d|( |_| ?UTC| ?GMT)-\d{4}|[ _](UTC|GMT|[A-Z]{1,2}[SD]T|CET|EET)( \(Data [^)]*\))?)"
+    r"((Z|z(?![a-z])| ?(UTC|GMT)?\+\d\d[-_:]?\d\d|( |_| ?UTC| ?GMT)-\d{4}|[ _](UTC|GMT|[A-Z]{1,2}[SD]T|CET|EET))"
+    r"( \((Data [^)]*|[^)]* Time)\))?)"
 )
+_BEHIND = r"-(0[1-9]|1[0-2])[-_:]?[03]0"  # an offset that could be a number, unless it ends a time after a T
 _CLOCK = (
-    rf"(([-_T ,]+| at )({_HOUR}{_MARK}{_SIXTY}({_MARK}{_SIXTY})?|{_HOUR}h{_SIXTY}(m?{_SIXTY}s?|m)?)"
+    rf"(T\d\d({_MARK}?\d\d){{2}}(\.\d+)?{_BEHIND}"
+    rf"|([-_Tt ,]+| at )({_HOUR}{_MARK}{_SIXTY}({_MARK}{_SIXTY})?|{_HOUR}h{_SIXTY}(m?{_SIXTY}s?|m)?)"
     rf"|[-_T ]*\d\d[-_:.]?\d\d[-_:.]?\d\d|T\d{{4}}|[-_ ]?\d{{4}}(?=Z)|(?=\d{{4}}){_HOUR}{_SIXTY}|T\d\d)"
-    rf"(\.\d{{3}}(\d{{3}})?)?([_\s]?[AaPp][Mm])?{_ZONE}?"
+    rf"(\.\d{{3}}(\d{{3}})?)?({_HALF})?{_ZONE}?"
 )
 _DAYS = (
     rf"{_YEAR}[-_.]?{_MONTH}[-_.]?{_DAY}|{_YEAR}[-_.]\d\d?[-_.]\d\d?|{_DAY}[-_.]{_DAY}[-_.]{_YEAR}"
     rf"|[0-3]?\d[-_.][0-3]?\d[-_.]{_YEAR}(?![-_.]{_MONTH}[-_.]{_DAY}(?!\d|[-_.]\d\d(?!\d)))"
-    rf"|[0-3]?\d[-_. ]?{_NAMED_MONTH}[-_. ]?{_YEAR}"
-    rf"|(?<![A-Za-z]){_WEEKDAY}{_NAMED_MONTH}[-_. ]?[0-3]?\d[-_., ]+{_YEAR}"
+    rf"|{_YEAR}\. \d\d?\. \d\d?\.?|[0-3]?\d\. [01]?\d\. {_YEAR}"
+    rf"|((Mon|Tue|Wed|Thu|Fri|Sat|Sun), )?{_NTH}[-_. ]?{_NAMED_MONTH}[-_. ]?{_YEAR}"
+    rf"|(?<![A-Za-z]){_WEEKDAY}{_NAMED_MONTH}[-_. ]?{_NTH}[-_., ]+{_YEAR}"
     rf"|{_YEAR}[-_. ]{_NAMED_MONTH}[-_. ][0-3]?\d"
 )
 _MOMENT = rf"(?<!\d)(({_DAYS})({_CLOCK})?|{_YEAR}[-_.]{_MONTH})(?!\d)"
 _DATE = re.compile(rf"[-_. ]*{_MOMENT}([-_ ](to|bis)[-_ ]{_MOMENT})?")
 # What follows may mark a download, or be a sensor's number: a looser date or time, an epoch time, a copy.
 _TIME = (
-    rf"(\d\d?{_SIXTY}|\d\d?)[_\s]?[AaPp][Mm]|\d\dh(?!\d)"
+    rf"(\d\d?{_SIXTY}|\d\d?){_HALF}|\d\dh(?!\d)"
     rf"|({_HOUR}((%3A|\W|[_hm時时分])[0-5]?\d){{1,2}}|(?=\d{{4}}){_HOUR}({_SIXTY}){{1,2}})"
-    rf"([-_.]?\d{{3}}(\d{{3}})?)?[ms分秒]?([_\s]?[AaPp][Mm])?"
+    rf"([-_.]?\d{{3}}(\d{{3}})?)?[ms分秒]?({_HALF})?"
 )
-_THEN = rf"((((?!\d)|(?<!\d))[-_T, ]*((at|um|à|om) )?|(?=\d{{4}}))({_TIME}){_ZONE}?)"
+_BEFORE_TIME = r"(at|um|à|om|@|kl\.?|오전|오후) |上午|下午"
+_THEN = rf"((((?!\d)|(?<!\d))[-_T, ]*({_BEFORE_TIME})?|(?=\d{{4}}))({_TIME})({_ZONE}|{_BEHIND})?)"
 _LONG_WEEKDAY = r"((Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day, )?"
 _YEAR_FIRST = "|".join(
     rf"{_YEAR}{first}\d\d?{second}\d\d?日?" for first, second in ("--", "__", (r"\.",) * 2, "  ", "年月")

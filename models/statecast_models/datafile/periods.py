@@ -9,6 +9,7 @@ import pandas as pd
 
 from statecast_models.core import clock
 from statecast_models.core.arrays import Floats
+from statecast_models.core.errors import InputError
 from statecast_models.datafile import dates, names
 from statecast_models.datafile.instants import NO_TIME, Times
 from statecast_models.datafile.numbers import is_numeric
@@ -18,6 +19,7 @@ from statecast_models.datafile.table import Table
 
 _HOUR = 3600 * clock.SECOND
 _PER_DAY = 24, 48, 96, 144, 288
+_MOST_SHIFTS = 12
 # 02X, 2* and 3B mark the hour that comes twice.
 _NUMBER = r"(?i)^(?:he?|hr|hour|p|period)?[ _]?(\d{1,3})(?:\.0)? ?[abxh*]?$"
 _CLOCK = re.compile(
@@ -39,7 +41,7 @@ def ordinals(cells: "pd.Series") -> Floats:
     return np.append(texts.str.strip().str.extract(_NUMBER)[0].to_numpy(np.float64, na_value=np.nan), np.nan)[codes]
 
 
-def numbered_columns(table: Table, days: Sequence[str]) -> list[str]:
+def numbered_columns(table: Table, days: Sequence[str], options: DataOptions) -> list[str]:
     """The column that numbers the hours or periods within each of the `days`, and any that divides the hour."""
     found = []
     for name in table.columns:
@@ -54,10 +56,27 @@ def numbered_columns(table: Table, days: Sequence[str]) -> list[str]:
             if known.mean() > 0.9 and whole.mean() > 0.7 and runs.nunique().max() > 1 and is_wide:
                 found.append(name)
     hours = [name for name in found if not names.is_named(name, names.PERIOD)]
-    periods = [name for name in found if name not in hours]
+    sensors = names.fold(options.sensor_column or "")
+    periods = [name for name in found if name not in hours and names.fold(name) not in sensors]
     if hours:
         return [hours[0], *[name for name in periods if np.nanmax(ordinals(table.frame[name])) in (2, 4, 12)][:1]]
-    return [name for name in periods if _per_day(ordinals(table.frame[name]))][:1]
+    return [name for name in periods if _counts_a_days_parts(ordinals(table.frame[name]))][:1]
+
+
+def _counts_a_days_parts(numbers: Floats) -> bool:
+    """Or those of an unfinished day. A few, such as shifts or tariffs, may as well name sensors."""
+    return bool(_periods_a_day(numbers)) or (_run_from_one(numbers) and np.nanmax(numbers) > _MOST_SHIFTS)
+
+
+def _run_from_one(numbers: Floats) -> bool:
+    seen = np.unique(numbers[np.isfinite(numbers)])
+    return bool(len(seen) and seen[0] == 1 and len(seen) > 0.8 * seen[-1] and seen[-1] < _PER_DAY[-1])
+
+
+def _periods_a_day(numbers: Floats) -> int | None:
+    """The file may hold only the day on which the clocks go forward."""
+    short = (count for count in _PER_DAY if np.nanmax([0, *np.unique(numbers)]) == count - count // 24)
+    return _per_day(numbers) or next(short, None)
 
 
 def _per_day(numbers: Floats) -> int | None:
@@ -110,8 +129,15 @@ def period_ends(frame: pd.DataFrame, columns: Sequence[str]) -> tuple[int, Float
         return (1, numbers * _HOUR) if np.nanpercentile(numbers, 90) <= 25 else None
     if len(columns) > 2 and names.is_named(columns[-2], names.NUMBERED, names.TIME_PARTS["hour"]):
         hours = ordinals(frame[columns[-2]])
-        return 2, (hours - (np.nanmin(hours) > 0) + numbers / np.nanmax(numbers)) * _HOUR
-    return (1, numbers * (clock.DAY // count)) if (count := _per_day(numbers)) else None
+        return 2, (hours - (np.nanmin(hours) > 0)) * _HOUR + numbers * _HOUR // np.nanmax(numbers)
+    if count := _periods_a_day(numbers):
+        return 1, numbers * (clock.DAY // count)
+    if _run_from_one(numbers):
+        raise InputError(
+            f"the periods in the column {quote(columns[-1])} end at {np.nanmax(numbers):.0f}, which fills no day, so"
+            " their length is unknown: export a whole day with them, or give --sensor-column if they name sensors"
+        )
+    return None
 
 
 def unfold(table: Table, days: list[str], options: DataOptions, report: Report) -> tuple[Table, list[str]]:

@@ -19,6 +19,7 @@ from statecast_models.datafile.times import TimeReader
 _SAMPLE = 60
 _DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d([0-5]\d){0,2}")
 _IN_DIGITS = "time", "hhmm", "hhmmss", "hrmn", "uhrzeit", "zeit"
+_OFFSET = re.compile(r"(?<=:\d\d:\d\d)[-+]\d\d:?\d\d$")
 _HOUR_SPAN = re.compile(r"\d\d?\s*[-\u2013]\s*\d\d?")
 
 
@@ -43,7 +44,7 @@ def find_time_columns(table: Table, options: DataOptions) -> tuple[list[str], li
         candidates = candidates or [_calendar(table.columns)]
         chosen = _choose(table, candidates, options) if len(candidates) > 1 else candidates[0]
         if len(chosen) == 3 and holds_days(table, chosen):
-            chosen += periods.numbered_columns(table, chosen)
+            chosen += periods.numbered_columns(table, chosen, options)
     return chosen, [name for name in full + clocks if name not in chosen]
 
 
@@ -101,7 +102,7 @@ def _is_whole_days(texts: list[str]) -> bool:
     def whole(text: str) -> bool:
         if marks_of(text):
             return parse_number(text, ".") < 1e8 and parse_number(text, ".").is_integer()
-        return dates.parse_clock(dates.split_halves(text)[1]) in ((0, False), (0, True))
+        return dates.parse_clock(_OFFSET.sub("", dates.split_halves(text)[1])) in ((0, False), (0, True))
 
     return sum(map(whole, texts)) > 0.9 * len(texts)
 
@@ -120,7 +121,7 @@ def _time_of_day(table: Table, date: str, clocks: list[str], options: DataOption
     digits = [name for name in table.columns if names.fold(name) in _IN_DIGITS and name != date]
     digits = [name for name in digits if _mostly(lambda text: len(text) <= 6, _texts(table.frame[name].head()))]
     parts = _parts(table.columns, ["hour", "minute", "second"])
-    found = beside or (parts[1:] and parts) or periods.numbered_columns(table, [date]) or parts or digits
+    found = beside or (parts[1:] and parts) or periods.numbered_columns(table, [date], options) or parts or digits
     return found or [name for name in table.columns if _holds_hours(table, name, date, options)][:1]
 
 

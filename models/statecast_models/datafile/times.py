@@ -49,7 +49,7 @@ class TimeReader:
         times = self._joined(table, columns[: -ends[0]] if ends else columns)
         if ends:
             known = (ends[1] >= 0) & (ends[1] <= clock.DAY * 25 / 24)
-            times = times.plus(np.where(known, ends[1], NO_TIME).astype(np.int64))
+            times = times.plus(np.where(known, ends[1], NO_TIME).astype(np.int64), ~times.local)
         times.time[(times.time < clock.EARLIEST) | (times.time > clock.LATEST)] = NO_TIME
         times = periods.settle_late_hours(times, from_one=bool(ends and np.nanmin(ends[1]) > 0))
         if times.from_one and ends:
@@ -125,7 +125,7 @@ class TimeReader:
                 parsed.put(numeric, from_numbers(texts[numeric], self.report))
             if not numeric.all():
                 try:
-                    parsed.put(~numeric, self._from_text(texts[~numeric]))
+                    parsed.put(~numeric, self._from_text(texts[~numeric], str(cells.name)))
                 except AmbiguousDates as error:
                     row = rest[np.argmax(texts.str.startswith(error.args[0]).to_numpy(bool)[codes])]
                     raise AmbiguousDates(
@@ -135,22 +135,23 @@ class TimeReader:
             times.put(rest, parsed[codes])
         return times
 
-    def _from_text(self, texts: "pd.Series[str]") -> Times:
+    def _from_text(self, texts: "pd.Series[str]", header: str) -> Times:
         """Far fewer dates and times of day occur than pairs of them, so each half is parsed on its own."""
         blocks = (texts.iloc[at : at + _BLOCK] for at in range(0, len(texts), _BLOCK))
         halves = pd.concat(pd.DataFrame(map(dates.split_halves, block.tolist()), dtype="str") for block in blocks)
         if len(dates.interval_start(texts.iloc[0])) < len(texts.iloc[0]) - 4:
             self.report.note(_AT_START)
         codes, days = pd.factorize(halves[0])
-        order = self._order([day for day in days if dates.needs_order(day)])
+        order = self._order([day for day in days if dates.needs_order(day)], header)
         starts = [dates.parse_date(day, order) for day in days]
         time = np.array([NO_TIME if start is None else start for start in starts], np.int64)[codes]
         return add_clock(Times.plain(time, local=True), [self._clocks(halves[1])])
 
-    def _order(self, days: list[str]) -> DateOrder:
+    def _order(self, days: list[str], header: str) -> DateOrder:
         if self.options.date_order or not days:
             return self.options.date_order or "ymd"
         orders = dates.likely_orders(days)
+        orders = [order for order in orders if order == dates.order_named_in(header)] or orders
         if len(orders) == 1:
             self.shown.update(orders)
         orders = [order for order in orders if order in self.shown] or orders

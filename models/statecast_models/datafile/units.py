@@ -19,6 +19,7 @@ _QUANTITY = re.compile(r"([-+\u2212]?[$€£]?[\d.,][\d.,'\s]{0,40}?(?:[eE][-+]?
 _PREFIXES = {"n": 1e-9, "µ": 1e-6, "μ": 1e-6, "u": 1e-6, "m": 1e-3, "c": 1e-2, "h": 1e2, "k": 1e3, "K": 1e3, "M": 1e6}
 _PREFIXES |= {"G": 1e9, "T": 1e12, "P": 1e15} | {f"{p}i": 1024.0**n for n, p in enumerate("KMGTP", 1)}
 _SCALED = frozenset("W Wh Wp VA VAh VAr var varh V A Ah J Hz Pa bar g L m s B b bit bps Bps Ω S N lx lm Sv".split())  # noqa: SIM905
+_RATES = frozenset("pH")  # packets and hashes, but only a second
 _OTHERS = {
     "min": (60.0, "s"),
     "h": (3600.0, "s"),
@@ -46,8 +47,9 @@ def size_of(unit: str) -> tuple[float, str] | None:
     multiple, _, counted = head.partition(" ")
     if multiple in _MULTIPLES:
         return _MULTIPLES[multiple], counted + slash + per
-    sizes = [_OTHERS.get(head), (1.0, head) if head in _SCALED else None]
-    sizes += [(_PREFIXES.get(head[:n], 0), head[n:]) for n in (1, 2) if head[n:] in _SCALED]
+    scaled = _SCALED | _RATES if per == "s" else _SCALED
+    sizes = [_OTHERS.get(head), (1.0, head) if head in scaled else None]
+    sizes += [(_PREFIXES.get(head[:n], 0), head[n:]) for n in (1, 2) if head[n:] in scaled]
     return next(((size[0], size[1] + slash + per) for size in sizes if size and size[0]), None)
 
 
@@ -77,10 +79,13 @@ def split_units(column: "pd.Series", missing: Sequence[str]) -> tuple["pd.Series
             known[_size(match[3])[1]] += count
         elif match and match[2]:
             spaced[match[3]] += count
+    is_shortened = any(match and match[3] in ("k", "K") for match in matches)
     is_usual = 2 * (known.total() + spaced.total()) > sum(counts)
 
     def is_unit(space: str, text: str) -> bool:
         """A letter stuck to a few numbers is a flag, as in 0.5s or 12E."""
+        if is_shortened and text in _MULTIPLES:
+            return True
         if size_of(text):
             return is_usual or len(text) > 1 or text in "kK%°$€£" or bool(space and text not in "CFGM")
         if 2 * known.total() > sum(counts):  # rather refused than dropped
@@ -98,7 +103,9 @@ def split_units(column: "pd.Series", missing: Sequence[str]) -> tuple["pd.Series
 def _are_codes(matches: Sequence[re.Match[str]]) -> bool:
     """Such as the bays 1A and 2B, the floor 3F, or the wards 1 North and 2 South."""
     endings = {match[3] for match in matches}
-    if not all(match[1].isdecimal() for match in matches):
+    unprefixed = {ending[1:] if ending[0] in "kKMGT" and len(ending) > 2 else ending for ending in endings}
+    are_units = len(unprefixed) < len(endings) or any("/" in ending for ending in endings)
+    if are_units or not all(match[1].isdecimal() for match in matches):
         return False
     are_letters = endings <= set("ABCDEFGH") and not any(match[2] for match in matches)
     return (are_letters and endings == {"F"}) or (len(endings) > 1 and (are_letters or not any(map(size_of, endings))))

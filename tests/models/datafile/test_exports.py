@@ -48,6 +48,17 @@ def download(first, count=6, lift=0):
         "_2024年03月{d}日{h}時42分",
         "_Wed Mar {d} {h}_42_19 UTC 2024",
         " ({h})",
+        "_2024-03-{d}T{h}_42_19-0500",
+        "_2024-03-{d}T{h}-42-19-05-00",
+        "_202403{d}T{h}4219-0400",
+        " 2024-03-{d}t{h}_42_19z",
+        "-2024-03-{d}, {h}_42_19 a.m.",
+        "_Wed Mar {d} 2024 {h}_42_19 GMT+0100 (Central European Standard Time)",
+        "_Wed, {d} Mar 2024 {h}_42_19 GMT",
+        "-{d}. 3. 2024 {h}_42_19",
+        " March {d}th 2024, {h}_42_19 pm",
+        " Mar {d}, 2024 @ {h}_42_19.000",
+        "-2024. 3. {d}. 오전 {h}_42_19",
     ],
 )
 def test_downloads_that_differ_in_their_date_and_time_are_one_sensor(tmp_path, stamp):
@@ -87,6 +98,42 @@ def test_a_browsers_copies_are_one_sensor_and_a_model_knows_a_lone_one(tmp_path)
 def test_numbered_sensors_that_disagree_about_one_time_stay_apart(tmp_path, name, expected):
     files = {name.format(n): download(0, lift=50 * n) for n in (1, 2)}
     assert sensors(read_folder(tmp_path, files)) == [expected.format(n) for n in (1, 2)]
+
+
+def test_downloads_on_both_sides_of_a_clock_change_are_one_sensor(tmp_path):
+    files = {"tank 2024-03-09 10_42_19-0500.csv": download(0), "tank 2024-03-11 09_10_11-0400.csv": download(4)}
+    assert sensors(read_folder(tmp_path, files)) == ["tank"]
+
+
+def test_a_word_after_a_time_is_no_part_of_it(tmp_path):
+    assert sensors(read(tmp_path, download(0), "pump_2024-03-10 10_42_19_amps.csv")) == ["pump_amps"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (lambda n, first: f"0,{n * 7 % 5 + first}.5", ["meter_1710000000", "meter_1710000004"]),
+        (lambda n, first: f"{n * 7 % 5}.5,{n * 3 % 7 + first}.5", ["meter_1710000000", "meter_1710000004"]),
+        (lambda n, first: f"{n - first}.5,1.5", ["meter_1710000000", "meter_1710000004"]),
+        (lambda n, first: f"{n - first}.5,{n * 7 % 5}.5", ["meter"]),
+        (lambda n, first: f"{n * 7 % 5}.5,{'2.5' if first else ''}", ["meter"]),
+    ],
+    ids=["a constant", "a shared column", "a total alone", "a total that starts again", "a column filled later"],
+)
+def test_every_column_has_a_say_in_whether_files_are_one_sensors(tmp_path, cells, expected):
+    files = {
+        f"meter_171000000{first}.csv": lines(
+            "time,a,b", *(f"{hour(n)},{cells(n, first)}" for n in range(first, first + 12))
+        )
+        for first in (0, 4)
+    }
+    dataset = read_folder(tmp_path, files)
+    assert (sensors(dataset), "their values differ" in report(dataset)) == (expected, len(expected) > 1)
+
+
+def test_a_counter_is_known_after_some_rows_were_deleted(tmp_path):
+    body = [f"{n + 1},{hour(n)},{n * 7 % 5}.5" for n in range(40) if n % 3 != 2]
+    assert fields(read(tmp_path, lines("Cellar,Time,temp", *body))) == ["temp"]
 
 
 @pytest.mark.parametrize("count", [3, 40])

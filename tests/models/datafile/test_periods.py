@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.models.datafile.reading import fields, hour, lines, read, report, rows, sensors, times, values
+from tests.models.datafile.reading import fields, hour, lines, read, refusal, report, rows, sensors, times, values
 
 HOURS = [(day, number) for day in (10, 11) for number in range(1, 25)]
 
@@ -41,6 +41,7 @@ HOURS = [(day, number) for day in (10, 11) for number in range(1, 25)]
         ("Datum,Uhrzeit", "2024-03-{d},'{h:02}:00'"),
         ("Datum,Uhrzeit", "2024-03-{d},{h:02}:00 Uhr"),
         ("Date,Hour", "2024-03-{d}T00:00:00Z,{h}"),
+        ("Date,Hour", "2024-03-{d}T00:00:00+00:00,{h}"),
         ("time", "03{d}2024{h:02}"),
         ("time", "202403{d}-{h:02}"),
         ("time", "202403{d}.{h:02}"),
@@ -109,6 +110,56 @@ def test_other_spellings_of_a_short_or_long_day(tmp_path, header, layout, day, h
     body = [f"{layout.format(*label)},{at}.5" for at, label in enumerate(labels)]
     dataset = read(tmp_path, lines(f"{header},load", *body[::order]), timezone="America/Chicago")
     assert (steps(dataset), values(dataset)) == ({60}, [at + 0.5 for at in range(len(body))])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_quarters_named_by_their_end_stay_apart_when_clocks_go_back(tmp_path, order):
+    labels = [(number, part) for number in [1, 2, *range(2, 25)] for part in range(1, 5)]
+    body = [f"2026-11-01,{number},{part},{at}.5" for at, (number, part) in enumerate(labels)]
+    dataset = read(tmp_path, lines("Date,Hour,Interval,price", *body[::order]), timezone="America/Chicago")
+    assert (steps(dataset), values(dataset)) == ({15}, [at + 0.5 for at in range(100)])
+
+
+def test_a_row_written_twice_at_the_end_of_the_repeated_hour_keeps_its_time(tmp_path):
+    body = [f"2026-11-01 {clock},1.5" for clock in ("00:30", "01:00", "01:30", "01:00", "01:30", "02:00", "02:00")]
+    dataset = read(tmp_path, lines("time,load", *body), timezone="America/Chicago")
+    assert times(dataset)[-2:] == ["2026-11-01T08:00:00Z"] * 2
+
+
+def test_twelfths_of_an_hour_are_exact(tmp_path):
+    body = [f"2024-03-10,{number},{part},1.5" for number in range(1, 25) for part in range(1, 13)]
+    assert set(np.diff(read(tmp_path, lines("Date,Hour,Interval,price", *body)).readings.time)) == {300_000_000}
+
+
+def test_hours_are_counted_from_a_midnight_with_an_offset(tmp_path):
+    body = [f"2024-03-{day}T00:00:00+01:00,{number},{number}.5" for day, number in HOURS]
+    assert times(read(tmp_path, lines("Date,Hour,load", *body))) == [hour(n) for n in range(48)]
+
+
+def test_a_file_may_end_during_a_short_or_long_day(tmp_path):
+    def until_five(day):
+        body = [f"2026-{day},{number},{number}.5" for number in range(1, 18)]
+        return read(tmp_path, lines("Date,Hour,load", *body), timezone="Europe/Rome")
+
+    assert steps(until_five("03-29")) == {60}
+    assert "end early, read by the clock: '2026-10-25'" in report(until_five("10-25"))
+
+
+@pytest.mark.parametrize("options", [{}, {"time_column": "Date,Period"}])
+def test_periods_need_a_whole_day_to_show_their_length(tmp_path, options):
+    def day(count):
+        return lines("Date,Period,price", *(f"2026-03-29,{n + 1},{n * 7 % 5}.5" for n in range(count)))
+
+    dataset = read(tmp_path, day(46), timezone="Europe/London", **options)
+    assert (steps(dataset), times(dataset)[0]) == ({30}, "2026-03-29T00:30:00Z")
+    assert "'Period' end at 30, which fills no day" in refusal(tmp_path, day(30), **options)
+    assert len(sensors(read(tmp_path, day(30), sensor_column="Period"))) == 30
+
+
+def test_a_header_may_give_the_order_of_a_date(tmp_path):
+    for header, first in ("MM/DD/YYYY", "2024-03-10T01:00:00Z"), ("dd/mm/yyyy", "2024-10-03T01:00:00Z"):
+        body = [f"03/10/2024,{number:02}:00,{number}.5" for number in range(1, 25)]
+        assert times(read(tmp_path, lines(f"Date ({header}),Time (HH:MM),load", *body)))[0] == first
 
 
 @pytest.mark.parametrize(("hours", "first"), [(range(1, 25), 1), ([24, *range(1, 24)], 0)])

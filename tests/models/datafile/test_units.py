@@ -31,6 +31,9 @@ def column(cells, header="Power", separator=",", first=0):
         (["512B", "800B"], [512, 800]),
         (["45%H", "46.5%H"], [45, 46.5]),
         (["850M", "1.5G"], [8.5e8, 1.5e9]),
+        (["850", "900", "700", "1.2K", "1.3M"], [850, 900, 700, 1200, 1.3e6]),
+        (["800 p/s", "2 kp/s"], [800, 2000]),
+        (["900 GH/s", "1 TH/s"], [9e11, 1e12]),
     ],
 )
 def test_a_series_ends_in_one_unit(tmp_path, cells, expected):
@@ -47,6 +50,8 @@ def test_a_series_ends_in_one_unit(tmp_path, cells, expected):
         (["5 W", "6 W", "2 hp"], "'W' and 'hp'"),
         (["5 W", "6 W", "1.2kWatt"], "'W' and 'kWatt'"),
         (["5 mph", "6 km/h"], "'mph' and 'km/h'"),
+        (["900 MFLOPS", "2 GFLOPS"], "'MFLOPS' and 'GFLOPS'"),
+        (["900 cans/min", "2 crates/min"], "'cans/min' and 'crates/min'"),
     ],
 )
 def test_units_that_do_not_convert_are_both_named(tmp_path, cells, both):

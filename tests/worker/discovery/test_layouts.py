@@ -76,6 +76,38 @@ SHAPES = {
             for k, v in pairs(r)
         )
     ),
+    "a bare tag among named ones": shape(
+        lambda r: {"tags": ["live", f"host:{r.sensor}"][:: (-1) ** r.n], "ts": r.s, **dict(pairs(r))}
+    ),
+    "a tag that is a whole number": shape(
+        lambda r: {"tags": [{"key": "device_id", "value": r.number}], "ts": r.s, **dict(pairs(r))},
+        sensor=lambda r: str(r.number),
+    ),
+    "points beside their interval": shape(
+        lambda r: tuple({"metric": k, "host": r.sensor, "interval": 60, "points": [[r.s, v]]} for k, v in pairs(r))
+    ),
+    "a measurement called units": shape(
+        lambda r: {"id": r.sensor, "shift": [{"ts": r.s, "units": r.rpm}]}, {"units": "rpm"}
+    ),
+    "updates alone, from Debezium": shape(
+        lambda r: {
+            "before": {"id": r.sensor, "temp": r.temp - 1, "rpm": r.rpm, "updated_at": r.ms - 60_000},
+            "after": {"id": r.sensor, **dict(pairs(r)), "updated_at": r.ms},
+            "op": "u",
+            "ts_ms": r.ms + 300,
+        }
+    ),
+    "a state beside the one before": shape(
+        lambda r: {
+            "previous": {"reported": {"temp": r.temp - 1, "rpm": r.rpm}, "timestamp": r.s - 60},
+            "current": {"reported": dict(pairs(r)), "timestamp": r.s},
+        },
+        key=by_sensor,
+    ),
+    "before and after a filter": shape(
+        lambda r: {"id": r.sensor, "ts": r.s, "before": {"bar": r.temp}, "after": {"bar": r.rpm}},
+        {"before.bar": "temp", "after.bar": "rpm"},
+    ),
     "numbers as text beside their names": shape(
         lambda r: {"id": r.sensor, "ts": r.ms, "data": [{"name": k, "value": str(v)} for k, v in pairs(r)]}
     ),
@@ -299,6 +331,24 @@ def test_of_two_arrays_that_are_as_good_the_first_is_read_and_the_other_named(lo
         )
         assert found.config.input.paths.readings == first, found.text
         assert f"--readings {second}" in found.said
+
+
+def test_metrics_that_have_only_an_alias_are_kept_apart(look):
+    found = look(
+        Record({"metrics": [{"alias": 1 + r.number % 2, "timestamp": r.ms, "value": r.temp}]}, f"dev{r.number // 3}")
+        for r in STAGGERED
+    )
+    readings, letters = found.readings()
+    assert (len({one[:2] for one in readings}), len(readings), letters) == (4, len(STAGGERED), 0), found.text
+
+
+def test_a_tag_called_state_may_be_a_part_of_the_name(look):
+    def message(r):
+        tags = {"host": f"web-{r.number // 3}", "state": ("user", "idle")[r.number % 2]}
+        return {"attributes": [{"key": k, "value": v} for k, v in tags.items()], "ts": r.s, "temp": r.temp}
+
+    found = look(Record(message(r)) for r in TOGETHER)
+    assert sorted(found.config.input.paths.sensor) == ["attributes.host", "attributes.state"], found.text
 
 
 def test_a_lone_sensor_is_named_after_the_topic(look):

@@ -11,7 +11,7 @@ import numpy as np
 
 from statecast.config.messages import KEY, MEMBER
 from statecast.discovery.table import Column, Table
-from statecast.discovery.words import PART, QUANTITY, Rank, leaf, rank_of, says
+from statecast.discovery.words import AN_ID, PART, QUANTITY, Rank, leaf, rank_of, says, words
 from statecast.formats.input.paths import OR
 from statecast.formats.input.values import is_name
 from statecast_models.core.arrays import Floats, Ints
@@ -39,10 +39,13 @@ def rank(column: Column) -> Rank:
     if column.path in (KEY, MEMBER):
         return Rank.KEY if column.path == KEY else Rank.ID
     found = rank_of(column.path.partition(OR)[0] or column.path)
+    if column.is_tag and words(column.path)[-1] in ("state", "mode"):  # as of a processor's time
+        found = Rank.TEXT
     if column.numeric > 0.5 and found <= Rank.TEXT and (column.numbers.round() < column.numbers).any():
         return Rank.NEVER
     if column.numeric > 0.5 and found == Rank.TEXT:
-        return Rank.NEVER if says(leaf(column.path), QUANTITY - {"tank", "valve"}) or column.label else Rank.NUMBER
+        is_quantity = says(leaf(column.path), QUANTITY - {"tank", "valve"})
+        return Rank.NEVER if is_quantity or column.label not in (None, AN_ID) else Rank.NUMBER
     return found
 
 

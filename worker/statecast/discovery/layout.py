@@ -15,7 +15,7 @@ from statecast.discovery.naming import sensor_and_field
 from statecast.discovery.readings import candidates_for_readings
 from statecast.discovery.table import Column, Table
 from statecast.discovery.times import choose_time, times_of
-from statecast.discovery.words import QUALITY, QUANTITY, VALUE, WRAPPER, Rank, leaf, says, words
+from statecast.discovery.words import FORMER, QUALITY, QUANTITY, VALUE, WRAPPER, Rank, leaf, says, words
 from statecast.formats.input.decoded import shown
 from statecast.formats.input.paths import OR
 from statecast.formats.input.values import matcher
@@ -69,6 +69,7 @@ def find_layout(documents: list[Document], format: str, choices: Choices, remark
         raise InputError(f"the messages of {choices.topic} have no array at {readings}: correct --readings")
     if readings:
         remarks.facts["Readings"] = f"several in a message, at {readings}"
+    _drop_former_states(table, choices, remarks)
     clock = choose_time(table, choices, remarks)
     numbers = _numbers(table, {*(clock.parts if clock else ()), *remarks.left_out}, choices)
     unread = (
@@ -116,6 +117,18 @@ def find_layout(documents: list[Document], format: str, choices: Choices, remark
         any(column.states for column in values) or odd >= max(3, table.rows / 200),
         is_stamped=clock is None and choices.time is None,
     )
+
+
+def _drop_former_states(table: Table, choices: Choices, remarks: Remarks) -> None:
+    """A change event repeats the state before it. Outside Debezium's, `before` may be a place, as of a filter."""
+    asked = [*(choices.values or ()), *(choices.sensor or ()), *(choices.time or ()), choices.field or ""]
+    for former, latter in FORMER.items():
+        pattern = re.compile(rf"((?:.*\.)?){former}\.")
+        if (former != "before" or "op" in table.columns) and not any(pattern.match(f"{path}.") for path in asked):
+            for path in list(table.columns):
+                if (match := pattern.match(path)) and f"{match[1]}{latter}.{path[match.end() :]}" in table.columns:
+                    del table.columns[path]
+                    remarks.left_out[match[1] + former] = "the state before the change"
 
 
 def _numbers(table: Table, taken: set[str], choices: Choices) -> list[Column]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from statecast.config.messages import EVERY
 from statecast.discovery.documents import Document, spaced
 from statecast.discovery.table import (
@@ -13,12 +15,13 @@ from statecast.discovery.table import (
     Column,
     Table,
     holds_readings,
+    is_tag,
     joined,
     looks_like_time,
     number_in,
     rows_of,
 )
-from statecast.discovery.words import RADIO, UNIT, Rank, leaf, rank_of, says
+from statecast.discovery.words import FORMER, RADIO, Rank, leaf, rank_of, says
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.input.paths import embedded, tags_in
 
@@ -52,16 +55,22 @@ def _measured(table: Table) -> list[Column]:
         column
         for column in table.columns.values()
         if column.is_own and (column.numeric or column.states) and not column.label and not _is_time(column)
-        if leaf(column.path).lower() not in UNIT  # OpenTelemetry writes that of a ratio as "1"
     ]
 
 
-def _cells(table: Table) -> int:
-    return sum(len(column.rows) for column in _measured(table))
+def _cells(table: Table) -> float:
+    """A number that never moves is more likely to describe the readings, as their interval does."""
+    return sum(len(column.rows) * (1 if _moves(column) else 0.1) for column in _measured(table))
+
+
+def _moves(column: Column) -> bool:
+    return len(column.states) > 1 or len(np.unique(column.numbers[np.isfinite(column.numbers)])) > 1
 
 
 def _is_time(column: Column) -> bool:
-    return looks_like_time(column.path, column.values[0])
+    """A place in a row has no name to go by."""
+    is_epoch = column.path.isdecimal() and any(1e9 < column.numbers[0] / 1000**n < 4e9 for n in range(4))
+    return is_epoch or looks_like_time(column.path, column.values[0])
 
 
 def _names_a_device(table: Table) -> bool:
@@ -82,7 +91,9 @@ def _collections(part: Any, path: str) -> Iterator[str]:
         for member in part.values():
             is_array = holds_readings(member) and not _are_labels(member)
             shapes[frozenset(member) if type(member) is dict else is_array] += 1
-        if (len(shapes) == 1 and next(iter(shapes)) and len(part) > 1) or all(map(_TIME_AS_KEY.fullmatch, part)):
+        are_alike = len(shapes) == 1 and next(iter(shapes)) and len(part) > 1
+        is_change = any(former in part and latter in part for former, latter in FORMER.items())
+        if (are_alike and not is_change) or all(map(_TIME_AS_KEY.fullmatch, part)):
             yield f"{path}.{EVERY}".lstrip(".")
         for key, member in part.items():
             if type(embedded(member)) in (dict, list) and (deeper := joined(path, key)):
@@ -90,9 +101,9 @@ def _collections(part: Any, path: str) -> Iterator[str]:
 
 
 def _are_labels(items: list[Any]) -> bool:
-    """Whether all are tags that hold words or whole numbers, as text."""
-    values = [value for item in items for _, value in tags_in([item])]
-    return len(values) == len(items) and all(type(one) is str and not number_in(one) % 1 > 0 for one in values)
+    """Whether all are tags that hold words or whole numbers."""
+    tags = [tag for item in items for tag in tags_in([item])]
+    return len(tags) == len(items) and all(is_tag(name, one) and not number_in(one) % 1 > 0 for name, one in tags)
 
 
 def _readings_if_any(content: Any, readings: str) -> list[Any]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from statecast.config.messages import KEY, OUTSIDE, is_path, path_keys
 from statecast.discovery.documents import Document
-from statecast.discovery.words import TIME, label_of, leaf, says
+from statecast.discovery.words import AN_ID, TIME, label_of, leaf, says
 from statecast.formats.input.decoded import Unreadable
 from statecast.formats.input.paths import OR, Around, embedded, lone_field, readings_at, tags_in
 from statecast.formats.input.values import STATES
@@ -32,6 +32,7 @@ class Column:
     is_own: bool  # in the reading itself, and not around it
     rows: list[int] = field(default_factory=list)
     values: list[Any] = field(default_factory=list)  # never null
+    is_tag: bool = False
 
     @cached_property
     def types(self) -> Counter[type]:
@@ -114,7 +115,8 @@ class Table:
         for place, (path, value) in enumerate(cells.items()):
             if value is not None and (path in self.columns or len(self.columns) < _MAX_COLUMNS):
                 if (column := self.columns.get(path)) is None:
-                    column = self.columns[path] = Column(path, place < own and path not in self._tags)
+                    tagged = path in self._tags
+                    column = self.columns[path] = Column(path, place < own and not tagged, is_tag=tagged)
                 column.rows.append(row)
                 column.values.append(value)
         return len(cells)
@@ -142,8 +144,8 @@ class Table:
         if len(abreast := [(path, array) for path, array in arrays if length and len(array) == length]) > 1:
             return [[*leaves, *((path, array[at]) for path, array in abreast)] for at in range(length)]
         for path, array in arrays:
-            if (tags := self._tags_in(path, array)) and len(tags) == len(array):
-                leaves += tags
+            leaves += (tags := self._tags_in(path, array))
+            if tags and (len(tags) == len(array) or all(type(one) is str and _is_text(one) for one in array)):
                 continue
             places = [int(at) for parent, _, at in self._wanted if parent == path and at.isdecimal()]
             if places and not holds_readings(array):
@@ -180,8 +182,8 @@ class Table:
         return leaves
 
     def _tags_in(self, path: str, array: list[Any]) -> Leaves:
-        """Those that are text, and whose names are words: `10:30` is no tag."""
-        named = [(name, value) for name, value in tags_in(array) if type(value) is str and _TAG_NAME.match(name)]
+        """Those whose names are words: `10:30` is no tag."""
+        named = [(name, value) for name, value in tags_in(array) if is_tag(name, value) and _TAG_NAME.match(name)]
         tags = [(inner, value) for name, value in named if (inner := joined(path, name))]
         self._tags.update(inner for inner, _ in tags)
         return tags
@@ -189,6 +191,11 @@ class Table:
     def _cannot_reach(self, name: str, why: str) -> None:
         if len(self.unreachable) < _MAX_AROUND:
             self.unreachable[name] = why
+
+
+def is_tag(name: str, value: Any) -> bool:
+    """Any other number under a name is a reading."""
+    return type(value) is str or (type(value) is int and label_of(name, is_whole=True) == AN_ID)
 
 
 def looks_like_time(path: str, value: Any) -> bool:

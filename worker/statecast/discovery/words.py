@@ -25,6 +25,8 @@ QUALITY = _set("q quality qc qos status code statuscode good valid")  # beside a
 UNIT = _set("unit units uom")
 PART = _set("channel ch chan port phase index idx register slot cell axis string")
 RADIO = _set("rx tx gateway gateways gws hotspots headers errors alarms logs")  # arrays about a message
+# A change event's keys for the state before and after it.
+FORMER = {"previous": "current", "old": "new", "old_state": "new_state", "OldImage": "NewImage", "before": "after"}
 SWITCH = _set("valve door window switch relay contact state open position setpoint mode lock gate damper")
 COUNTER = _set(
     "total totals count counts counter cumulative cum accumulated energy wh kwh mwh kvarh m3 odometer odo mileage"
@@ -51,9 +53,10 @@ _NO_NAME = _set(
     " error token password secret signature auth apikey event trace request correlation session transaction batch"
     " schema seq sequence packet frame"
 )
+AN_ID = "an id"
 _LABELS = {
     "a version": _set("version ver firmware fw"),
-    "an id": _set("id uid uuid guid serial sn imei iccid mac crc checksum nonce alias"),
+    AN_ID: _set("id uid uuid guid serial sn imei iccid mac crc checksum nonce alias"),
     "a sequence number": _set("seq seqno seqnum sequence fcnt msgid offset lsn"),
     "a position": _set("latitude longitude lon lng"),
     "a clock": _set("uptime"),
@@ -116,7 +119,7 @@ def label_of(name: str, is_whole: bool) -> str | None:
     if found[-2:] == ("f", "cnt") or (len(found) > 1 and found[0] in ("msg", "message", "frame") and last in _ID):
         last = "seq"
     label = next((label for label, names in _LABELS.items() if last in names), None)
-    return label if is_whole or label not in ("an id", "a sequence number", "a code") else None
+    return label if is_whole or label not in (AN_ID, "a sequence number", "a code") else None
 
 
 def is_steady(name: str) -> bool:

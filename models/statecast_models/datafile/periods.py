@@ -65,7 +65,7 @@ def numbered_columns(table: Table, days: Sequence[str], options: DataOptions) ->
 
 def _counts_a_days_parts(numbers: Floats) -> bool:
     """Or those of an unfinished day. A few, such as shifts or tariffs, may as well name sensors."""
-    return bool(_periods_a_day(numbers)) or (_run_from_one(numbers) and np.nanmax(numbers) > _MOST_SHIFTS)
+    return bool(_periods_a_day(numbers) or (_run_from_one(numbers) and np.nanmax(numbers) > _MOST_SHIFTS))
 
 
 def _run_from_one(numbers: Floats) -> bool:

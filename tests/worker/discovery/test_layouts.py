@@ -351,6 +351,21 @@ def test_a_tag_called_state_may_be_a_part_of_the_name(look):
     assert sorted(found.config.input.paths.sensor) == ["attributes.host", "attributes.state"], found.text
 
 
+@pytest.mark.parametrize("hosts", [1, 2])
+@pytest.mark.parametrize(("label", "parts"), [("device", "abcdef"), ("chip", "ab")])
+@pytest.mark.parametrize("in_array", [False, True])
+def test_a_label_that_only_some_metrics_have_is_a_part_of_their_names(look, hosts, label, parts, in_array):
+    records, truth = [], []
+    for r in plant({f"web-{n}": 60 for n in range(hosts)}, 2400):
+        for n, (metric, part) in enumerate([("load1", ""), ("load5", ""), *(("used", part) for part in parts)]):
+            labels = {"__name__": metric, "instance": r.sensor} | ({label: part} if part else {})
+            labels = [{"name": k, "value": v} for k, v in labels.items()] if in_array else labels
+            records.append(Record({"labels": labels, "timestamp": r.ms, "value": r.temp + 9 * n}))
+            truth.append((f"{r.sensor}/{part}".rstrip("/"), metric, r.s, r.temp + 9 * n))
+    found = look(records)
+    assert found.readings() == (sorted(truth), 0), found.text
+
+
 def test_a_lone_sensor_is_named_after_the_topic(look):
     readings = plant({"pump-1": 60}, 2400)
     found = look(

@@ -136,6 +136,12 @@ FRAMES = {"readings": "frames", "sensor": "writer", "values": "data.oil"}
         ),
         ({"readings": "*", "sensor": "$name", "values": "t"}, {"a": [{"t": 1}]}, [("a", "t", 1)]),
         ({"sensor": ["$key", "no"]}, {"no": 3, "value": 1}, [("keyed/3", "value", 1)]),
+        ({"sensor": ["site|$topic", "id|$key"]}, {"value": 1}, [("readings/keyed", "value", 1)]),
+        (
+            {"sensor": ["host", "disk|"]},
+            [{"host": "a", "disk": "b", "value": 1}, {"host": "a", "value": 2}],
+            [("a/b", "value", 1), ("a", "value", 2)],
+        ),
         ({"sensor": "$key", "time": "$timestamp"}, {"sensor": "x", "time": 5, "value": 1}, [("keyed", "value", 1)]),
         (
             {"sensor": "a|b.c", "values": "x|y"},

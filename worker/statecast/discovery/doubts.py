@@ -47,8 +47,8 @@ def check_times(tracks: list[Track], layout: Layout, are_local: bool, choices: C
         remarks.warnings.append(f"T{fact[1:]}. If so, have the sender write each reading's time.")
     elif len(gaps) >= 10 and (same := sum(map(_clashes, tracks)) / len(times)) > 0.1:
         mend = (
-            "If they are of different sensors, give --sensor with every path that tells them apart, and write A|B for"
-            " a path A that only some have."
+            "If they are of different sensors, give --sensor with every path that tells them apart, and a | after any"
+            " that only some have."
             if has_paths
             else ""
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from statecast.config.messages import KEY, MEMBER
 from statecast.discovery.table import Column, Table
-from statecast.discovery.words import AN_ID, PART, QUANTITY, Rank, leaf, rank_of, says, words
+from statecast.discovery.words import AN_ID, PART, QUANTITY, TAGS, Rank, leaf, rank_of, says, words
 from statecast.formats.input.paths import OR
 from statecast.formats.input.values import is_name
 from statecast_models.core.arrays import Floats, Ints
@@ -69,15 +69,14 @@ class Identities:
             joined = table.either(sorted(names, key=lambda one: (rank(one), -len(one.rows))))
             table.columns[joined.path] = joined
             taken |= set(joined.path.split(OR)) - {joined.path}
-        found = [
-            column
-            for column in table.columns.values()
-            if column.path not in taken and np.count_nonzero(self._shape[column.rows]) >= 0.6 * measured
-        ]
-        self._ranks = {column.path: rank(column) for column in found}
+        free = [column for column in table.columns.values() if column.path not in taken]
+        shares = {column: np.count_nonzero(self._shape[column.rows]) / max(measured, 1) for column in free}
+        self._optional = _optional_tags(shares)
+        found = [column for column in free if shares[column] >= 0.6 and column not in self._optional]
+        self._ranks = {column.path: rank(column) for column in (*found, *self._optional)}
         found.sort(key=lambda one: (self._ranks[one.path], -len(one.distinct), one.numeric, one.path != "sensor"))
         self.candidates = [one for one in found if self._ranks[one.path] < Rank.NEVER][:_MAX_TRIED]
-        self._codes = {column.path: column.codes(table.rows) for column in self.candidates}
+        self._codes = {column.path: column.codes(table.rows) for column in (*self.candidates, *self._optional)}
 
     def choose(self) -> list[Column]:
         """Empty if all seem to be one sensor's."""
@@ -103,6 +102,14 @@ class Identities:
                 if self._ranks[column.path] <= Rank.KEY and not _RANDOM.fullmatch(str(column.values[0])):
                     return [column]
         return chosen
+
+    def optional(self, chosen: list[Column]) -> list[Column]:
+        """The tags that only some readings have, and that tell those apart, as a disk's name does."""
+        found: list[Column] = []
+        for column in self._optional:
+            if not self._is_fleeting(column) and self._helps(column, [*chosen, *found]):
+                found.append(column)
+        return found
 
     def constant(self, but: list[Column]) -> Column | None:
         """The best name for the one sensor that there is."""
@@ -184,6 +191,15 @@ class Identities:
         regular = (gaps > 0) & (np.abs(gaps - usual) <= 0.3 * usual)
         roughness = np.abs(np.diff(self._value[rows]))[follows].mean()
         return _Sense(np.mean(gaps == 0), regular.mean(), roughness, len(rows) / (len(rows) - len(gaps)))
+
+
+def _optional_tags(shares: dict[Column, float]) -> list[Column]:
+    """Those that some of the readings lack, beside one that all have."""
+    parents = {one: one.path.removesuffix(leaf(one.path)) for one in shares if rank(one) < Rank.NUMBER}
+    tags = [one for one, parent in parents.items() if one.is_tag or words(parent)[-1] in TAGS]
+    whole = {parents[one] for one in tags if shares[one] >= 0.98 and rank(one) <= Rank.PLACE}
+    partial = [one for one in tags if 0 < shares[one] < 0.98 and parents[one] in whole]
+    return sorted(partial, key=lambda one: (rank(one), -shares[one]))[:_MAX_TRIED]
 
 
 def _medians(values: Ints, owners: Ints) -> Floats:

@@ -14,7 +14,7 @@ def sensor_and_field(
 ) -> tuple[list[str], str | None]:
     for option, paths in (("sensor", choices.sensor or ()), ("field", [choices.field] if choices.field else [])):
         for path in paths:
-            if path not in table.columns and not {*path.split(OR)} <= {*table.columns, TOPIC}:
+            if path not in table.columns and not {*path.split(OR)} <= {*table.columns, TOPIC, ""}:
                 raise InputError(
                     f"the messages have no {path} for --{option}: choose from {listing(table.columns, 20)}"
                 )
@@ -33,7 +33,9 @@ def sensor_and_field(
     places = {path: place for place, path in enumerate(table.columns)}
     # From the general to the particular, as in `north/3`.
     chosen.sort(key=lambda one: (one.is_own, one.path != KEY, one.numeric, len(one.distinct), places[one.path]))
-    sensor = list(choices.sensor or [column.path for column in chosen] or [TOPIC])
+    named = [*chosen, *(one for one in identities.candidates if one.path == name)]
+    optional = [column.path + OR for column in identities.optional(named) if column.path != name] if chosen else []
+    sensor = list(choices.sensor or [*(column.path for column in chosen), *optional] or [TOPIC])
     titles = {KEY: "the record's key", TOPIC: "the topic's name", MEMBER: "the member's name"}
     remarks.facts["Sensor"] = " and ".join(titles.get(path, path) for path in sensor)
     if name:
@@ -65,7 +67,7 @@ def _field(chosen: list[Column], candidates: list[Column], has_sensor: bool) -> 
         is_chosen = column in chosen
         if column.texts and (has_sensor or len(chosen) > is_chosen):
             is_named = says(leaf(column.path), FIELD) and words(column.path)[-1] in (*FIELD, "name", "id", "type")
-            is_named &= not says(column.path, UNIT)
+            is_named = (is_named and not says(column.path, UNIT)) or leaf(column.path) == "__name__"  # Prometheus'
             is_inner = column.is_own and is_chosen and words(column.path)[-1] in ("name", "n", "key", "tag")
             is_inner &= any(not one.is_own for one in chosen)
             if is_named or is_inner or (_names_quantities(column) and (is_chosen or leaf(column.path) == "name")):

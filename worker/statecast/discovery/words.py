@@ -24,6 +24,7 @@ WRAPPER = _set("double float int long decimal number")  # keys that give a value
 QUALITY = _set("q quality qc qos status code statuscode good valid")  # beside a value
 UNIT = _set("unit units uom")
 PART = _set("channel ch chan port phase index idx register slot cell axis string")
+TAGS = _set("tags labels attributes dimensions")
 RADIO = _set("rx tx gateway gateways gws hotspots headers errors alarms logs")  # arrays about a message
 # A change event's keys for the state before and after it.
 FORMER = {"previous": "current", "old": "new", "old_state": "new_state", "OldImage": "NewImage", "before": "after"}

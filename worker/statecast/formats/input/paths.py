@@ -62,7 +62,8 @@ class _Path:
         self._outside = sum(1 for _ in takewhile(OUTSIDE.__eq__, keys[:-1]))
         self.keys, self.name = keys[self._outside :], ".".join(keys)
         # The whole text comes first, since a key may have a bar in it.
-        self.others = [_Path(other) for other in text.split(OR)] if OR in text else []
+        self.others = [_Path(other) for other in text.split(OR) if other] if OR in text else []
+        self.is_optional = text.endswith(OR)  # as a part of a sensor's name
 
     def find(self, part: Any, around: Around = ()) -> Any:
         """In one reading, or failing that in what is around it."""
@@ -132,7 +133,7 @@ class Picker:
         self._values = [_Path(text) for text in paths.values]
         optional = paths.readings, paths.field, paths.date
         self._readings, self._field, self._date = (_Path(text) if text else None for text in optional)
-        self._of_record = {KEY, TOPIC}.intersection((*paths.sensor, paths.field))
+        self._of_record = {KEY, TOPIC}.intersection(OR.join((*paths.sensor, paths.field or "")).split(OR))
 
     @property
     def first_keys(self) -> set[str]:
@@ -199,10 +200,12 @@ class Picker:
         parts = [path.find(reading, around) for path in self._sensor]
         if ABSENT not in parts:
             return "/".join(map(read_name, parts))
-        if parts.count(ABSENT) < len(parts):
-            missing = self._sensor[parts.index(ABSENT)].name
-            raise Unreadable("bad_sensor", f"there is no {shown(missing)}, which is a part of input.paths.sensor")
-        return ABSENT
+        if parts.count(ABSENT) == len(parts):
+            return ABSENT
+        for path, part in zip(self._sensor, parts, strict=True):
+            if part is ABSENT and not path.is_optional:
+                raise Unreadable("bad_sensor", f"there is no {shown(path.name)}, which is a part of input.paths.sensor")
+        return "/".join(read_name(part) for part in parts if part is not ABSENT)
 
     def _sensor_of_key(self, message: Message) -> object:
         if message.key is None:

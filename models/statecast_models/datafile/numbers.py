@@ -23,6 +23,7 @@ BLANKS = frozenset(["", "-", "--", "?", "NA", "N/A", "#N/A", "<NA>", "NaN", "NAN
 BLANKS |= {blank.lower() for blank in BLANKS}
 
 _FLAGS = {"true": 1.0, "yes": 1.0, "on": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "off": 0.0, "n": 0.0}
+_FLAGS |= {"open": 1.0, "closed": 0.0}
 _BLOCK = 500_000
 _DRESSED = re.compile(r"([-+(]?)[$€£]? ?([\d.,][\d.,' ]*?(?:[eE][-+]?\d+)?) ?(?:[%$€£]|°[CF]?)?([-)]?)")
 _SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {

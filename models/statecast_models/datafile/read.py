@@ -121,9 +121,22 @@ def _read(tables: list[Table], options: DataOptions, report: Report, label: str)
         report.note("Fields", *targets, flag=None if options.fields else "--fields")
     if len(targets) < len(fields):
         report.note("Known ahead", *(name for name in fields if name in options.inputs))
+        _tell_whose_inputs(readings.series, options.inputs, report)
     first, last = clock.format_times(readings.time[[0, -1]])
     report.note(f"Read {len(readings):,} readings of {len(readings.series):,} series, from {first} to {last}")
     return Dataset(readings, report)
+
+
+def _tell_whose_inputs(series: Sequence[Series], inputs: Sequence[str], report: Report) -> None:
+    forecast = {one.sensor for one in series if one.field not in inputs}
+    for name in inputs:
+        having = sorted(one.sensor for one in series if one.field == name)
+        lacking = sorted(forecast - set(having))
+        if lacking and len(having) == 1:
+            report.note(f"Given the {quote(name)} of {quote(having[0])}, for want of their own", *lacking)
+        elif lacking and having:
+            why = f"as each of {listing(having, 3)} has one (keep only one of those in the data)"
+            report.note(f"Forecast without {quote(name)}, {why}", *lacking)
 
 
 def _warn_of_rivals(readings: Readings, report: Report) -> None:

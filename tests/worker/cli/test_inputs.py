@@ -43,6 +43,27 @@ def test_a_backtest_says_that_it_was_given_the_true_inputs(frame, statecast):
     assert "Known ahead" in statecast("backtest", "pretrained", "data.csv", "--inputs", "temp")[1]
 
 
+def test_holidays_with_no_time_zone_are_said_to_begin_in_utc(frame, statecast):
+    command = "forecast", "pretrained", "data.csv", "--holidays", "AU-VIC"
+    assert "midnight in UTC" in statecast(*command)[2]
+    assert "midnight in UTC" not in statecast(*command, "--timezone", "Australia/Melbourne")[2]
+
+
+@pytest.mark.parametrize(
+    ("stations", "words"),
+    [(["w1"], "Given the 'temp' of 'w1', for want of their own: 'm'"), (["w1", "w2"], "Forecast without 'temp', as")],
+)
+def test_the_report_says_whose_input_a_sensor_gets(frame, statecast, stations, words):
+    parts = [frame[["load"]].assign(sensor="m"), *(frame[["temp"]].assign(sensor=name) for name in stations)]
+    pd.concat(parts).to_csv("several.csv")
+    assert words in statecast("forecast", "pretrained", "several.csv", "--inputs", "temp")[2]
+
+
+def test_a_flag_may_be_open_or_closed(frame):
+    model, worded = api.pretrained(inputs=["open"]), frame["open"].map({True: "Open", False: "closed"})
+    assert model.forecast(frame.assign(open=worded)).equals(model.forecast(frame))
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

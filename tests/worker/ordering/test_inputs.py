@@ -74,6 +74,13 @@ def test_a_field_is_an_input_only_for_the_sensors_whose_entry_says_so():
     assert [rules.is_input(("", sensor, "temp")) for sensor in ("tank", "meter", "pump")] == [False, True, False]
 
 
+@pytest.mark.parametrize("filter", [{"fields": ["load"]}, {"exclude_fields": ["t*"]}])
+def test_a_filter_that_drops_an_input_is_refused(filter):
+    with pytest.raises(InputError, match="drops the input 'temp'"):
+        rules_for(input=filter, model={"inputs": ["temp"]})
+    assert rules_for(input=filter, model={"inputs": [{"topic": "weather", "field": "temp"}]}).is_on
+
+
 def test_an_input_that_never_comes_is_named_with_the_fields_that_do(caplog):
     desk = Desk(model={"step": "10s", "inputs": [{"sensor": "weather", "field": "temp"}]})
     desk.send([Sent(0, "weather", 0, field="temperature"), Sent(0, "weather", 0, field="wind"), Sent(0, "meter", 0)])

@@ -129,6 +129,31 @@ def test_a_weather_feed_on_its_own_topic_reaches_every_partition_as_it_stood(new
     assert compare(pipeline.published(), ordered.offline(pipeline)) == EXACT
 
 
+def latest_known(pipeline):
+    """For each reading, how many hours after it the input was known."""
+    ThreadWorker(pipeline)
+    ordered.drain(pipeline)
+    decoded = ordered.read_ordered(pipeline, ["temp"])
+    assert (decoded.known.end > decoded.known.start).all()
+    return ((decoded.known.time[decoded.known.end[:, 0] - 1] - decoded.time) // 3_600_000_000).tolist()
+
+
+def test_a_reading_knows_the_input_that_follows_it_in_its_message(new_pipeline):
+    pipeline = new_pipeline(model={"path": None, "step": "1h", "inputs": ["temp"]}).create_input()
+    pipeline.write([Message("m", step, {"load": 1, "temp": step}).encode() for step in range(8)])
+    assert latest_known(pipeline) == [0] * 8
+
+
+def test_send_writes_inputs_ahead_of_the_readings(new_pipeline, statecast, tmp_path, monkeypatch):
+    monkeypatch.setattr("statecast.operations.send._CHUNK", 12)
+    pipeline = new_pipeline(model={"path": None, "step": "1h", "horizon": 3, "inputs": ["temp"]}).create_input()
+    rows = [f"2026-03-01T{hour:02}:00Z,{hour % 5 if hour < 20 else ''},{hour % 7}" for hour in range(24)]
+    (data := tmp_path / "meter.csv").write_text("\n".join(["time,load,temp", *rows]))
+    assert statecast("send", data, "--config", pipeline.config_file())[0] == 0
+    ahead = latest_known(pipeline)
+    assert (len(ahead), min(ahead) >= 3) == (20, True)
+
+
 def test_a_source_that_gains_a_partition_is_merged_with_it_at_once(new_pipeline, verdict):
     pipeline = new_pipeline(partitions=1, input={"rekey": True}).create_input()
     worker = ThreadWorker(pipeline)

@@ -201,6 +201,18 @@ def test_a_time_without_an_offset_is_in_the_zone_of_its_series_entry():
     assert (decoded.fold // 3_600_000_000).tolist() == [0, 0, 1, 0, 0, 0]
 
 
+def test_an_inputs_time_without_an_offset_is_in_the_zone_of_the_entry_that_names_it():
+    inputs = ["open", {"sensor": "sky", "field": "temp"}]
+    config = Config(models=[{"sensors": "meter", "fields": "load", "timezone": "Asia/Tokyo", "inputs": inputs}])
+    names = [("sky", "temp"), ("meter", "open"), ("sky", "wind"), ("door", "open")]
+    texts = [
+        json.dumps({"sensor": sensor, "time": "2026-03-01T09:00", "values": {field: 1}}) for sensor, field in names
+    ]
+    decoder = decoder_for_models(config, Models.open(config).of_entry)
+    decoded = decoder.decode(batch_of([(None, text.encode(), 0) for text in texts]), 100)
+    assert [format_time(time)[11:16] for time in decoded.time.tolist()] == ["00:00", "00:00", "09:00", "09:00"]
+
+
 def test_the_limit_counts_every_models_series_and_a_cut_horizon_is_said_once(caplog):
     bench = bench_for([TANKS, METERS | {"horizon": "20d"}], limits={"max_series": 3})
     for hours in ((0, 2), (2, 4)):
@@ -307,7 +319,7 @@ def test_check_names_what_matches_nothing(new_pipeline, statecast):
         TANKS | {"counters": ["valeu"], "aggregate": None},
         {"sensors": "metre*"},
         {"sensors": "*0", "fields": "value", "horizon": "100d"},
-        {"sensors": "fan*"},
+        {"sensors": "fan*", "holidays": "DE"},
         {"sensors": "pump*", "fields": "rmp"},
         {"sensors": "pump1", "fields": ["load", "lod"], "inputs": ["tmp", {"sensor": "sky", "field": "sun"}]},
     ]
@@ -320,6 +332,7 @@ def test_check_names_what_matches_nothing(new_pipeline, statecast):
         "models.2: A horizon of 100d is over 1,024 steps of 15min",
         "models.3 takes none of those series: models.2 comes first and takes 'value' of 'fan0'",
         "models.4 takes none of those series: its sensors have no field 'rmp'. Did you mean 'rpm'?",
+        "models.3: holidays begin at midnight in UTC: set models.3.timezone",
         "models.5.fields names 'lod'",
         "models.5: the input 'tmp' matches no field of 'pump1'. Did you mean 'temp'?",
         "models.5: the input 'sun' has no reading of 'sky'",

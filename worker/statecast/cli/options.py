@@ -28,6 +28,7 @@ DataFiles = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Files 
 DeviceChoice = Annotated[Device, typer.Option(help="Where the network runs.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL", help="A model's folder, or the word `pretrained`.")]
 INPUTS_HELP = "Fields that are known ahead, such as a weather forecast or a schedule. They are not forecast."
+HOLIDAYS_IN_UTC = "Holidays begin at midnight in UTC: give --timezone for the local one."
 HOLIDAYS_HELP = "Whose public holidays to expect, as in DE or AU-VIC. Their dates are those of --timezone."
 
 
@@ -154,6 +155,8 @@ class PretrainedFlags:
                 for name in ("quantiles", "seasons", "counters", "inputs")
                 if name in given
             }
+            if self.holidays and not (flags.timezone or like):
+                say(HOLIDAYS_IN_UTC)
             grid = {name: value for name in ("step", "timezone") if (value := getattr(flags, name))}
             return shipped.pretrained(None, **(settings_like(like) if like else {}) | grid | given | lists)
         if others := given.keys() - {"inputs"}:

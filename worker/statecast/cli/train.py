@@ -9,6 +9,7 @@ import typer
 
 from statecast.cli.options import (
     HOLIDAYS_HELP,
+    HOLIDAYS_IN_UTC,
     INPUTS_HELP,
     DataFiles,
     DataFlags,
@@ -66,6 +67,8 @@ def train(
     overrides = {"horizon": horizon, "seed": seed, "step": flags.step, "timezone": flags.timezone}
     foresight = {"inputs": split_names(inputs), "holidays": holidays}
     settings = load_recipe(recipe, overrides | foresight, init.settings if init else None)
+    if settings.holidays and settings.timezone == "UTC" and not flags.timezone:
+        say(HOLIDAYS_IN_UTC)
     ends = [parse_time(text, settings.timezone) if text else None for text in (train_until, validate_until)]
     folder.check_destination(out)
     log = EventLog(logdir, out) if logdir else None

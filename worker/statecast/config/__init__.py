@@ -212,6 +212,15 @@ class Config(BaseSettings):
         """The place in `entries` of the one that takes this series."""
         return next((place for place, one in enumerate(self.models) if one.takes(sensor, field)), len(self.models))
 
+    def entry_with_input(self, sensor: str, field: str) -> int | None:
+        """The place of the first entry that names this series among its `inputs`."""
+        taker = self.entry_of(sensor, field)
+        for place, entry in enumerate(self.entries):
+            is_own = place == taker or (place < taker and self.models[place].takes_sensor(sensor))
+            if any(one.field == field and (one.sensor == sensor if one.sensor else is_own) for one in entry.inputs):
+                return place
+        return None
+
     def entry_name(self, place: int) -> str:
         return f"models.{place}" if place < len(self.models) else "model"
 

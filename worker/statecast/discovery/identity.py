@@ -61,7 +61,7 @@ class Identities:
             numbers = np.nan_to_num(column.numbers, posinf=0, neginf=0).clip(-1e30, 1e30)
             self._shape[column.rows], self._value[column.rows] = number, numbers / (numbers.std() or 1)
         taken = taken | {ordered[number - 1].path for number in np.unique(self._shape) if number}
-        measured = np.count_nonzero(self._shape)
+        measured = int(np.count_nonzero(self._shape))
         # Messages of different makers name their sensors under different keys.
         names = [one for one in table.columns.values() if one.path not in taken and rank(one) <= Rank.ID]
         names = [one for one in names if self._shape[one.rows].any() and len(one.distinct) < len(one.rows)]
@@ -70,7 +70,7 @@ class Identities:
             table.columns[joined.path] = joined
             taken |= set(joined.path.split(OR)) - {joined.path}
         free = [column for column in table.columns.values() if column.path not in taken]
-        shares = {column: np.count_nonzero(self._shape[column.rows]) / max(measured, 1) for column in free}
+        shares = {column: int(np.count_nonzero(self._shape[column.rows])) / (measured or 1) for column in free}
         self._optional = _optional_tags(shares)
         found = [column for column in free if shares[column] >= 0.6 and column not in self._optional]
         self._ranks = {column.path: rank(column) for column in (*found, *self._optional)}

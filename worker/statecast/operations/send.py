@@ -1,6 +1,7 @@
 """Readings into the input topic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import orjson
@@ -9,6 +10,7 @@ from statecast.config import Config, LimitsConfig
 from statecast.formats.input.decoded import shown
 from statecast.formats.input.values import MAX_NAME, is_name
 from statecast.kafka.client import Outgoing, Writer
+from statecast_models.core.arrays import Flags
 from statecast_models.core.clock import format_times
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings, Series
@@ -26,14 +28,21 @@ def send_readings(
     max_fields = _fields_that_fit(readings.series, config.limits)
     numbers: dict[str, int] = {}
     sensors = np.array([numbers.setdefault(series.sensor, len(numbers)) for series in readings.series], np.int64)
-    sent = 0
-    for start in range(0, len(readings), _CHUNK):
-        part = readings[start : start + _CHUNK]
+    is_input = np.array([config.entry_with_input(*series) is not None for series in readings.series], np.bool_)
+    sent = done = 0
+    for part in _inputs_first(readings, is_input[readings.index]):
         keys, values = _messages(part[np.lexsort((sensors[part.index], part.time))], max_fields)
         writer.write([Outgoing(topic, None, keys, values)])
-        sent += len(keys)
-        progress(start + len(part))
+        sent, done = sent + len(keys), done + len(part)
+        progress(done)
     return sent
+
+
+def _inputs_first(readings: Readings, is_input: Flags) -> Iterator[Readings]:
+    """In chunks, with the inputs one ahead: a worker gives a reading only those that came before it."""
+    chunks = [slice(start, start + _CHUNK) for start in range(0, len(readings), _CHUNK)]
+    for behind, ahead in pairwise([slice(0), *chunks, slice(0)]):
+        yield from filter(len, (readings[ahead][is_input[ahead]], readings[behind][~is_input[behind]]))
 
 
 def _fields_that_fit(series: Sequence[Series], limits: LimitsConfig) -> int:

@@ -66,7 +66,8 @@ class SourceDecoder:
                 messages = min(messages, int(places[done]))
 
         message, *others = map(np.concatenate, zip(*columns, strict=True))
-        order = np.argsort(message, kind="stable")[: np.count_nonzero(message < messages)]
+        # A message's inputs go first, so that its readings know them whatever the order of its fields.
+        order = np.argsort(2 * message + (others[0] >= 0), kind="stable")[: np.count_nonzero(message < messages)]
         row, time, fold, value, homes = (column[order] for column in others)
         arrivals = Arrivals(message[order], merged.stamp[message[order]], row, time, fold, value)
         return Read(messages, arrivals, homes, rejections, np.concatenate(filtered))

@@ -8,6 +8,7 @@ import numpy as np
 from statecast.config import Config
 from statecast.config.messages import InputConfig
 from statecast.config.model import InputRef
+from statecast.formats.input.values import matcher
 from statecast.ordering.layout import NEVER, RULE
 from statecast.recovery.ordered import require_own_names
 from statecast_models.core.arrays import Records
@@ -48,6 +49,9 @@ class Rules:
         self._own = [{(self._topic(one), one.field) for one in refs if not one.sensor} for refs in self.sources]
         if self.is_on:
             require_own_names(config, self.feeds)
+        is_read = matcher(config.input.fields, config.input.exclude_fields) or bool
+        if lost := [one.field for refs in self.sources for one in refs if not (self._topic(one) or is_read(one.field))]:
+            raise InputError(f"input.fields or input.exclude_fields drops the input {lost[0]!r}: let it pass")
 
     def name_of(self, source: InputRef, sensor: str) -> InputName:
         return self._topic(source), source.sensor or sensor, source.field

@@ -20,7 +20,7 @@ def sample(times: Ints, values: Floats, time: int, length: int, how: Any, out: F
     A number lies on the line between its points, and a flag stands until its next. The last point stands for one more
     interval, and for a day at most.
     """
-    is_number, spans = how
+    is_number, spans = how[0] and not how[1], how[1]  # a flag's mean over a span is a number too
     count, after, high = len(times), 0, len(times)  # `after` is the first point that is later than the step
     while after < high:
         middle = (after + high) // 2
@@ -54,13 +54,22 @@ def _at(times: Ints, values: Floats, after: int, then: int, length: int, is_numb
 
 @part
 def _mean(times: Ints, values: Floats, after: int, then: int, length: int) -> float:
-    """Of the points within the step, if there are several."""
-    first = end = after - 1 if after and times[after - 1] == then else after
-    total = 0.0
-    while end < len(times) and times[end] < then + length:
-        total += values[end]
-        end += 1
-    return total / (end - first) if end - first > 1 else np.nan
+    """Over the step, each point standing until the next. NaN unless a flag has a point in it, or a number two."""
+    value, since, at = _at(times, values, after, then, 0, False), then, after
+    total, covered, is_flag = 0.0, 0, value == 0 or value == 1
+    while True:
+        if at < len(times):
+            until = min(times[at], then + length)
+        else:
+            until = min(times[at - 1] + min(times[at - 1] - times[max(at - 2, 0)], DAY), then + length) if at else 0
+        if until > since and not np.isnan(value):
+            total, covered = total + value * (until - since), covered + until - since
+        if at == len(times) or times[at] >= then + length:
+            break
+        value, since, at = values[at], times[at], at + 1
+        is_flag = is_flag and (value == 0 or value == 1)
+    points = at - after + (after > 0 and times[after - 1] == then)
+    return total / covered if covered and points > (0 if is_flag else 1) else np.nan
 
 
 @part

@@ -23,6 +23,8 @@ def _sample(times, values, time, length, how, out):
         pytest.param({60: 5}, True, False, [NAN, NAN, 5, NAN, NAN], id="a lone point"),
         pytest.param({-30: 2, 0: 3, 900: 9}, True, False, [3, NAN, NAN, NAN, NAN], id="a hole"),
         pytest.param({0: 1, 10: 2, 20: 6, 30: 8, 60: 2}, True, True, [3, 8, 2, NAN, NAN], id="the mean of a span"),
+        pytest.param({-5: 0, 6: 1, 75: 0, 84: 1, 87: 0}, True, True, [0.8, 1, 0.6, 0, NAN], id="a flag's share"),
+        pytest.param({0: 2, 3: 12, 27: 2, 30: 5}, True, True, [10, 5, NAN, NAN, NAN], id="uneven points in a span"),
         pytest.param({}, True, False, [NAN] * 5, id="nothing"),
     ],
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -31,7 +31,13 @@ def decoder_in_zones(config: Config, zones: list[str], reach: int = 0) -> Decode
     """As `decoder_for`, with a zone for each of `config.entries`."""
     if len(set(zones)) == 1:
         return decoder_for(config, zones[0], reach)
-    return _InOwnZones(decoder_for(config, clock.UNDECIDED, reach), zones, config.entry_of)
+    return _InOwnZones(decoder_for(config, clock.UNDECIDED, reach), zones, partial(_entry_with_zone, config))
+
+
+def _entry_with_zone(config: Config, sensor: str, field: str) -> int:
+    """An input keeps the time of the series that take it."""
+    naming = config.entry_with_input(sensor, field)
+    return config.entry_of(sensor, field) if naming is None else naming
 
 
 class _InOwnZones:

@@ -37,6 +37,8 @@ def check_entries(
         name, series = config.entry_name(place), sorted({one for _, one, _ in own[place]})
         example = f"{series[0].field} of {series[0].sensor}" if series else ""
         rows.append((name, model.fingerprint, f"{len(series):,}", example))
+        if entry.holidays and "timezone" not in entry.model_fields_set:
+            yield Finding("warning", f"{name}: holidays begin at midnight in UTC: set {name}.timezone")
         if series:
             yield from _names(name, entry, series)
             yield from _own_inputs(name, config, entry.sources_of(model.inputs), series, seen)

@@ -48,6 +48,23 @@ def test_history_that_is_replayed_to_a_waiting_worker_is_not_overtaken_by_the_wa
     assert steps(desk.passed) == STEPS
 
 
+@pytest.mark.parametrize(("delay", "by"), [(2, 3), (100, 8)])
+def test_a_sensor_with_a_slow_clock_holds_no_valve_up(delay, by):
+    desk = Desk(input={"lateness": "10min"}, **VALVES)
+    for second in range(7200 - 10, 7200 + by):
+        valve = [Sent(second, "valve", second - delay)] if second == 7200 else []
+        desk.send(valve), desk.send([Sent(second, "slow", second - 3600)]), desk.tick(second + 0.5)
+    assert steps(desk.passed)[-1][:2] == (120, 1)
+
+
+def test_a_valve_on_the_slow_clock_keeps_to_it():
+    desk = Desk(**VALVES)
+    for second in range(3600, 3730):
+        valve = [Sent(second, "valve", 0)] if second == 3600 else []
+        desk.send([Sent(second, "slow", second - 3600), *valve]), desk.tick(second + 0.5)
+    assert steps(desk.passed) == STEPS[:3]
+
+
 def test_a_late_change_counts_from_the_next_step_and_an_outdated_one_not_at_all():
     desk = Desk(**VALVES)
     desk.send([Sent(0, "valve", 0, 1.0), Sent(125, "valve", 50, 2.0), Sent(190, "valve", 20, 3.0)])

@@ -323,7 +323,9 @@ def test_check_names_what_matches_nothing(new_pipeline, statecast):
         {"sensors": "pump*", "fields": "rmp"},
         {"sensors": "pump1", "fields": ["load", "lod"], "inputs": ["tmp", {"sensor": "sky", "field": "sun"}]},
     ]
-    code, report, _ = statecast("check", "-c", pipeline.config_file(models=entries, input={"fields": ["*", "valve"]}))
+    watches = [{"name": "quiet", "sensors": "tank*", "silent_for": "5min"}]
+    file = pipeline.config_file(models=entries, input={"fields": ["*", "valve"], "lateness": "5min"}, watches=watches)
+    code, report, _ = statecast("check", "-c", file)
     assert code == 0, report
     for warning in (
         "models.0.counters names 'valeu', which none of its series has. Did you mean 'value'?",
@@ -337,6 +339,7 @@ def test_check_names_what_matches_nothing(new_pipeline, statecast):
         "models.5: the input 'tmp' matches no field of 'pump1'. Did you mean 'temp'?",
         "models.5: the input 'sun' has no reading of 'sky'",
         "model.bounds names 'spar'",
+        "the watch 'quiet' may fire while 'tank0' reports, whose forecasts can be 5min apart by input.lateness",
         "input.fields names 'valve'",
     ):
         assert warning in report

@@ -54,6 +54,13 @@ def test_the_time_to_a_limit_counts_down_whatever_the_sensors_clock(new_desk, st
     assert (state(desk)["firing"], state(desk)["seconds_to_limit"]) == (True, 0)
 
 
+@pytest.mark.parametrize(("step", "left"), [(-2, 60), (-(10**6), None)])
+def test_within_counts_from_the_publication(new_desk, step, left):
+    desk = new_desk(watches=[{"name": "w", "above": 90, "within": "1min"}])
+    desk.add(message(step=step, median=[0, 0, 95]), published=NOW)
+    assert (state(desk)["firing"], state(desk)["seconds_to_limit"]) == (left is not None, left)
+
+
 def test_a_series_that_hovers_at_its_limit_fires_once(new_desk):
     desk, chance = new_desk(watches=[{"name": "w", "above": 90}]), random.Random(1)
     firing = course(desk, [message(step=step, median=[chance.gauss(89.7, 0.5)], band=2) for step in range(300)])

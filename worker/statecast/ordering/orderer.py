@@ -110,9 +110,14 @@ class Orderer:
         own, rules, lag = series["record"][rows], self._table[series["entry"][rows]], np.zeros(len(rows), np.int64)
         (first, then), (last, now) = self._replayed[0], self._replayed[-1]
         if self.clock - last < _QUIET:
+            lateness = rules["lateness"] + rules["late_steps"] * rules["step"]
             is_its_own = (now == 0) | (now >= own["latest"] - rules["hold"] - DAY)  # or a clock that is far behind
-            then = min(then, now) if first >= self.clock - _QUIET else 0
-            behind = self.clock - then + rules["lateness"] + rules["late_steps"] * rules["step"]
+            is_settled = first >= self.clock - _QUIET and then > 0
+            if is_settled and abs(now - then) <= 2 * (last - first) and last > first:
+                # They go no faster than we do, so they are of a slow clock, which a fresher change does not share.
+                is_its_own &= 2 * (own["lag"] - lateness) > self.clock - now
+            is_its_own &= (now == 0) | (own["lag"] - lateness > _HISTORY)
+            behind = self.clock - (min(then, now) if is_settled else 0) + lateness
             lag = np.minimum(own["lag"], behind) * is_its_own
         moved = rows[lag < own["lag"]]
         series["record"]["lag"][rows], series["due"][moved] = lag, 0

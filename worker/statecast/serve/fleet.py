@@ -8,7 +8,7 @@ import numpy as np
 from statecast.config import Config
 from statecast.serve.columns import KEPT, Columns
 from statecast.serve.history import History
-from statecast.serve.watching import Watching
+from statecast.serve.watching import Watching, began
 from statecast_models.core.arrays import Flags, Ints, Records
 from statecast_models.core.kernels import bare_kernel
 
@@ -120,8 +120,6 @@ def _advance(latest: Records, rows: Ints, facts: Records, is_taken: Flags) -> No
             # An aggregated step is published once it is over. Any longer after its origin, it is from a backlog.
             is_prompt = published <= origin + 2 * step and not fact["held"]
             own["heard"] = published if is_prompt else min(origin, published)
-        # Times from a replayed file, or from a clock that is wrong, cannot be compared with ours.
-        is_current = origin - step <= published <= origin + step * (fact["horizon"] + 1)
-        own["began"] = origin if is_current else published
+        own["began"] = began(fact)
         own["origin"], own["step"], own["published"], own["anomaly"] = origin, step, published, fact["anomaly"]
         own["partition"], own["warm"], own["is_used"] = fact["partition"], fact["warm"], True

@@ -91,7 +91,8 @@ def _judge_limit(
         worst, worst_at, first = -math.inf, 1, -1
         if math.isfinite(fact["reading"]):
             worst, first = sign * fact["reading"], 0 if sign * fact["reading"] > limit else -1
-        for ahead in range(1, int(max(min(within / fact["step"] + 1e-9, fact["horizon"]), 1)) + 1):
+        reach = within + max(fact["published"] - began(fact), 0.0)  # an aggregated step is published once it is over
+        for ahead in range(1, int(max(min(reach / fact["step"] + 1e-9, fact["horizon"]), 1)) + 1):
             value = sign * (numbers[under + ahead] + weight * (numbers[over + ahead] - numbers[under + ahead]))
             if value > worst:
                 worst, worst_at = value, ahead
@@ -101,6 +102,13 @@ def _judge_limit(
         margin = half_band if highest != lowest else _MARGIN * abs(limit)
         state["value"], state["lead"] = sign * worst, first * fact["step"] if first >= 0 else math.nan
         _settle(state, fact, every, first >= 0, worst <= limit - margin)
+
+
+@part
+def began(fact: np.void) -> float:
+    """The wall clock's time that `origin` stands for. That of a replayed file or a wrong clock is not ours."""
+    origin, step, published = fact["origin"], fact["step"], fact["published"]
+    return float(origin if origin - step <= published <= origin + step * (fact["horizon"] + 1) else published)
 
 
 @part

@@ -43,6 +43,7 @@ def check_entries(
             yield from _names(name, entry, series)
             yield from _own_inputs(name, config, entry.sources_of(model.inputs), series, seen)
             yield from _fit(name, entry, model, series, own[place])
+            yield from _silences(config, model, series)
         elif isinstance(entry, ModelEntry):
             yield Finding("warning", f"{name} takes none of those series: {_why_idle(config, entry, places)}")
     if config.models:
@@ -101,6 +102,21 @@ def _own_inputs(
     for source in sources:
         if source.source(config.input) is config.input:
             yield from missing_input(name, source, {source.sensor or one.sensor for one in series}, seen)
+
+
+def _silences(config: Config, model: Model, series: list[Series]) -> Iterator[Finding]:
+    """`serve` hears a sensor only by its forecasts."""
+    grid, lateness = model.spec.grid, config.input.lateness
+    waits = {"its aggregate": grid.step} if grid.aggregate and grid.step else {}
+    waits |= {"input.lateness": lateness} if isinstance(lateness, timedelta) else {}
+    gap = sum(waits.values(), timedelta())
+    for watch in config.watches:
+        if watch.silent_for and watch.silent_for <= gap and (some := [one for one in series if watch.takes(*one)]):
+            yield Finding(
+                "warning",
+                f"the watch {watch.name!r} may fire while {some[0].sensor!r} reports, whose forecasts can be"
+                f" {format_duration(gap)} apart by {' and '.join(waits)}: raise its silent_for",
+            )
 
 
 def _fit(

@@ -17,7 +17,9 @@ _DATE_AND_HOUR = re.compile(
     r"(?:(?:[ T_:/-]+|(?<=日))(?:HE? ?)?(\d\d?(?:h\d\d)?|\d{4})(?:[hABXx*時时시]|(Z))?|(?<=\d{8})(\d\d(?::\d\d|\d\dZ)))"
 )
 # What parts the two ends of an interval. A bare hyphen may begin an offset, so the whole column decides on that.
-_UNTIL = re.compile(r"\s(?:-|to|bis)\s|[\u2013\u2014~]|/(?=\d{4}-\d\d-|P)")
+_UNTIL = re.compile(
+    r"\s(?:-|to|bis)\s|[\u2013\u2014~\uff5e]|-(?=\d\d?:\d\d ?[AaPp][Mm])(?<=[\dMm]-)(?<![-/]\d\d-)|/(?=\d{4}-\d\d-|P)"
+)
 
 _MONTHS = "january february march april may june july august september october november december"
 MONTH_OF = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
@@ -36,8 +38,17 @@ def interval_start(text: str) -> str:
         return text
     start, end = text[: until.start()].rstrip(), text[until.end() :].lstrip()
     if ":" in start:
-        return start
+        return start + _half_of_day(start, end)
     return text if sum(map(str.isdecimal, start)) < 4 else f"{start} {end}" if re.match(r"\d\d?:\d\d", end) else start
+
+
+def _half_of_day(start: str, end: str) -> str:
+    """What the start of `11:00 - 1:00 PM` leaves unsaid."""
+    first, last = re.search(r"(\d\d?):(\d\d)(:\d\d)?$", start), re.fullmatch(r"(\d\d?):(\d\d)\S* ?([AaPp])[Mm]", end)
+    if not (first and last) or int(first[1]) > 12:
+        return ""
+    crosses_twelve = (int(first[1]) % 12, first[2]) > (int(last[1]) % 12, last[2])
+    return " PM" if (last[3] in "Pp") != crosses_twelve else " AM"
 
 
 def split_halves(text: str) -> tuple[str, str]:

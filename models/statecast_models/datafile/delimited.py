@@ -75,16 +75,32 @@ def _read_table(
     for _ in range(starts[header.body]):
         text.readline()
     as_text = {name for name, column in cells.items() if _is_text(name, column, options)}
-    frame, too_long = _read_body(text, header, separator, mark, as_text, starts[header.body])
+    typed = as_text | {header.columns[-1]} if separator == " " else as_text  # which tells NA from no cell
+    frame, too_long = _read_body(text, header, separator, mark, typed, starts[header.body])
     if numbers:
         frame.index, too_long = pd.Index(np.take(numbers, frame.index - 1)), [numbers[at - 1] for at in too_long]
     if too_long:
         example = f"{source.label} line {min(too_long)}"
         values = len(too_long) * (len(header.columns) - len(as_text))
         report.lose("Rows with more cells than the header", len(too_long), example, values=values)
+    if separator == " " and len(header.columns) > 2:
+        frame = _without_short_rows(frame, source, report)
     if frame.empty:
         raise NotATable(f"{source.label} has no row that fits its header")
     return Table(frame, [replace(source, zone=header.zone)], [len(frame)], mark)
+
+
+def _without_short_rows(frame: pd.DataFrame, source: Source, report: Report) -> pd.DataFrame:
+    """Between spaces, nothing shows which cell is the blank one."""
+    last, before = frame.iloc[:, -1], frame.iloc[:, -2]
+    is_short = last.isna() & frame.iloc[:, 0].notna()
+    if "number" not in map(kind_of, last.dropna().head(20)):  # a remark may be absent, unless it has moved left
+        is_short &= before.isin(last.dropna().unique())
+    if not is_short.any() or is_short.mean() > 0.5:
+        return frame
+    example = f"{source.label} line {frame.index[is_short][0]}"
+    report.lose("Rows with fewer cells than the header", int(is_short.sum()), example, values=int(is_short.sum()))
+    return frame[~is_short]
 
 
 def not_text(source: Source, options: DataOptions) -> str:

@@ -42,7 +42,7 @@ def file_labels(table: Table, time: Ints, values: Sequence[Floats], options: Dat
 def note_downloads(table: Table, files: Labels, report: Report) -> None:
     if joined := sorted({source.sensor for source in table.sources} - set(files.names)):
         report.note("Taken for further downloads of a sensor (to keep them apart, rename them)", *joined)
-    apart = {source.sensor for source in table.sources if source.family and source.family not in files.names}
+    apart = {source.sensor for source in table.sources if source.family not in (None, source.sensor)}
     if apart := apart & set(files.names):
         report.note("Named like downloads of one sensor, but their values differ", *sorted(apart), flag="--sensor")
 
@@ -56,20 +56,22 @@ def _differ(earlier: Ints, later: Ints, time: Ints, values: Sequence[Floats]) ->
     if 2 * len(both) < len(np.unique(time[shared])):
         return True
     first, second = earlier[first[:_COMPARED_ROWS]], shared[second[:_COMPARED_ROWS]]
-    has_moved_alike = has_restarted = False
+    has_moved_alike = has_its_own = False
     for column in values:
         known = np.isfinite(column[first]) & np.isfinite(column[second])
         before, after = column[first[known]], column[second[known]]
         if 2 * np.count_nonzero(before == after) >= len(before):
             has_moved_alike |= bool(np.diff(after).any())
-        elif _is_one_total(before, after):
-            has_restarted = True
+        elif _is_one_total(before, after) or not (np.ptp(before) or np.ptp(after)):  # or each file's average
+            has_its_own = True
         else:
             return True
-    return has_restarted and not has_moved_alike
+    return has_its_own and not has_moved_alike
 
 
 def _is_one_total(before: Floats, after: Floats) -> bool:
     """Such as the energy or the seconds since each download's first row."""
     steps = np.diff(after)
-    return bool(steps.any() and steps.min() >= 0 and np.allclose(steps, np.diff(before)))
+    return bool(
+        steps.any() and steps.min() >= 0 and np.ptp(after - before) <= steps.mean() / 4
+    )  # which allows for rounding

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from statecast_models.datafile import names, zones
-from statecast_models.datafile.dates import is_date
+from statecast_models.datafile.dates import is_clock, is_date
 from statecast_models.datafile.numbers import BLANKS, marks_of
 
 Row = Sequence[str]
@@ -55,7 +55,9 @@ def find_header(rows: Sequence[Row]) -> Header:
     columns = list(rows[best])
     columns[0] = columns[0].lstrip("# ") or columns[0]
     columns = _with_first_name_whole(columns, kinds)
-    if len(columns) == width - 1 and _lacks_first_name(columns, kinds):
+    if len(columns) == width - 1 and (at := _unnamed_clock(columns, kinds, sample[-1])):
+        columns.insert(at, "time of day")
+    elif len(columns) == width - 1 and _lacks_first_name(columns, kinds):
         columns.insert(0, "")
     columns += [""] * (width - len(columns))
     around = [at for at in above if best != at < body]
@@ -115,6 +117,15 @@ def _merit(row: Row, kinds: Sequence[str]) -> tuple[bool, bool, bool, int]:
         not any(_UNIT.fullmatch(cell.strip()) for cell in row[:50]),
         min(len({cell for cell in row if cell.strip()}), used),
     )
+
+
+def _unnamed_clock(columns: Row, kinds: Sequence[str], row: Row) -> int | None:
+    """Between spaces, a date and its time of day are two cells under one name."""
+    at = kinds.index("date") + 1 if "date" in kinds else len(row)
+    if at >= min(len(row), len(columns) + 1) or not is_clock(row[at]):
+        return None
+    named = [names.is_named(name, names.TIME, names.TIME_LIKE, names.TIME_PARTS["hour"]) for name in columns]
+    return at if named[at - 1] and not any(named[at : at + 1]) else None
 
 
 def _lacks_first_name(columns: Row, kinds: Sequence[str]) -> bool:

@@ -23,11 +23,12 @@ _MOST_SHIFTS = 12
 # 02X, 2* and 3B mark the hour that comes twice.
 _NUMBER = r"(?i)^(?:he?|hr|hour|p|period)?[ _]?(\d{1,3})(?:\.0)? ?[abxh*]?$"
 _CLOCK = re.compile(
-    r"([^\W\d]+[ _]?)?(\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?(?: ?[-\u2013] ?\d\d?(?::\d\d){0,2})?)"
+    r"([^\W\d]+[ _]?)?(\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?"
+    r"(?:(?: ?[-\u2013~\uff5e] ?| to )\d\d?(?::\d\d){0,2}(?: ?[AaPp][Mm])?)?)"
     r"( \D+)?( \(column \d+\))?"
 )
 _SLOT = re.compile(
-    r"(?i)((?:he?|(?:hr|hour)[ _]?(?:end(?:ing)?)?|hora|ora|stunde|p|period|interval|[km]wh?|d|day)?[ _]?)"
+    r"(?i)((?:h[eh]?|(?:hr|hour)[ _]?(?:end(?:ing)?)?|hora|ora|stunde|p|period|interval|[km]wh?|d|day)?[ _]?)"
     r"(\d{1,3})([hab時时시]?)"
 )
 
@@ -74,8 +75,9 @@ def _run_from_one(numbers: Floats) -> bool:
 
 
 def _periods_a_day(numbers: Floats) -> int | None:
-    """The file may hold only the day on which the clocks go forward."""
-    short = (count for count in _PER_DAY if np.nanmax([0, *np.unique(numbers)]) == count - count // 24)
+    """They may count from 0, and the file may hold only the day on which the clocks go forward."""
+    numbers = numbers + (np.nanmin(numbers, initial=1) == 0 and len(np.unique(numbers)) in _PER_DAY)
+    short = (count for count in _PER_DAY[1:] if np.nanmax([0, *np.unique(numbers)]) == count - count // 24)
     return _per_day(numbers) or next(short, None)
 
 

@@ -144,7 +144,8 @@ def _warn_of_rivals(readings: Readings, report: Report) -> None:
     rows = pd.DataFrame({"series": readings.index, "time": readings.time, "value": readings.value}).drop_duplicates()
     rivals = rows.duplicated(["series", "time"]).groupby(rows["series"]).mean()
     if found := [readings.series[at].sensor for at in rivals.index[rivals > 0.1]]:
-        report.note("Tables give different values for the same times, so these may each be several sensors", *found)
+        topic = "Tables give different values for the same times, so these may each be several sensors"
+        report.note(topic, *found, flag="--sensor-column")
 
 
 def _extract_all(

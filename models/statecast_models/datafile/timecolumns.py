@@ -115,6 +115,7 @@ def _time_of_day(table: Table, date: str, clocks: list[str], options: DataOption
     at = table.columns.index
     clocks = sorted(clocks, key=lambda name: (abs(at(name) - at(date)), -at(name)))
     called = [name for name in clocks if names.is_named(name, names.TIME_LIKE, names.TIME_PARTS["hour"])]
+    called = [name for name in called if not names.is_named(name, names.TOTAL)]  # the time of the day's maximum
     if called or cells.is_unique:
         return called[:1] or _fixed_hour(table)
     beside = [name for name in clocks[:1] if abs(at(name) - at(date)) == 1]

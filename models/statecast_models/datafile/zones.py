@@ -31,6 +31,9 @@ _CHANGING = {
 }  # fmt: skip
 _ZONES = {frozenset(name.split("/")): zone for zone, spellings in _CHANGING.items() for name in spellings.split()}
 _OFFSET = re.compile(r"(?:(?:utc|gmt) ?([-+]) ?(\d\d?)(?::?(\d\d))?|(?<![^ (\[])([-+])(\d\d):?(\d\d))(?![\d.])", re.I)
+_SPELLED = re.compile(
+    r"(?<![A-Za-z] )(Eastern|Central|Mountain|Pacific)( European)?( Standard| Daylight| Summer| Prevailing)? Time"
+)
 _LABEL = re.compile(r"time ?zone|zeitzone|utc.offset|\btimes? (?:\w+ ){0,3}?(are|in)\b", re.I)
 
 
@@ -81,6 +84,7 @@ def _zone_names() -> frozenset[str]:
 def named_in(text: str, timezone: str) -> Clock | None:
     """The clock in a text such as `Date Time, GMT-05:00` or `MTU (CET/CEST)`."""
     text = text[:200].replace("\N{MINUS SIGN}", "-").replace("\N{EN DASH}", "-")
+    text = _SPELLED.sub(_initials, text)
     for name in re.findall(r"[A-Z]\w+/[\w/+-]+", text):
         if name in _zone_names():
             return Clock(name)
@@ -102,6 +106,11 @@ def named_in(text: str, timezone: str) -> Clock | None:
     if found in _ZONES:
         return Clock(_ZONES[found], certain=False)
     return Clock.fixed(known[min(found)], certain=False) if len(found) == 1 and min(found) in known else None
+
+
+def _initials(match: re.Match[str]) -> str:
+    region, is_european, season = match[1][0], match[2], (match[3] or " Prevailing").strip()
+    return f"{region}E{'S' * (season == 'Summer')}T" if is_european else f"{region}{season[0]}T"
 
 
 def stated_above(rows: Sequence[Sequence[str]]) -> str | None:

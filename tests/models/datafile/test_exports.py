@@ -116,9 +116,11 @@ def test_a_word_after_a_time_is_no_part_of_it(tmp_path):
         (lambda n, first: f"{n * 7 % 5}.5,{n * 3 % 7 + first}.5", ["meter_1710000000", "meter_1710000004"]),
         (lambda n, first: f"{n - first}.5,1.5", ["meter_1710000000", "meter_1710000004"]),
         (lambda n, first: f"{n - first}.5,{n * 7 % 5}.5", ["meter"]),
+        (lambda n, first: f"{(n - first) * 3.147:.2f},{n * 7 % 5}.5", ["meter"]),
+        (lambda n, first: f"{first}.5,{n * 7 % 5}.5", ["meter"]),
         (lambda n, first: f"{n * 7 % 5}.5,{'2.5' if first else ''}", ["meter"]),
     ],
-    ids=["a constant", "a shared column", "a total alone", "a total that starts again", "a column filled later"],
+    ids=["a constant", "one shared", "a total alone", "a total", "a rounded total", "an average", "one filled later"],
 )
 def test_every_column_has_a_say_in_whether_files_are_one_sensors(tmp_path, cells, expected):
     files = {
@@ -129,6 +131,27 @@ def test_every_column_has_a_say_in_whether_files_are_one_sensors(tmp_path, cells
     }
     dataset = read_folder(tmp_path, files)
     assert (sensors(dataset), "their values differ" in report(dataset)) == (expected, len(expected) > 1)
+
+
+def test_a_copy_that_disagrees_is_named(tmp_path):
+    files = {"tank.csv": download(0), "tank (1).csv": download(0, lift=9)}
+    assert "their values differ: 'tank (1)'" in report(read_folder(tmp_path, files))
+
+
+def test_between_spaces_a_time_is_one_column_and_a_short_row_is_counted(tmp_path):
+    body = [f"2024-03-10 0{n}:00:00  {'' if n == 2 else f'2{n}.5':>4}  5{n}.5" for n in range(5)]
+    dataset = read(tmp_path, lines("Time                 Temp  RH", *body), "pump.txt")
+    assert rows(dataset)[-4:] == [
+        ("pump", name, hour(n), base + n) for n in (3, 4) for name, base in (("Temp", 20.5), ("RH", 50.5))
+    ]
+    assert (len(dataset.readings), "fewer cells than the header: 1" in report(dataset)) == (8, True)
+
+
+@pytest.mark.parametrize(("last", "gap"), [("51.5", "NA"), ("OK", "")])
+def test_between_spaces_a_marked_gap_or_an_absent_remark_loses_no_row(tmp_path, last, gap):
+    body = [f"{hour(n)} 2{n}.5 {gap if n == 2 else last}" for n in range(5)]
+    dataset = read(tmp_path, lines("Time Temp Other", *body), "pump.txt", fields=("Temp",))
+    assert values(dataset) == [20.5 + n for n in range(5)]
 
 
 def test_a_counter_is_known_after_some_rows_were_deleted(tmp_path):

@@ -153,7 +153,40 @@ def test_periods_need_a_whole_day_to_show_their_length(tmp_path, options):
     dataset = read(tmp_path, day(46), timezone="Europe/London", **options)
     assert (steps(dataset), times(dataset)[0]) == ({30}, "2026-03-29T00:30:00Z")
     assert "'Period' end at 30, which fills no day" in refusal(tmp_path, day(30), **options)
+    assert "end at 23" in refusal(tmp_path, day(23), **options)
     assert len(sensors(read(tmp_path, day(30), sensor_column="Period"))) == 30
+
+
+def twelve(minutes, half=True):
+    return f"{(minutes // 60 - 1) % 12 + 1}:{minutes % 60:02}" + f" {'AP'[minutes // 720 % 2]}M" * half
+
+
+@pytest.mark.parametrize(
+    ("name", "first"),
+    [
+        (lambda n: f"HH{n + 1:02}", 30),
+        (lambda n: f"hh_{n}", 0),
+        (lambda n: f"{twelve(30 * n)} - {twelve(30 * n + 30)}", 0),
+        (lambda n: f"{n // 2:02}:{n % 2 * 30:02} to {(n + 1) // 2:02}:{(n + 1) % 2 * 30:02}", 0),
+        (lambda n: f"{n // 2:02}:{n % 2 * 30:02}\uff5e{(n + 1) // 2:02}:{(n + 1) % 2 * 30:02}", 0),
+    ],
+)
+def test_more_names_of_a_rows_half_hours(tmp_path, name, first):
+    body = [",".join([f"2024-03-{day}", *(f"{n}.5" for n in range(48))]) for day in (10, 11)]
+    dataset = read(tmp_path, lines(",".join(["Date", *map(name, range(48))]), *body))
+    assert (fields(dataset), steps(dataset), times(dataset)[0]) == (["value"], {30}, f"2024-03-10T00:{first:02}:00Z")
+
+
+@pytest.mark.parametrize("dash", [" - ", "-"])
+def test_an_interval_may_say_am_or_pm_only_at_its_end(tmp_path, dash):
+    body = [f"2024-03-10,{twelve(60 * n, False)}{dash}{twelve(60 * n + 60)},{n}.5" for n in range(24)]
+    assert times(read(tmp_path, lines("Date,Time,kWh", *body))) == [hour(n) for n in range(24)]
+
+
+@pytest.mark.parametrize("midnight", ["", "T00:00:00+00:00"])
+def test_the_time_of_a_days_maximum_is_not_its_time(tmp_path, midnight):
+    body = [f"2024-03-{10 + n}{midnight},{n * 7 % 5}.5,1{n}:20" for n in range(5)]
+    assert steps(read(tmp_path, lines("Date,Max temp,Time of max", *body))) == {1440}
 
 
 def test_a_header_may_give_the_order_of_a_date(tmp_path):

@@ -57,6 +57,16 @@ def test_a_sensor_with_a_slow_clock_holds_no_valve_up(delay, by):
     assert steps(desk.passed)[-1][:2] == (120, 1)
 
 
+@pytest.mark.parametrize("behind", [0, 120], ids=["live", "a slow clock"])
+def test_a_valves_history_may_come_slowly_among_other_sensors(behind):
+    desk, changes = Desk(**VALVES), dict(zip(range(10, 26, 4), CHANGES, strict=True))
+    for second in range(40):
+        wall = 10**6 + second
+        valve = [Sent(wall, "valve", *changes[second])] if second in changes else []
+        desk.send([*(Sent(wall, f"meter{n}", wall - behind) for n in range(5)), *valve]), desk.tick(wall + 0.5)
+    assert steps(desk.passed) == STEPS
+
+
 def test_a_valve_on_the_slow_clock_keeps_to_it():
     desk = Desk(**VALVES)
     for second in range(3600, 3730):

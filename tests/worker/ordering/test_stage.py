@@ -11,6 +11,7 @@ from statecast.kafka.client import Outgoing
 from statecast.recovery.ordered import stage_topic
 from statecast.runtime import budget
 from statecast_models.core.clock import format_time
+from statecast_models.serving import folder, shipped
 from tests.support import ordered, poison
 from tests.support.models import START
 from tests.support.pipeline import Message, eventually
@@ -144,14 +145,27 @@ def test_a_reading_knows_the_input_that_follows_it_in_its_message(new_pipeline):
     assert latest_known(pipeline) == [0] * 8
 
 
-def test_send_writes_inputs_ahead_of_the_readings(new_pipeline, statecast, tmp_path, monkeypatch):
+@pytest.mark.parametrize("named_by", ["the config", "a feed", "the folder"])
+def test_send_writes_inputs_ahead_of_the_readings(new_pipeline, statecast, tmp_path, monkeypatch, named_by):
     monkeypatch.setattr("statecast.operations.send._CHUNK", 12)
-    pipeline = new_pipeline(model={"path": None, "step": "1h", "horizon": 3, "inputs": ["temp"]}).create_input()
+    feed = {"field": "temp", "topic": f"feed-{time.time_ns()}"}
+    model = {"path": None, "step": "1h", "horizon": 3, "inputs": [feed if named_by == "a feed" else "temp"]}
+    if named_by == "the folder":
+        folder.save(shipped.pretrained(None, step="1h", horizon=3, inputs=("temp",)), tmp_path / "informed")
+        model = {"path": str(tmp_path / "informed")}
+    pipeline = new_pipeline(model=model).create_input()
     rows = [f"2026-03-01T{hour:02}:00Z,{hour % 5 if hour < 20 else ''},{hour % 7}" for hour in range(24)]
     (data := tmp_path / "meter.csv").write_text("\n".join(["time,load,temp", *rows]))
     assert statecast("send", data, "--config", pipeline.config_file())[0] == 0
     ahead = latest_known(pipeline)
     assert (len(ahead), min(ahead) >= 3) == (20, True)
+
+
+def test_send_refuses_an_input_whose_topic_has_another_format(new_pipeline, statecast, tmp_path):
+    pipeline = new_pipeline(model={"path": None, "inputs": [{"field": "temp", "topic": "sky", "format": "influx"}]})
+    (data := tmp_path / "meter.csv").write_text("time,load,temp\n2026-03-01T00:00Z,1,2\n2026-03-01T01:00Z,3,5")
+    status, _, errors = statecast("send", data, "--config", pipeline.config_file())
+    assert (status, "the input 'temp' on sky" in errors) == (2, True), errors
 
 
 def test_a_source_that_gains_a_partition_is_merged_with_it_at_once(new_pipeline, verdict):

@@ -38,21 +38,27 @@ def send(
     if topic is None or topic not in settings.input.topics:
         raise InputError(f"name an input topic with --topic: {', '.join(settings.input.topics)}")
     from statecast.kafka import connect
-    from statecast.operations.send import send_readings
+    from statecast.operations.send import input_topics, send_readings
 
-    readings = _read(data, flags, settings)
+    readings, names = _read(data, flags, settings)
+    inputs = input_topics(topic, settings, readings.series, names)
+    topics = list(dict.fromkeys([topic, *inputs.values()]))
     with closing(connect(settings.kafka)) as cluster, progress_bar() as bar:
-        if cluster.topic(topic) is None:
-            cluster.create_topic(topic, partitions, {})
-            say(f"Created the topic {topic} with {partitions} partitions.")
+        for name in topics:
+            if cluster.topic(name) is None:
+                cluster.create_topic(name, partitions, {})
+                say(f"Created the topic {name} with {partitions} partitions.")
         task = bar.add_task("Sending", total=len(readings))
         with closing(cluster.writer()) as writer:
-            messages = send_readings(writer, topic, settings, readings, lambda done: bar.update(task, completed=done))
-    print(f"Sent {len(readings):,} readings of {len(readings.series):,} series to {topic}, in {messages:,} messages.")
+            messages = send_readings(
+                writer, topic, settings, readings, lambda done: bar.update(task, completed=done), inputs
+            )
+    where = " and ".join(topics)
+    print(f"Sent {len(readings):,} readings of {len(readings.series):,} series to {where}, in {messages:,} messages.")
 
 
-def _read(data: list[Path], flags: DataFlags, config: "Config") -> "Readings":
-    """As `forecast` would, with the names that any of the config's models knows."""
+def _read(data: list[Path], flags: DataFlags, config: "Config") -> tuple["Readings", list[tuple[str, ...]]]:
+    """As `forecast` would, with the names that any of the config's models knows. Also gives each entry's inputs."""
     from statecast.recovery.model import model_if_any
 
     opened = [(entry, model_if_any(entry)) for entry in config.entries]
@@ -69,4 +75,4 @@ def _read(data: list[Path], flags: DataFlags, config: "Config") -> "Readings":
     readings = flags.read(data, timezone, step, fields, sensors, tuple(inputs), inputs_may_lack=True)
     if usual and not config.models:
         say_what_is_new(usual, readings, tuple(inputs))
-    return readings
+    return readings, [model.inputs if model else () for _, model in opened]

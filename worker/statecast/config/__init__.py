@@ -4,7 +4,7 @@ import os
 import re
 import socket
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args, get_origin
@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from statecast.config.messages import InputConfig, OutputConfig, SchemaRegistryConfig, TopicName, topic_name
-from statecast.config.model import Entries, ModelConfig, ModelSettings, refuse_shadowed
+from statecast.config.model import Entries, InputRef, ModelConfig, ModelSettings, refuse_shadowed
 from statecast.config.security import SaslConfig, SecurityProtocol, TlsConfig
 from statecast.config.serve import ServeConfig
 from statecast.config.values import Secret, paths_relative_to
@@ -212,13 +212,17 @@ class Config(BaseSettings):
         """The place in `entries` of the one that takes this series."""
         return next((place for place, one in enumerate(self.models) if one.takes(sensor, field)), len(self.models))
 
-    def entry_with_input(self, sensor: str, field: str) -> int | None:
-        """The place of the first entry that names this series among its `inputs`."""
+    def as_input(self, sensor: str, field: str, names: Sequence[tuple[str, ...]] = ()) -> tuple[int, InputRef] | None:
+        """The place of the first entry that takes this series as an input, and how it names it.
+
+        `names` has the inputs of each entry's model, which a folder may have without the config saying so.
+        """
         taker = self.entry_of(sensor, field)
         for place, entry in enumerate(self.entries):
             is_own = place == taker or (place < taker and self.models[place].takes_sensor(sensor))
-            if any(one.field == field and (one.sensor == sensor if one.sensor else is_own) for one in entry.inputs):
-                return place
+            for one in entry.sources_of(names[place]) if names else entry.inputs:
+                if one.field == field and (one.sensor == sensor if one.sensor else is_own):
+                    return place, one
         return None
 
     def entry_name(self, place: int) -> str:

@@ -1,16 +1,16 @@
 """Readings into the input topic."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
 from statecast.config import Config, LimitsConfig
 from statecast.formats.input.decoded import shown
 from statecast.formats.input.values import MAX_NAME, is_name
 from statecast.kafka.client import Outgoing, Writer
-from statecast_models.core.arrays import Flags
 from statecast_models.core.clock import format_times
 from statecast_models.core.errors import InputError
 from statecast_models.core.readings import Readings, Series
@@ -21,28 +21,57 @@ _FRAME_BYTES, _NUMBER_BYTES = 60, 26  # at most: the keys and the time, and a va
 
 
 def send_readings(
-    writer: Writer, topic: str, config: Config, readings: Readings, progress: Callable[[int], None] = lambda _: None
+    writer: Writer,
+    topic: str,
+    config: Config,
+    readings: Readings,
+    progress: Callable[[int], None] = lambda _: None,
+    inputs: Mapping[Series, str] | None = None,
 ) -> int:
-    """`readings` must be in time order. Returns the number of messages."""
+    """`readings` must be in time order. `inputs` is as `input_topics` gives it. Returns the number of messages."""
+    inputs = input_topics(topic, config, readings.series) if inputs is None else inputs
     readings = readings[np.abs(readings.value) <= MAX_VALUE]  # or the fields beside them would be refused too
     max_fields = _fields_that_fit(readings.series, config.limits)
     numbers: dict[str, int] = {}
     sensors = np.array([numbers.setdefault(series.sensor, len(numbers)) for series in readings.series], np.int64)
-    is_input = np.array([config.entry_with_input(*series) is not None for series in readings.series], np.bool_)
+    homes = np.array([inputs.get(series, "") for series in readings.series], object)
     sent = done = 0
-    for part in _inputs_first(readings, is_input[readings.index]):
+    for home, part in _inputs_first(readings, homes):
         keys, values = _messages(part[np.lexsort((sensors[part.index], part.time))], max_fields)
-        writer.write([Outgoing(topic, None, keys, values)])
+        writer.write([Outgoing(home or topic, None, keys, values)])
         sent, done = sent + len(keys), done + len(part)
         progress(done)
     return sent
 
 
-def _inputs_first(readings: Readings, is_input: Flags) -> Iterator[Readings]:
-    """In chunks, with the inputs one ahead: a worker gives a reading only those that came before it."""
-    chunks = [slice(start, start + _CHUNK) for start in range(0, len(readings), _CHUNK)]
-    for behind, ahead in pairwise([slice(0), *chunks, slice(0)]):
-        yield from filter(len, (readings[ahead][is_input[ahead]], readings[behind][~is_input[behind]]))
+def input_topics(
+    topic: str, config: Config, series: Sequence[Series], names: Sequence[tuple[str, ...]] = ()
+) -> dict[Series, str]:
+    """Where a worker looks for those of the series that are inputs. `names` is as for `Config.as_input`."""
+    topics = {}
+    for one in series:
+        if found := config.as_input(*one, names):
+            if not (layout := found[1].source(config.input)).is_plain_json:
+                raise InputError(
+                    f"`send` writes plain JSON, which the input {shown(one.field)} on {found[1].topic} is not read as:"
+                    " leave it out of the data, and publish it there yourself"
+                )
+            topics[one] = topic if layout is config.input else layout.topics[0]
+    return topics
+
+
+def _inputs_first(readings: Readings, homes: NDArray[np.object_]) -> Iterator[tuple[str, Readings]]:
+    """In chunks, with the inputs one ahead: a worker gives a reading only those that came before it.
+
+    `homes` has the topic of each series that is an input, and is empty for the others.
+    """
+    chunks = [readings[start : start + _CHUNK] for start in range(0, len(readings), _CHUNK)]
+    chosen = {home: homes == home for home in sorted(set(homes), reverse=True)}
+    for behind, ahead in pairwise([readings[:0], *chunks, readings[:0]]):
+        for home, is_there in chosen.items():
+            chunk = ahead if home else behind
+            if len(part := chunk[is_there[chunk.index]]):
+                yield home, part
 
 
 def _fields_that_fit(series: Sequence[Series], limits: LimitsConfig) -> int:

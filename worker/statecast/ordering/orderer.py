@@ -107,18 +107,21 @@ class Orderer:
         series = self.roster.series
         rows = np.flatnonzero((series["due"] < NEVER) & (self._table["hold"] > 0)[series["entry"]])
         rows = rows[series["record"]["lag"][rows] > 0]
-        own, rules, lag = series["record"][rows], self._table[series["entry"][rows]], np.zeros(len(rows), np.int64)
+        own, rules = series["record"][rows], self._table[series["entry"][rows]]
+        lateness = rules["lateness"] + rules["late_steps"] * rules["step"]
+        is_history, lag = own["lag"] - lateness > _HISTORY, np.zeros(len(rows), np.int64)
         (first, then), (last, now) = self._replayed[0], self._replayed[-1]
         if self.clock - last < _QUIET:
-            lateness = rules["lateness"] + rules["late_steps"] * rules["step"]
             is_its_own = (now == 0) | (now >= own["latest"] - rules["hold"] - DAY)  # or a clock that is far behind
             is_settled = first >= self.clock - _QUIET and then > 0
             if is_settled and abs(now - then) <= 2 * (last - first) and last > first:
                 # They go no faster than we do, so they are of a slow clock, which a fresher change does not share.
                 is_its_own &= 2 * (own["lag"] - lateness) > self.clock - now
-            is_its_own &= (now == 0) | (own["lag"] - lateness > _HISTORY)
+            is_its_own &= (now == 0) | is_history
             behind = self.clock - (min(then, now) if is_settled else 0) + lateness
             lag = np.minimum(own["lag"], behind) * is_its_own
+        # While its own history keeps coming, it does not matter what other sensors send.
+        lag = np.where(is_history & (self.clock - own["seen"] < _QUIET), own["lag"], lag)
         moved = rows[lag < own["lag"]]
         series["record"]["lag"][rows], series["due"][moved] = lag, 0
 

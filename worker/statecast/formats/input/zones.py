@@ -24,20 +24,22 @@ def decoder_for_models(config: Config, of_entry: Sequence[Model]) -> Decoder:
     specs = [model.spec for model in of_entry]
     steps = [spec.grid.step_us or LONGEST for spec in specs]
     reach = max((int(spec.horizon_at(step)) + 1) * step for spec, step in zip(specs, steps, strict=True))
-    return decoder_in_zones(config, [spec.grid.timezone for spec in specs], reach)
+    return decoder_in_zones(config, [spec.grid.timezone for spec in specs], reach, [one.inputs for one in of_entry])
 
 
-def decoder_in_zones(config: Config, zones: list[str], reach: int = 0) -> Decoder:
-    """As `decoder_for`, with a zone for each of `config.entries`."""
+def decoder_in_zones(
+    config: Config, zones: list[str], reach: int = 0, inputs: Sequence[tuple[str, ...]] = ()
+) -> Decoder:
+    """As `decoder_for`, with a zone and the model's inputs for each of `config.entries`."""
     if len(set(zones)) == 1:
         return decoder_for(config, zones[0], reach)
-    return _InOwnZones(decoder_for(config, clock.UNDECIDED, reach), zones, partial(_entry_with_zone, config))
+    return _InOwnZones(decoder_for(config, clock.UNDECIDED, reach), zones, partial(_entry_with_zone, config, inputs))
 
 
-def _entry_with_zone(config: Config, sensor: str, field: str) -> int:
+def _entry_with_zone(config: Config, inputs: Sequence[tuple[str, ...]], sensor: str, field: str) -> int:
     """An input keeps the time of the series that take it."""
-    naming = config.entry_with_input(sensor, field)
-    return config.entry_of(sensor, field) if naming is None else naming
+    found = config.as_input(sensor, field, inputs)
+    return found[0] if found else config.entry_of(sensor, field)
 
 
 class _InOwnZones:

@@ -40,7 +40,7 @@ VALUES = [[[40.8, 40.6], [41.9, 42.3], [43.0, 44.1]]]
 
 
 def model_of(step=timedelta(hours=1), horizon=2, **spec):
-    return SimpleNamespace(spec=Spec(grid=Grid(step=step), horizon=horizon, **spec), fingerprint="3f9a1c0e")
+    return SimpleNamespace(spec=Spec(grid=Grid(step=step), horizon=horizon, **spec), fingerprint="3f9a1c0e", inputs=())
 
 
 def config_of(format, registry, reads="json"):

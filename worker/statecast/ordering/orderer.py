@@ -1,6 +1,6 @@
 """Readings in the order of their arrival go in, and messages for the ordered topic come out. It does no I/O."""
 
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,18 +10,16 @@ from statecast.kafka.client import Batch, Outgoing, TopicPartition
 from statecast.ordering import messages
 from statecast.ordering.deciding import decide
 from statecast.ordering.layout import FATES, MAX_WINDOW, NEVER, Arrivals, Released
+from statecast.ordering.replay import Replay
 from statecast.ordering.roster import Roster
 from statecast.ordering.rules import Rules
 from statecast.ordering.sources import arrival_times
 from statecast.recovery.ordered import ordered_topic
 from statecast_models.core.arrays import Ints, groups
-from statecast_models.core.clock import DAY, SECOND
+from statecast_models.core.clock import SECOND
 from statecast_models.core.kernels import kernel
 
 _READINGS, _POINTS = 1 << 15, 1 << 18  # released between two looks at the budget
-_HISTORY = 30 * SECOND  # readings that are older when they come are being replayed
-_QUIET = 5 * SECOND  # without such readings, after which the replay is over
-_SETTLED = 2 * SECOND  # after which the other partitions have brought their share of a replay
 _NONE = np.zeros(0, np.int64)
 NO_ARRIVALS = Arrivals(_NONE, _NONE, _NONE, _NONE, _NONE, np.zeros(0))
 
@@ -43,7 +41,7 @@ class Orderer:
         self._table, self._topic = rules.table(source_partitions), ordered_topic(rules.config)
         self.roster, self.clock = Roster(rules, self._table, partitions), clock
         self._gathers = any(model.spec.wiring.width > 1 for model in rules.models)
-        self._replayed = deque([(clock, 0)])  # the clock, and the readings' time then
+        self._replay = Replay(clock)
         self._next_look = 0
         points = (_POINTS + 2 * rules.width * MAX_WINDOW) * bool(rules.width)
         self._released = Released(
@@ -69,16 +67,13 @@ class Orderer:
         for row, fate in zip(rows[fates[:count] > 0].tolist(), fates[fates > 0].tolist(), strict=True):
             output.fates[FATES[fate], series["name"][row][0] if row >= 0 else inputs["name"][~row][1]] += 1
         if len(own) and self._table["hold"].any():
-            middle = int(np.median(arrivals.time[own]))
-            if self.clock - middle > _HISTORY:
-                self._replayed.append((self.clock, middle))
+            self._replay.saw(int(np.median(arrivals.time[own])), self.clock)
         return count
 
     def tick(self, wall: int | None, budget: int, output: Output) -> None:
         """Passes on what is due. `wall` is a time by which all that had been written has been taken."""
         self.clock = max(self.clock, wall or 0)
-        while len(self._replayed) > 1 and self._replayed[1][0] <= self.clock - _SETTLED:
-            self._replayed.popleft()
+        self._replay.settle(self.clock)
         if wall and wall >= self._next_look and self._table["hold"].any():
             self._next_look = wall + SECOND // 2
             self._follow_the_clock()
@@ -107,21 +102,8 @@ class Orderer:
         series = self.roster.series
         rows = np.flatnonzero((series["due"] < NEVER) & (self._table["hold"] > 0)[series["entry"]])
         rows = rows[series["record"]["lag"][rows] > 0]
-        own, rules = series["record"][rows], self._table[series["entry"][rows]]
-        lateness = rules["lateness"] + rules["late_steps"] * rules["step"]
-        is_history, lag = own["lag"] - lateness > _HISTORY, np.zeros(len(rows), np.int64)
-        (first, then), (last, now) = self._replayed[0], self._replayed[-1]
-        if self.clock - last < _QUIET:
-            is_its_own = (now == 0) | (now >= own["latest"] - rules["hold"] - DAY)  # or a clock that is far behind
-            is_settled = first >= self.clock - _QUIET and then > 0
-            if is_settled and abs(now - then) <= 2 * (last - first) and last > first:
-                # They go no faster than we do, so they are of a slow clock, which a fresher change does not share.
-                is_its_own &= 2 * (own["lag"] - lateness) > self.clock - now
-            is_its_own &= (now == 0) | is_history
-            behind = self.clock - (min(then, now) if is_settled else 0) + lateness
-            lag = np.minimum(own["lag"], behind) * is_its_own
-        # While its own history keeps coming, it does not matter what other sensors send.
-        lag = np.where(is_history & (self.clock - own["seen"] < _QUIET), own["lag"], lag)
+        own = series["record"][rows]
+        lag = self._replay.lags(own, self._table[series["entry"][rows]], self.clock)
         moved = rows[lag < own["lag"]]
         series["record"]["lag"][rows], series["due"][moved] = lag, 0
 
